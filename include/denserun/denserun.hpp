@@ -1,0 +1,12 @@
+#pragma once
+
+// The whole API. It compiles as C++17; start with runtime.hpp.
+
+#include "denserun/error.hpp"
+#include "denserun/health.hpp"
+#include "denserun/model.hpp"
+#include "denserun/model_builder.hpp"
+#include "denserun/policy.hpp"
+#include "denserun/runtime.hpp"
+#include "denserun/version.hpp"
+#include "denserun/view.hpp"

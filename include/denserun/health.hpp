@@ -1,0 +1,83 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "denserun/export.hpp"
+
+namespace denserun {
+
+enum class State {
+  kStarting,  ///< The GPU has been neither admitted nor given up on.
+  kHealthy,   ///< Rows run where the policy wants them, which may be the CPU.
+  kDegraded,  ///< An incident is active.
+  kFailed,    ///< No model may be served at all.
+};
+
+/// Where a model's rows run now.
+enum class Serving { kGpu, kGpuWorkaround, kCpu, kNone };
+
+/// The names used in reports, such as "degraded" and "gpu_workaround".
+DENSERUN_API const char* to_string(State state) noexcept;
+DENSERUN_API const char* to_string(Serving serving) noexcept;
+
+/// One observation that supports a diagnosis, such as free_mib = 41.
+struct Fact {
+  std::string name;
+  std::variant<std::int64_t, std::string> value;
+};
+
+/// Something that went wrong with the GPU. Repeats are counted, not listed.
+struct Incident {
+  std::string failure;      ///< The kind of failure: a key of the policy's [on_failure].
+  std::string cause;        ///< Such as "handle_oom", or "unknown". Later versions add causes.
+  std::string explanation;  ///< The cause in a sentence.
+  std::string call;         ///< The call that failed. Empty if none did.
+  std::string status;       ///< What the call returned. Empty if it returned no error.
+  std::vector<Fact> evidence;
+  std::string advice;                ///< What the operator should do.
+  std::vector<std::string> actions;  ///< What denserun did the last time, in order.
+  std::uint64_t count = 0;
+  bool active = false;  ///< Whether a fallback or workaround is still in force because of it.
+  std::chrono::system_clock::time_point first_seen;
+  std::chrono::system_clock::time_point last_seen;
+};
+
+struct ModelHealth {
+  std::string name;
+  std::string hash;
+  Serving serving = Serving::kNone;
+};
+
+/// What is known of the GPU stack. A field is empty if start-up did not get that far.
+struct GpuInfo {
+  std::string name;
+  std::string compute_capability;
+  std::string driver_version;  ///< The newest CUDA version that the driver supports.
+  std::string cudart_version;
+  std::string cublas_version;
+  std::string isolation;  ///< "process" or "thread".
+};
+
+/// A snapshot of a Runtime.
+struct DENSERUN_API Health {
+  State state = State::kStarting;
+  /// The GPU cannot come back while this process lives.
+  bool restart_required = false;
+  /// Rows answered since the Runtime was made, and how many of the GPU's the CPU checked.
+  std::uint64_t gpu_rows = 0;
+  std::uint64_t cpu_rows = 0;
+  std::uint64_t checked_rows = 0;
+  std::vector<ModelHealth> models;  ///< One per open session.
+  std::vector<Incident> incidents;  ///< Oldest first.
+  GpuInfo gpu;
+  std::string policy_hash;
+
+  /// The report that docs/cli.md describes.
+  [[nodiscard]] std::string to_json() const;
+};
+
+}  // namespace denserun

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "denserun/export.hpp"
+#include "denserun/view.hpp"
+
+namespace denserun {
+
+/// One input or output of a model.
+struct DENSERUN_API TensorSpec {
+  std::string name;
+  ElementType type = ElementType::kFloat32;
+  /// The shape of one row, such as {28, 28}. Empty for one value per row.
+  std::vector<std::size_t> row_shape;
+
+  /// The number of values in one row.
+  [[nodiscard]] std::size_t width() const noexcept;
+};
+
+/// A few rows with known answers, worked out in fp64 when the model was made.
+/// Each list has one entry per input or output, in model order.
+struct DENSERUN_API Samples {
+  std::size_t rows = 0;
+  std::vector<std::vector<float>> inputs;
+  std::vector<std::vector<float>> expected;
+  /// How far fp32 rounding may move each expected value. Infinite where it may decide the answer.
+  std::vector<std::vector<float>> tolerances;
+
+  /// Whether `value` is a right answer for `expected[output][index]`.
+  [[nodiscard]] bool accepts(std::size_t output, std::size_t index, float value) const;
+};
+
+/// A trained network. It is immutable, cheap to copy and safe to share among threads.
+class DENSERUN_API Model {
+ public:
+  /// Reads a model.bin or an ONNX file, told apart by content.
+  /// Throws Error: kIo, kBadModel or kUnsupportedModel.
+  static Model load(const std::filesystem::path& file);
+
+  /// The same from memory, which is not kept. ONNX external data cannot be found this way.
+  static Model from_bytes(const void* data, std::size_t size);
+
+  /// Writes a model.bin. The file is replaced whole or not at all. Throws Error: kIo.
+  void save(const std::filesystem::path& file) const;
+
+  [[nodiscard]] const std::vector<TensorSpec>& inputs() const noexcept;
+  [[nodiscard]] const std::vector<TensorSpec>& outputs() const noexcept;
+  [[nodiscard]] const Samples& samples() const noexcept;
+
+  /// Sixteen hex digits that identify the model: the checksum of its model.bin.
+  [[nodiscard]] const std::string& hash() const noexcept;
+
+  /// Its inputs, layers and outputs as text for people. The layout may change.
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  friend class ModelBuilder;
+  friend class Runtime;
+  struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl);
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace denserun

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "denserun/export.hpp"
+
+namespace denserun {
+
+/// What a Runtime does with the GPU, and when the GPU fails. docs/policy.md lists the keys.
+///
+/// A policy is a stack of TOML layers, later over earlier: the built-in policy, the files and text
+/// added here, the file named by DENSERUN_POLICY, and the keys given to set(). That order holds
+/// whatever the order of the calls.
+///
+/// A bad layer throws Error (kBadPolicy, or kIo for an unreadable file) and changes nothing.
+class DENSERUN_API Policy {
+ public:
+  /// Whether the operator may override the program through DENSERUN_POLICY.
+  enum class Environment { kUse, kIgnore };
+
+  Policy();
+  explicit Policy(Environment environment);
+
+  static Policy load(const std::filesystem::path& file,
+                     Environment environment = Environment::kUse);
+
+  Policy& add_file(const std::filesystem::path& file);
+
+  /// `origin` stands for the file name in messages.
+  Policy& add_text(std::string_view toml, std::string_view origin = "policy text");
+
+  /// Sets one key, as in "gpu.mode=require". The value is TOML; plain words need no quotes.
+  Policy& set(std::string_view assignment);
+
+  /// The effective policy, with every key.
+  [[nodiscard]] std::string to_toml() const;
+
+  /// What was accepted but looks like a mistake. A Runtime logs these.
+  [[nodiscard]] const std::vector<std::string>& warnings() const noexcept;
+
+ private:
+  friend class Runtime;
+  struct Impl;
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace denserun

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "denserun/error.hpp"
+#include "denserun/export.hpp"
+#include "denserun/health.hpp"
+#include "denserun/model.hpp"
+#include "denserun/policy.hpp"
+#include "denserun/view.hpp"
+
+namespace denserun {
+
+struct SessionOptions {
+  /// Names the session in the log and in Health, and selects the policy's [model.NAME].
+  std::string name = "model";
+  /// The largest call expected, or 0 if unknown. Both processors are then warmed for that size
+  /// before the first call. Larger calls still work.
+  std::size_t max_rows = 0;
+};
+
+/// How a call was answered.
+struct Outcome {
+  std::size_t gpu_rows = 0;
+  std::size_t cpu_rows = 0;
+  /// A GPU failure, or a workaround for one, shaped this call. Runtime::health() says which.
+  bool degraded = false;
+  /// Every row was computed or checked by the CPU.
+  bool verified = false;
+  /// The answer came after the deadline.
+  bool late = false;
+};
+
+/// What try_run returns. It is true on success; otherwise `error` is set.
+struct [[nodiscard]] RunResult {
+  Outcome outcome;
+  std::optional<Error> error;
+
+  explicit operator bool() const noexcept { return !error; }
+};
+
+using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+/// A model opened on a Runtime, which it keeps alive. All of its functions are safe from many
+/// threads. A moved-from Session may only be assigned to or destroyed.
+class DENSERUN_API Session {
+ public:
+  Session(Session&& other) noexcept;
+  Session& operator=(Session&& other) noexcept;
+  ~Session();
+
+  /// Computes every row of `inputs` into `outputs`: one view per input and output, in model order,
+  /// all with the same number of rows. No output may overlap another view. The memory is not
+  /// touched after the call returns.
+  ///
+  /// With a deadline, rows move to the CPU in time to meet it if the GPU is slow to answer.
+  ///
+  /// Throws Error: kInvalidArgument before anything is written; or, where the policy forbids the
+  /// CPU, kGpuUnavailable or kDeadlineExceeded, which leave the outputs unspecified.
+  Outcome run(Inputs inputs, Outputs outputs, Deadline deadline = {}) const;
+
+  /// The same, with the error returned and not thrown.
+  RunResult try_run(Inputs inputs, Outputs outputs, Deadline deadline = {}) const noexcept;
+
+  /// Waits until the GPU has been admitted for this model or given up on. Returns false if the
+  /// timeout came first. Without one, the policy's timeouts bound the wait.
+  bool wait_ready(std::optional<std::chrono::milliseconds> timeout = {}) const;
+
+ private:
+  friend class Runtime;
+  struct Impl;
+  explicit Session(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+/// One GPU under one policy. Copies refer to the same runtime, and all functions are safe from many
+/// threads. It ends, in bounded time, with its last copy or session.
+class DENSERUN_API Runtime {
+ public:
+  Runtime();
+  explicit Runtime(const Policy& policy);
+
+  /// Never waits for the GPU, which starts in the background with the first session that wants it.
+  [[nodiscard]] Session open(const Model& model, const SessionOptions& options = {}) const;
+
+  [[nodiscard]] Health health() const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace denserun

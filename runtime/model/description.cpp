@@ -1,0 +1,82 @@
+#include "model/description.hpp"
+
+#include <array>
+
+#include "support/overloaded.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+std::string describe(const Activation& activation) {
+  using Kind = Activation::Kind;
+  constexpr std::array kNames{"identity", "relu",     "leaky_relu", "elu",  "clip",     "sigmoid",
+                              "tanh",     "softplus", "silu",       "gelu", "gelu_tanh"};
+  std::string name = kNames.at(static_cast<std::size_t>(activation.kind));
+  if (activation.kind == Kind::kClip) {
+    return cat(name, '(', activation.alpha, ", ", activation.beta, ')');
+  }
+  const bool has_alpha = activation.kind == Kind::kLeakyRelu || activation.kind == Kind::kElu;
+  return has_alpha ? cat(name, '(', activation.alpha, ')') : name;
+}
+
+std::string describe(const Dense& dense) {
+  const std::size_t outputs = dense.bias.size();
+  const bool plain = dense.activation.kind == Activation::Kind::kIdentity;
+  return cat("dense ", dense.weights.size() / outputs, " -> ", outputs,
+             plain ? "" : ", " + describe(dense.activation));
+}
+
+std::string describe(const Operation& operation) {
+  constexpr std::array kArithmetic{"add", "subtract", "multiply", "divide"};
+  const Overloaded name{
+      [](const Input&) { return cat("input"); },
+      [](const Dense& dense) { return describe(dense); },
+      [](const Activate& activate) { return describe(activate.activation); },
+      [](const Affine&) { return cat("scale and shift"); },
+      [&](const Arithmetic& each) { return cat(kArithmetic.at(static_cast<unsigned>(each.kind))); },
+      [](const Softmax& softmax) { return cat(softmax.logarithm ? "log_softmax" : "softmax"); },
+      [](const ArgMax&) { return cat("argmax"); },
+  };
+  return std::visit(name, operation);
+}
+
+std::string describe(const TensorSpec& spec) {
+  return cat(quote(spec.name), ' ', name_of(spec.type), " (rows",
+             spec.row_shape.empty() ? "" : ", ", join(spec.row_shape, ", "), ')');
+}
+
+std::size_t count_parameters(const Operation& operation) {
+  if (const auto* dense = std::get_if<Dense>(&operation)) {
+    return dense->weights.size() + dense->bias.size();
+  }
+  const auto* affine = std::get_if<Affine>(&operation);
+  return affine == nullptr ? 0 : affine->scale.size() + affine->shift.size();
+}
+
+}  // namespace
+
+std::string_view name_of(ElementType type) {
+  return type == ElementType::kInt64 ? "int64" : "float32";
+}
+
+std::string describe(const Graph& graph) {
+  std::string text;
+  for (const Port& input : graph.inputs()) {
+    text += cat("input       #", input.value, " = ", describe(input.spec), '\n');
+  }
+  std::size_t parameters = 0;
+  for (std::size_t value = 0; value < graph.nodes().size(); ++value) {
+    const Node& node = graph.nodes()[value];
+    if (node.operands.empty()) continue;
+    text += cat("layer       #", value, " = #", join(node.operands, ", #"), ": ",
+                describe(node.operation), '\n');
+    parameters += count_parameters(node.operation);
+  }
+  for (const Port& output : graph.outputs()) {
+    text += cat("output      #", output.value, " as ", describe(output.spec), '\n');
+  }
+  return cat(text, "parameters  ", parameters, '\n');
+}
+
+}  // namespace denserun

@@ -1,0 +1,160 @@
+#include "support/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <system_error>
+
+#include "denserun/error.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(const std::string& name, std::string_view verb) {
+  const std::string reason = std::generic_category().message(errno);
+  throw Error(ErrorCode::kIo, cat(name, ": cannot ", verb, ": ", reason));
+}
+
+Descriptor open_file(const fs::path& path, int flags) {
+  return Descriptor(uninterrupted([&] { return ::open(path.c_str(), flags | O_CLOEXEC, 0666); }));
+}
+
+Descriptor duplicate(int descriptor) { return Descriptor(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)); }
+
+/// Where `path` leads, even if the last link points to a file that is yet to be made.
+fs::path follow_links(fs::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code not_a_link;
+  for (int links = 0; links < kMostLinks; ++links) {
+    const fs::path next = fs::read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    path = path.parent_path() / next;
+  }
+  return path;
+}
+
+fs::path temporary_name_beside(const fs::path& target) {
+  static std::atomic<unsigned> serial = 0;
+  return target.parent_path() / cat(".denserun-", ::getpid(), '-', serial++, ".tmp");
+}
+
+}  // namespace
+
+InputFile::InputFile(const fs::path& path)
+    : name_(printable(path.string())), descriptor_(open_file(path, O_RDONLY)) {
+  if (!descriptor_) fail(name_, "open");
+}
+
+InputFile::InputFile(std::string name, Descriptor descriptor)
+    : name_(std::move(name)), descriptor_(std::move(descriptor)) {}
+
+InputFile InputFile::standard_input() { return {"standard input", duplicate(STDIN_FILENO)}; }
+
+std::optional<std::uint64_t> InputFile::remaining() const {
+  struct stat status {};
+  if (::fstat(descriptor_.get(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return std::max<off_t>(0, status.st_size - ::lseek(descriptor_.get(), 0, SEEK_CUR));
+}
+
+void InputFile::seek(std::uint64_t offset) {
+  if (::lseek(descriptor_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) fail(name_, "seek");
+}
+
+std::size_t InputFile::read(std::span<char> buffer) {
+  std::size_t filled = 0;
+  while (filled < buffer.size()) {
+    const ssize_t count = uninterrupted(
+        [&] { return ::read(descriptor_.get(), &buffer[filled], buffer.size() - filled); });
+    if (count < 0) fail(name_, "read");
+    if (count == 0) break;
+    filled += static_cast<std::size_t>(count);
+  }
+  return filled;
+}
+
+std::string InputFile::read_up_to(std::size_t count) {
+  constexpr std::size_t kFirstStep = 4096;
+  std::string bytes;
+  // One byte beyond a regular file's size finds its end in the first step.
+  std::size_t step = std::max<std::size_t>(remaining().value_or(0) + 1, kFirstStep);
+  for (std::size_t filled = 0; filled < count; step = filled) {
+    bytes.resize(filled + std::min(step, count - filled));
+    filled += read(std::span(bytes).subspan(filled));
+    if (filled < bytes.size()) {
+      bytes.resize(filled);
+      break;
+    }
+  }
+  return bytes;
+}
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  InputFile file(path);
+  if (file.remaining().value_or(0) <= limit) {
+    std::string bytes = file.read_up_to(limit + 1);
+    if (bytes.size() <= limit) return bytes;
+  }
+  throw Error(ErrorCode::kIo, cat(file.name(), ": larger than the limit of ", limit, " bytes"));
+}
+
+OutputFile::OutputFile(const fs::path& path) : name_(printable(path.string())) {
+  struct stat existing {};
+  const bool exists = ::stat(path.c_str(), &existing) == 0;
+  if (path.empty() || (exists && !S_ISREG(existing.st_mode))) {
+    descriptor_ = open_file(path, O_WRONLY);
+    if (!descriptor_) fail(name_, "write");
+    return;
+  }
+  target_ = follow_links(path);
+  do {
+    temporary_ = temporary_name_beside(target_);
+    descriptor_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL);
+  } while (!descriptor_ && errno == EEXIST);
+  if (!descriptor_) fail(name_, "write");
+  // Some file systems have no modes, which is no reason to lose the data.
+  if (exists) ::fchmod(descriptor_.get(), existing.st_mode & 0777);
+}
+
+OutputFile::OutputFile(std::string name, Descriptor descriptor)
+    : name_(std::move(name)), descriptor_(std::move(descriptor)) {}
+
+OutputFile OutputFile::standard_output() { return {"standard output", duplicate(STDOUT_FILENO)}; }
+
+OutputFile::OutputFile(OutputFile&& other) noexcept
+    : name_(std::move(other.name_)),
+      target_(std::move(other.target_)),
+      temporary_(std::exchange(other.temporary_, {})),
+      descriptor_(std::move(other.descriptor_)) {}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        uninterrupted([&] { return ::write(descriptor_.get(), bytes.data(), bytes.size()); });
+    if (count < 0) fail(name_, "write");
+    bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
+
+void OutputFile::commit() {
+  if (temporary_.empty()) return;
+  if (::fsync(descriptor_.get()) != 0) fail(name_, "write");
+  if (::rename(temporary_.c_str(), target_.c_str()) != 0) fail(name_, "replace");
+  temporary_.clear();
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+}  // namespace denserun

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace denserun {
+
+/// XXH3, 64 bits, unseeded. It catches damage, not tampering.
+std::uint64_t hash_bytes(std::string_view bytes);
+
+/// Sixteen lower-case hex digits.
+std::string to_hex(std::uint64_t hash);
+
+}  // namespace denserun

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace denserun {
+
+/// Makes one visitor for std::visit out of several lambdas.
+template <class... Lambdas>
+struct Overloaded : Lambdas... {
+  using Lambdas::operator()...;
+};
+
+template <class... Lambdas>
+Overloaded(Lambdas...) -> Overloaded<Lambdas...>;
+
+}  // namespace denserun

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <concepts>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace denserun {
+
+inline void append(std::string& text, std::string_view piece) { text += piece; }
+inline void append(std::string& text, char piece) { text += piece; }
+/// Appends the shortest digits that read back as `number`.
+void append(std::string& text, float number);
+void append(std::string& text, double number);
+void append(std::string& text, std::integral auto number) { text += std::to_string(number); }
+
+/// Joins strings and numbers, whatever locale the host has set.
+template <class... Pieces>
+std::string cat(const Pieces&... pieces) {
+  std::string text;
+  (append(text, pieces), ...);
+  return text;
+}
+
+template <class Range>
+std::string join(const Range& pieces, std::string_view separator) {
+  std::string text;
+  std::string_view before;
+  for (const auto& piece : pieces) {
+    text += before;
+    append(text, piece);
+    before = separator;
+  }
+  return text;
+}
+
+/// "1 row", "2 rows".
+std::string count_of(std::size_t count, std::string_view noun);
+
+/// Escapes control characters, so that a user's text cannot forge a log line or drive a terminal.
+std::string printable(std::string_view text);
+
+/// The same between double quotes. For UTF-8 text the result is a valid TOML string.
+std::string quote(std::string_view text);
+
+std::string_view trim(std::string_view text);
+
+/// The candidate that the fewest edits separate from `word`.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+}  // namespace denserun

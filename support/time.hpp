@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+
+namespace denserun {
+
+using TimePoint = std::chrono::steady_clock::time_point;
+using Duration = std::chrono::steady_clock::duration;
+
+/// When to stop waiting. Empty means never.
+using TimeLimit = std::optional<TimePoint>;
+
+inline TimePoint steady_now() { return std::chrono::steady_clock::now(); }
+
+/// Returns `done()`, once that is true or the limit has passed.
+template <class Predicate>
+bool wait_within(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+                 TimeLimit limit, Predicate done) {
+  if (limit) return changed.wait_until(lock, *limit, done);
+  changed.wait(lock, done);
+  return true;
+}
+
+}  // namespace denserun
