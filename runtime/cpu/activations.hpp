@@ -1,0 +1,88 @@
+#pragma once
+
+// Vectorised activations, for kernels.cpp alone. Eigen's min and max return their left operand
+// when it is NaN, so x always stands on the left.
+
+#include <cstring>
+
+#include "cpu/lanes.hpp"
+#include "denserun/activation.hpp"
+
+namespace denserun {
+namespace {
+
+/// Eigen's exp saturates where it should overflow on some instruction sets, so the argument is
+/// bounded here and the tail, which is below 5e-35, is dropped.
+inline Lanes exp_of_negative(const Lanes& x) {
+  constexpr float kLowest = -80;
+  const Lanes keep = (x - kLowest).max(0.0F).min(1.0F);
+  return x.max(kLowest).exp() * keep;
+}
+
+inline Lanes sigmoid(const Lanes& x) {
+  return exp_of_negative(x.min(0.0F)) / (1.0F + exp_of_negative(-x.abs()));
+}
+
+/// Uses Abramowitz and Stegun's formula 7.1.26 for erfc, which is within 1.5e-7.
+inline Lanes gelu(const Lanes& x) {
+  const Lanes size = x.abs().min(10.0F);
+  const Lanes t = (1.0F + 0.23164189F * size).inverse();
+  const Lanes series =
+      t * (0.254829592F +
+           t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
+  return x.max(0.0F) - 0.5F * size * series * (-0.5F * size * size).exp();
+}
+
+/// The last values go through a whole vector too, so a value's result does not depend on its place.
+template <class Function>
+[[gnu::flatten]] void transform(const float* x, std::size_t count, float* y, Function function) {
+  Lanes last = Lanes::Zero();
+  const std::size_t left_over = count % kLanes;
+  const std::size_t whole = count - left_over;
+  for (std::size_t i = 0; i < whole; i += kLanes) store(function(load(x + i)), y + i);
+  if (left_over == 0) return;
+  std::memcpy(last.data(), x + whole, left_over * sizeof(float));
+  last = function(last);
+  std::memcpy(y + whole, last.data(), left_over * sizeof(float));
+}
+
+/// `y` may be `x`.
+inline void activate(Activation activation, const float* x, std::size_t count, float* y) {
+  using Kind = Activation::Kind;
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
+  const auto apply = [&](auto function) { transform(x, count, y, function); };
+  switch (activation.kind) {
+    case Kind::kIdentity:
+      if (x != y) std::memcpy(y, x, count * sizeof(float));
+      return;
+    case Kind::kRelu:
+      return apply([](const Lanes& v) -> Lanes { return v.max(0.0F); });
+    case Kind::kLeakyRelu:
+      return apply([=](const Lanes& v) -> Lanes { return v.max(0.0F) + alpha * v.min(0.0F); });
+    case Kind::kElu:
+      return apply([=](const Lanes& v) -> Lanes {
+        return v.max(0.0F) + alpha * (v.min(0.0F).max(-80.0F).exp() - 1.0F);
+      });
+    case Kind::kClip:
+      return apply([=](const Lanes& v) -> Lanes { return v.max(alpha).min(beta); });
+    case Kind::kSigmoid:
+      return apply([](const Lanes& v) { return sigmoid(v); });
+    case Kind::kTanh:
+      return apply([](const Lanes& v) -> Lanes { return v.tanh(); });
+    case Kind::kSoftplus:
+      return apply(
+          [](const Lanes& v) -> Lanes { return v.max(0.0F) + exp_of_negative(-v.abs()).log1p(); });
+    case Kind::kSilu:
+      return apply([](const Lanes& v) -> Lanes { return v * sigmoid(v); });
+    case Kind::kGelu:
+      return apply([](const Lanes& v) { return gelu(v); });
+    case Kind::kGeluTanh:
+      return apply([](const Lanes& v) -> Lanes {
+        return v * sigmoid(v * (1.5957691216F + 0.0713548163F * v * v));
+      });
+  }
+}
+
+}  // namespace
+}  // namespace denserun

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "cpu/kernels.hpp"
+
+namespace denserun {
+
+struct InstructionSet {
+  std::string_view name;
+  const Kernels* kernels;
+};
+
+/// Those that this build has and this processor runs, fastest first. Never empty.
+std::vector<InstructionSet> supported_instruction_sets();
+
+}  // namespace denserun

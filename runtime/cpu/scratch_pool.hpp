@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+#include "cpu/aligned_floats.hpp"
+
+namespace denserun {
+
+/// Lends equal buffers to concurrent calls. It takes no lock, so it also works after a fork, and it
+/// allocates only when more calls overlap than ever did before.
+class ScratchPool {
+  struct GiveBack {
+    ScratchPool* pool;
+    void operator()(float* buffer) const { pool->give_back(buffer); }
+  };
+
+ public:
+  using Loan = std::unique_ptr<float, GiveBack>;
+
+  /// Starts with one buffer of `floats` values.
+  explicit ScratchPool(std::size_t floats) : floats_(floats) { borrow(); }
+  ScratchPool(const ScratchPool&) = delete;
+  ScratchPool& operator=(const ScratchPool&) = delete;
+  ~ScratchPool() {
+    for (std::atomic<float*>& shelf : shelves_) FreeAlignedFloats()(shelf.load());
+  }
+
+  Loan borrow() {
+    for (std::atomic<float*>& shelf : shelves_) {
+      if (shelf.load(std::memory_order_relaxed) == nullptr) continue;
+      if (float* buffer = shelf.exchange(nullptr)) return {buffer, {this}};
+    }
+    return {make_aligned_floats(floats_).release(), {this}};
+  }
+
+ private:
+  void give_back(float* buffer) {
+    for (std::atomic<float*>& shelf : shelves_) {
+      float* empty = nullptr;
+      if (shelf.compare_exchange_strong(empty, buffer)) return;
+    }
+    FreeAlignedFloats()(buffer);
+  }
+
+  std::size_t floats_;
+  std::array<std::atomic<float*>, 64> shelves_{};
+};
+
+}  // namespace denserun

@@ -1,0 +1,70 @@
+#pragma once
+
+// The parts of onnx.proto that the importer reads, as plain structs. Every string_view points into
+// the bytes that were parsed.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace denserun::onnx {
+
+/// Some values of TensorProto.DataType.
+enum class DataType : std::int32_t {
+  kUndefined = 0,
+  kFloat = 1,
+  kInt32 = 6,
+  kInt64 = 7,
+  kDouble = 11
+};
+
+struct TensorProto {
+  std::string_view name;
+  DataType type = DataType::kUndefined;
+  std::vector<std::int64_t> dims;
+  std::string_view raw_data;
+  std::vector<float> floats;           ///< float_data or double_data.
+  std::vector<std::int64_t> integers;  ///< int32_data or int64_data.
+  std::map<std::string_view, std::string_view> external_data;
+  bool is_external = false;
+};
+
+/// A single number is held as a list of one.
+struct AttributeProto {
+  std::vector<float> floats;
+  std::vector<std::int64_t> integers;
+  std::string_view text;
+  std::optional<TensorProto> tensor;
+};
+
+struct NodeProto {
+  std::string_view name;
+  std::string_view op_type;
+  std::string_view domain;
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> outputs;
+  std::map<std::string_view, AttributeProto> attributes;
+};
+
+struct ValueInfoProto {
+  std::string_view name;
+  DataType type = DataType::kUndefined;
+  std::vector<std::int64_t> dims;  ///< Zero or less where the size is left open.
+};
+
+struct ModelProto {
+  std::int64_t opset = 0;  ///< Of the default domain.
+  std::vector<NodeProto> nodes;
+  std::vector<TensorProto> initializers;
+  std::vector<ValueInfoProto> inputs;
+  std::vector<ValueInfoProto> outputs;
+};
+
+bool is_default_domain(std::string_view domain);
+
+/// Throws Error (kBadModel) if `bytes` is not a well-formed model.
+ModelProto parse_model(std::string_view bytes);
+
+}  // namespace denserun::onnx

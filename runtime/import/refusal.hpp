@@ -1,0 +1,20 @@
+#pragma once
+
+#include "denserun/error.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+
+/// The file breaks the rules of its own format.
+template <class... Pieces>
+[[noreturn]] void malformed(const Pieces&... reason) {
+  throw Error(ErrorCode::kBadModel, cat(reason...));
+}
+
+/// The file is sound, but asks for something that denserun does not do.
+template <class... Pieces>
+[[noreturn]] void unsupported(const Pieces&... reason) {
+  throw Error(ErrorCode::kUnsupportedModel, cat(reason...));
+}
+
+}  // namespace denserun
