@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "backend/device_facts.hpp"
+#include "backend/fault.hpp"
+#include "model/graph.hpp"
+
+namespace denserun {
+
+using ModelId = std::uint64_t;
+
+struct Job {
+  ModelId model = 0;
+  std::uint64_t rows = 0;
+  /// Use GEMM where GEMV would be used, with the dimension of one padded to two.
+  bool avoid_gemv = false;
+};
+
+/// Told of a backend's progress as it happens, because a backend that hangs or dies tells nothing.
+class Witness {
+ public:
+  virtual ~Witness() = default;
+  virtual void entering(Call call) = 0;
+  virtual void learned(const DeviceFacts& facts) = 0;
+};
+
+/// One GPU and the models loaded on it. It knows no policy and logs nothing.
+///
+/// It is made, used and destroyed on one thread, and any of that may block for ever or crash.
+/// After a fault from start(), or a fatal one from anything, it may only be destroyed.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::optional<Fault> start() = 0;
+  virtual std::optional<Fault> load(ModelId model, Graph graph) = 0;
+  /// Reads and writes `staging` as Staging lays it out, and not after it returns.
+  virtual std::optional<Fault> run(const Job& job, std::span<float> staging) = 0;
+  virtual void unload(ModelId model) = 0;
+};
+
+using BackendFactory = std::function<std::unique_ptr<Backend>(Witness&)>;
+
+}  // namespace denserun

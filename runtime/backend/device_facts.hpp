@@ -1,0 +1,52 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+
+#include "backend/fixed_text.hpp"
+
+namespace denserun {
+
+/// cuBLAS's own version, which is not the toolkit's: toolkit 11.2.2 carries cuBLAS 11.4.1.
+struct CublasVersion {
+  int major = 0;
+  int minor = 0;
+  int patch = 0;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the defaulted comparison.
+  auto operator<=>(const CublasVersion&) const = default;
+};
+
+/// What the backend has learned of the GPU stack so far. Zero or empty means not yet known.
+/// It is plain data, so that it can cross processes.
+struct DeviceFacts {
+  FixedText<256> driver_path;
+  int driver_version = 0;  ///< As CUDA packs it: 12040 is 12.4.
+  FixedText<128> name;
+  int capability = 0;  ///< 86 is 8.6.
+
+  /// A CUDA major version that is installed but that this driver or GPU cannot use.
+  int unsuitable_major = 0;
+  int cudart_version = 0;
+  FixedText<256> cublas_path;
+  CublasVersion cublas_version;
+
+  /// Read before the cuBLAS handle is made, and again when an allocation fails.
+  std::uint64_t free_bytes = 0;
+  std::uint64_t total_bytes = 0;
+};
+
+/// Whether this cuBLAS has no machine code for this GPU's generation. It then compiles its kernels
+/// for minutes, and may fail or give wrong numbers afterwards.
+bool library_predates_gpu(const DeviceFacts& facts);
+
+/// Whether libraries of this CUDA major version have dropped this GPU's generation.
+bool library_dropped_gpu(int major, const DeviceFacts& facts);
+
+// These give "12.4", "8.6" and "11.4.1", or nothing for what is not known.
+std::string format_cuda_version(int packed);
+std::string format_capability(int capability);
+std::string format_cublas_version(const CublasVersion& version);
+
+}  // namespace denserun

@@ -1,0 +1,30 @@
+#include "backend/staging.hpp"
+
+#include <stdexcept>
+
+namespace denserun {
+
+Staging::Staging(std::span<float> memory, const Graph& graph, std::size_t rows)
+    : memory_(memory), graph_(graph), rows_(rows) {
+  if (rows > memory.size_bytes() / bytes_per_row(graph)) {
+    throw std::length_error("the rows do not fit in the staging memory");
+  }
+}
+
+std::size_t Staging::bytes_per_row(const Graph& graph) {
+  return (total_width(graph.inputs()) + total_width(graph.outputs())) * sizeof(float);
+}
+
+std::span<float> Staging::input(std::size_t index) const { return find(graph_.inputs(), index, 0); }
+
+std::span<float> Staging::output(std::size_t index) const {
+  return find(graph_.outputs(), index, total_width(graph_.inputs()));
+}
+
+std::span<float> Staging::find(const std::vector<Port>& ports, std::size_t index,
+                               std::size_t column) const {
+  for (std::size_t i = 0; i < index; ++i) column += graph_.width(ports[i].value);
+  return memory_.subspan(column * rows_, graph_.width(ports[index].value) * rows_);
+}
+
+}  // namespace denserun

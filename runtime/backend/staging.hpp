@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+
+#include "model/graph.hpp"
+
+namespace denserun {
+
+/// One chunk's rows in memory that the backend co-owns: each input in turn, then each output, all
+/// as floats. The GPU side sees only this, so a job that is given up on cannot touch a caller's
+/// memory later.
+class Staging {
+ public:
+  /// Throws std::length_error if the rows do not fit in `memory`.
+  Staging(std::span<float> memory, const Graph& graph, std::size_t rows);
+
+  [[nodiscard]] static std::size_t bytes_per_row(const Graph& graph);
+
+  [[nodiscard]] std::size_t rows() const { return rows_; }
+  [[nodiscard]] std::span<float> input(std::size_t index) const;
+  [[nodiscard]] std::span<float> output(std::size_t index) const;
+
+ private:
+  [[nodiscard]] std::span<float> find(const std::vector<Port>& ports, std::size_t index,
+                                      std::size_t column) const;
+
+  std::span<float> memory_;
+  const Graph& graph_;
+  std::size_t rows_;
+};
+
+}  // namespace denserun

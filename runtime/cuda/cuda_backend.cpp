@@ -1,0 +1,114 @@
+#include "cuda/cuda_backend.hpp"
+
+#include <map>
+
+#include "cuda/device.hpp"
+#include "cuda/gpu_model.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+namespace cuda {
+namespace {
+
+constexpr int kUnknownError = 999;
+
+bool is_out_of_memory(const Fault& fault) {
+  if (fault.call == Call::kNone) return fault.requested_bytes > 0;
+  return fault.status ==
+         (is_cublas(fault.call) ? status::kCublasAllocFailed : status::kOutOfMemory);
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(CudaOptions options, Witness& witness)
+      : options_(std::move(options)), witness_(witness) {}
+
+  std::optional<Fault> start() override try {
+    device_ = std::make_unique<Device>(options_, witness_);
+    return std::nullopt;
+  } catch (StepFailed& failed) {
+    const bool sticky = !is_cublas(failed.fault.call) && is_sticky(failed.fault.status);
+    failed.fault.failure = sticky ? Failure::kContextLost : Failure::kInitFailed;
+    return failed.fault;
+  }
+
+  std::optional<Fault> load(ModelId id, Graph graph) override {
+    auto model = std::make_unique<GpuModel>(std::move(graph));
+    try {
+      release_scratch();
+      if (model->constant_floats() > 0) model->upload(*device_, allocate(model->constant_floats()));
+      device_->wait();
+    } catch (const StepFailed& failed) {
+      return classify(failed.fault);
+    }
+    models_[id] = std::move(model);
+    return std::nullopt;
+  }
+
+  std::optional<Fault> run(const Job& job, std::span<float> staging) override try {
+    const GpuModel& model = *models_.at(job.model);
+    if (const std::size_t floats = model.scratch_floats(job.rows); floats > scratch_.size()) {
+      release_scratch();
+      scratch_ = allocate(floats);
+    }
+    model.run(*device_, job, staging, scratch_.data());
+    return std::nullopt;
+  } catch (const StepFailed& failed) {
+    const Fault fault = classify(failed.fault);
+    // cuBLAS and lazy loading allocate too, and a smaller batch only helps them if it frees memory.
+    if (fault.failure == Failure::kOutOfMemory) release_scratch();
+    return fault;
+  }
+
+  void unload(ModelId id) override {
+    models_.erase(id);
+    release_scratch();
+  }
+
+ private:
+  void release_scratch() { scratch_ = {}; }
+
+  /// REQUIRES: there is no scratch.
+  DeviceArray allocate(std::size_t floats) {
+    std::size_t total = floats;
+    for (const auto& [id, model] : models_) total += model->constant_floats();
+    if (total * sizeof(float) <= options_.memory_limit) return device_->allocate(floats);
+    StepFailed failed(Call::kNone, 0, cat("gpu.memory_limit is ", options_.memory_limit, " bytes"));
+    failed.fault.requested_bytes = floats * sizeof(float);
+    throw StepFailed(failed);
+  }
+
+  /// Any call may be the first to report an earlier one's failure, and cuBLAS hides a dead context
+  /// behind its own statuses, so the stream is asked. That also ends its use of the staging memory.
+  [[nodiscard]] Fault classify(Fault fault) const {
+    const auto is_dead = [](int status) { return is_sticky(status) || status == kUnknownError; };
+    const int stream_status = device_->drain();
+    if (!is_cublas(fault.call) && is_dead(fault.status)) {
+      fault.failure = Failure::kContextLost;
+    } else if (is_dead(stream_status)) {
+      fault.failure = Failure::kContextLost;
+      fault.call = Call::kCudaStreamSynchronize;
+      fault.status = stream_status;
+    } else {
+      fault.failure = is_out_of_memory(fault) ? Failure::kOutOfMemory : Failure::kLaunchFailed;
+    }
+    return fault;
+  }
+
+  CudaOptions options_;
+  Witness& witness_;
+  std::unique_ptr<Device> device_;
+  std::map<ModelId, std::unique_ptr<GpuModel>> models_;
+  DeviceArray scratch_;  // Shared by the models, and grown to fit.
+};
+
+}  // namespace
+}  // namespace cuda
+
+BackendFactory cuda_backend_factory(CudaOptions options) {
+  return [options = std::move(options)](Witness& witness) {
+    return std::make_unique<cuda::CudaBackend>(options, witness);
+  };
+}
+
+}  // namespace denserun

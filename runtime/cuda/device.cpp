@@ -1,0 +1,168 @@
+#include "cuda/device.hpp"
+
+#include <algorithm>
+
+#include "embedded/kernels_ptx.hpp"
+
+namespace denserun::cuda {
+namespace {
+
+constexpr unsigned kThreadsPerBlock = 256;
+
+Binding bind_driver(Witness& witness) {
+  witness.entering(Call::kOpenDriver);
+  return {open_driver(), witness};
+}
+
+}  // namespace
+
+// cudart and cuBLAS remember a failed initialisation for good, so the driver must answer first.
+// The handle is made before any allocation, which could leave it too little.
+Device::Device(const CudaOptions& options, Witness& witness)
+    : witness_(witness),
+      driver_{bind_driver(witness)},
+      device_(identify_device(options.device)),
+      toolkit_(find_toolkit(options)),
+      cudart_{{toolkit_.cudart, witness}},
+      cublas_{{toolkit_.cublas, witness}} {
+  identify_toolkit(options);
+  enter_context();
+  stream_ = make_owned(cudart_.destroy_stream, cudart_.create_stream, kStreamNonBlocking);
+  event_ = make_owned(cudart_.destroy_event, cudart_.create_event,
+                      kEventBlockingSync | kEventDisableTiming);
+  read_memory();
+  blas_ = make_owned(cublas_.destroy, cublas_.create);
+  cublas_.set_stream(blas_.get(), stream_.get());
+  load_kernels();
+}
+
+int Device::identify_device(int ordinal) {
+  facts_.driver_path = FixedText<256>(driver_.from.library.path());
+  witness_.learned(facts_);
+  driver_.init(0);
+  driver_.get_version(&facts_.driver_version);
+  witness_.learned(facts_);
+
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  std::array<char, 128> name{};
+  driver_.get_device(&device, ordinal);
+  driver_.get_name(name.data(), name.size() - 1, device);
+  driver_.get_attribute(&major, kAttributeCapabilityMajor, device);
+  driver_.get_attribute(&minor, kAttributeCapabilityMinor, device);
+  facts_.name = FixedText<128>(name.data());
+  facts_.capability = major * 10 + minor;
+  witness_.learned(facts_);
+  return device;
+}
+
+Toolkit Device::find_toolkit(const CudaOptions& options) try {
+  witness_.entering(Call::kOpenLibraries);
+  return open_toolkit(options.library_dirs, facts_);
+} catch (const StepFailed&) {
+  witness_.learned(facts_);
+  throw;
+}
+
+void Device::identify_toolkit(const CudaOptions& options) {
+  CublasVersion version;
+  cublas_.get_property(kPropertyMajor, &version.major);
+  cublas_.get_property(kPropertyMinor, &version.minor);
+  cublas_.get_property(kPropertyPatch, &version.patch);
+  facts_.cublas_version = version;
+  facts_.cublas_path = FixedText<256>(toolkit_.cublas.path());
+  witness_.learned(facts_);
+  if (options.refuse_old_library && library_predates_gpu(facts_)) {
+    throw StepFailed(Call::kNone, 0, "cuBLAS was not tried, because it would stall");
+  }
+  cudart_.get_version(&facts_.cudart_version);
+}
+
+void Device::enter_context() {
+  Context context = nullptr;
+  driver_.retain_context(&context, device_);
+  context_ = {device_, driver_.release_context};
+  driver_.set_context(context);
+  // Otherwise an allocation here would ruin a graph that the host is capturing on its own thread.
+  int mode = kCaptureModeRelaxed;
+  driver_.exchange_capture_mode(&mode);
+}
+
+/// The figures are only evidence, so failing to get them stops nothing.
+void Device::read_memory() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  cudart_.get_memory.attempt(&free, &total);
+  facts_.free_bytes = free;
+  facts_.total_bytes = total;
+  witness_.learned(facts_);
+}
+
+void Device::load_kernels() {
+  std::array<char, 400> log{};
+  std::array options{kJitErrorLog, kJitErrorLogSize};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the size in place of a pointer.
+  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  Module module = nullptr;
+  const int status = driver_.load_module.attempt(&module, embedded::kKernelsPtx, options.size(),
+                                                 options.data(), values.data());
+  if (status != 0) throw StepFailed(Call::kCuModuleLoadDataEx, status, log.data());
+  module_ = {module, driver_.unload_module};
+  for (std::size_t i = 0; i < kernels_.size(); ++i) {
+    driver_.get_function(&kernels_[i], module, kKernelNames[i]);
+  }
+}
+
+DeviceArray Device::allocate(std::size_t floats) try {
+  return {make_owned(cudart_.free, cudart_.allocate, floats * sizeof(float)), floats};
+} catch (StepFailed& failed) {
+  failed.fault.requested_bytes = floats * sizeof(float);
+  read_memory();
+  throw;
+}
+
+void Device::upload(std::span<const float> from, float* to) const {
+  cudart_.copy(to, from.data(), from.size_bytes(), kHostToDevice, stream_.get());
+}
+
+void Device::download(const float* from, std::span<float> to) const {
+  cudart_.copy(to.data(), from, to.size_bytes(), kDeviceToHost, stream_.get());
+}
+
+// cuBLAS is column-major, so it sees each matrix transposed and computes y' = weights' * x'.
+void Device::multiply(const Product& product) const {
+  const auto rows = static_cast<int>(product.rows);
+  const auto inputs = static_cast<int>(product.inputs);
+  const auto outputs = static_cast<int>(product.outputs);
+  const float one = 1;
+  const float zero = 0;
+  if (outputs == 1) {
+    cublas_.gemv(blas_.get(), kTranspose, inputs, rows, &one, product.x, inputs, product.weights, 1,
+                 &zero, product.y, 1);
+  } else if (rows == 1) {
+    cublas_.gemv(blas_.get(), kNoTranspose, outputs, inputs, &one, product.weights, outputs,
+                 product.x, 1, &zero, product.y, 1);
+  } else {
+    cublas_.gemm(blas_.get(), kNoTranspose, kNoTranspose, outputs, rows, inputs, &one,
+                 product.weights, outputs, product.x, inputs, &zero, product.y, outputs);
+  }
+}
+
+void Device::launch_kernel(std::string_view name, std::size_t threads, void* arguments) const {
+  const auto index = std::ranges::find(kKernelNames, name) - kKernelNames.begin();
+  const auto blocks = static_cast<unsigned>((threads + kThreadsPerBlock - 1) / kThreadsPerBlock);
+  driver_.launch(kernels_.at(index), blocks, 1, 1, kThreadsPerBlock, 1, 1, 0, stream_.get(),
+                 &arguments, nullptr);
+}
+
+void Device::sleep_until_idle() const {
+  cudart_.record_event(event_.get(), stream_.get());
+  driver_.wait_for_event(event_.get());
+}
+
+void Device::wait() const { cudart_.wait_for_stream(stream_.get()); }
+
+int Device::drain() const { return cudart_.wait_for_stream.attempt(stream_.get()); }
+
+}  // namespace denserun::cuda

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "cuda/device.hpp"
+
+namespace denserun::cuda {
+
+/// A graph, with its constants laid out for one allocation on the GPU.
+class GpuModel {
+ public:
+  explicit GpuModel(Graph graph);
+
+  [[nodiscard]] std::size_t constant_floats() const { return constant_floats_; }
+  [[nodiscard]] std::size_t scratch_floats(std::size_t rows) const;
+
+  /// Queues the copy of the constants to `memory`, which the model keeps.
+  void upload(const Device& device, DeviceArray memory);
+
+  /// Computes a job from staging to staging, and waits for it.
+  void run(const Device& device, const Job& job, std::span<float> staging, float* scratch) const;
+
+ private:
+  class Pass;
+
+  /// Where a node's arrays start among the constants.
+  struct Offsets {
+    std::size_t factors = 0;  // Weights or scale.
+    std::size_t terms = 0;    // Bias or shift.
+    std::size_t padded_weights = 0;
+  };
+
+  struct Array {
+    std::span<const float> values;
+    std::size_t offset;
+  };
+
+  std::size_t place(std::span<const float> values);
+  Offsets place_constants(const Node& node);
+
+  Graph graph_;
+  std::size_t scratch_width_;
+  std::vector<std::size_t> scratch_columns_;  // By value.
+  std::vector<std::vector<float>> padded_weights_;
+  std::vector<Array> arrays_;
+  std::vector<Offsets> offsets_;  // By value.
+  std::size_t constant_floats_ = 0;
+  DeviceArray constants_;
+};
+
+}  // namespace denserun::cuda

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "isolation/channel.hpp"
+#include "isolation/shared_memory.hpp"
+
+namespace denserun {
+
+/// The thread or process on which a backend lives. Destroying this does not wait for it.
+class Enclosure {
+ public:
+  virtual ~Enclosure() = default;
+
+  /// "thread" or "process".
+  [[nodiscard]] virtual std::string_view kind() const = 0;
+
+  /// Whether a hang or a dead context ends with it, and so leaves the host able to try again.
+  [[nodiscard]] virtual bool contains_damage() const = 0;
+
+  /// Ends it at once, if that is possible.
+  virtual void kill() = 0;
+
+  /// Whether it has ended by the limit.
+  virtual bool wait_until_gone(TimePoint limit) = 0;
+
+  /// Adds how it died to `fault`, as far as that is known.
+  virtual void explain_death(Fault& fault) = 0;
+};
+
+/// A backend that has been launched and is waiting for its first request.
+struct Connection {
+  std::unique_ptr<Enclosure> enclosure;
+  Channel channel;
+  std::shared_ptr<SharedMemory> memory;
+};
+
+/// Runs a backend on a new thread. Throws std::system_error.
+Connection launch_thread(BackendFactory make_backend, std::size_t staging_bytes);
+
+/// Runs the worker executable and waits for its greeting. Throws std::runtime_error with the reason
+/// if it cannot be run or is of another version.
+Connection launch_worker(const std::filesystem::path& executable,
+                         const std::vector<std::string>& arguments, std::size_t staging_bytes,
+                         Patience patience);
+
+}  // namespace denserun

@@ -1,0 +1,31 @@
+#pragma once
+
+// What passes between an IsolatedBackend and serve(). One request is in flight at a time.
+
+#include <cstdint>
+
+#include "backend/backend.hpp"
+#include "backend/fixed_text.hpp"
+
+namespace denserun {
+
+struct Request {
+  enum class Kind : std::uint64_t { kStart, kLoad, kRun, kUnload };
+  Kind kind = Kind::kStart;
+  Job job;                        ///< Loading and unloading use only its model.
+  std::uint64_t model_bytes = 0;  ///< The size of the model.bin that follows kLoad.
+};
+
+/// Any number of kFacts, each followed by DeviceFacts; then kDone, or kFault and a Fault.
+enum class Reply : std::uint32_t { kFacts, kDone, kFault };
+
+/// The first thing that a worker sends. Its size is the same in every version. Its text holds a
+/// fingerprint of the sources that define the messages, so that it need never be updated by hand.
+using Greeting = FixedText<96>;
+Greeting greeting();
+
+// Where a worker finds what it inherits.
+inline constexpr int kWorkerChannel = 3;
+inline constexpr int kWorkerMemory = 4;
+
+}  // namespace denserun

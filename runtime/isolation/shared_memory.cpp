@@ -1,0 +1,60 @@
+#include "isolation/shared_memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "isolation/system_call.hpp"
+
+namespace denserun {
+namespace {
+
+constexpr std::size_t kStagingOffset = 4096;
+
+char* map(std::size_t size, int flags, int file) {
+  void* base = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, file, 0);
+  if (base == MAP_FAILED) throw_errno("mmap");  // NOLINT(performance-no-int-to-ptr)
+  // A child that the host forks has no use for it, and would keep its pages alive.
+  ::madvise(base, size, MADV_DONTFORK);
+  return static_cast<char*>(base);
+}
+
+std::size_t size_of(const Descriptor& file) {
+  struct stat status {};
+  if (::fstat(file.get(), &status) != 0) throw_errno("fstat");
+  return static_cast<std::size_t>(status.st_size);
+}
+
+}  // namespace
+
+SharedMemory::SharedMemory(std::size_t staging_bytes)
+    : size_(kStagingOffset + staging_bytes), base_(map(size_, MAP_PRIVATE | MAP_ANONYMOUS, -1)) {}
+
+SharedMemory::SharedMemory(const Descriptor& file)
+    : size_(size_of(file)), base_(map(size_, MAP_SHARED, file.get())) {}
+
+SharedMemory::~SharedMemory() { ::munmap(base_, size_); }
+
+Descriptor SharedMemory::make_file(std::size_t staging_bytes) {
+  const std::size_t size = kStagingOffset + staging_bytes;
+  // Growing a file beyond this limit does not just fail: it raises SIGXFSZ.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
+    throw std::system_error(EFBIG, std::generic_category(), "shared memory under `ulimit -f`");
+  }
+  Descriptor file =
+      adopt(::memfd_create("denserun-staging", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create");
+  if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) throw_errno("ftruncate");
+  if (::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    throw_errno("fcntl");
+  }
+  return file;
+}
+
+Noticeboard& SharedMemory::noticeboard() const { return *reinterpret_cast<Noticeboard*>(base_); }
+
+std::span<float> SharedMemory::staging() const {
+  return {reinterpret_cast<float*>(base_ + kStagingOffset),
+          (size_ - kStagingOffset) / sizeof(float)};
+}
+
+}  // namespace denserun

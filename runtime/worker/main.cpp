@@ -1,0 +1,107 @@
+// denserun-worker: the process in which CUDA runs, so that a crash or hang there spares the host.
+// The library starts it; see isolation/process_enclosure.cpp.
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "cuda/cuda_backend.hpp"
+#include "isolation/protocol.hpp"
+#include "isolation/serve.hpp"
+#include "support/thread.hpp"
+
+namespace denserun {
+namespace {
+
+/// For an orderly end after the host has gone. It outlasts the host's own wait for one.
+constexpr std::chrono::milliseconds kGrace{1500};
+
+Noticeboard* noticeboard = nullptr;
+
+/// Tells the host at once. Dumping core and closing the GPU can take seconds, and the channel would
+/// end only after that.
+void report_fatal_signal(int signal) {
+  noticeboard->fatal_signal = signal;
+  ::shutdown(kWorkerChannel, SHUT_RDWR);
+  static_cast<void>(std::raise(signal));
+}
+
+void set_up_signals() {
+  struct sigaction action {};
+  action.sa_handler = report_fatal_signal;
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  for (const int fatal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) {
+    ::sigaction(fatal, &action, nullptr);
+  }
+  // A service manager sends SIGTERM to the whole service, and the host may want to finish its
+  // requests. The worker ends when the host does. It is also not the terminal's foreground job.
+  for (const int ignored : {SIGTERM, SIGPIPE, SIGTTOU}) {
+    static_cast<void>(std::signal(ignored, SIG_IGN));
+  }
+}
+
+/// The host may have left open what it would not want held, such as a listening socket.
+void close_inherited_descriptors() {
+  std::vector<int> inherited;
+  std::error_code no_procfs;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", no_procfs)) {
+    inherited.push_back(std::stoi(entry.path().filename()));
+  }
+  for (const int descriptor : inherited) {
+    if (descriptor > kWorkerMemory) ::close(descriptor);
+  }
+}
+
+/// Readable once the host has died, even if a child of the host keeps the channel open. Kernels
+/// before 5.3 lack this, and the channel's end has to do.
+int open_host() {
+#ifdef SYS_pidfd_open
+  return static_cast<int>(::syscall(SYS_pidfd_open, ::getppid(), 0));
+#else
+  return -1;
+#endif
+}
+
+/// The main thread may be stuck in the driver when the host goes, so another thread watches.
+void end_with_host() {
+  start_background_thread("host-watch", [host = open_host()] {
+    std::array watched{pollfd{kWorkerChannel, POLLRDHUP, 0}, pollfd{host, POLLIN, 0}};
+    uninterrupted([&] { return ::poll(watched.data(), watched.size(), -1); });
+    ::shutdown(kWorkerChannel, SHUT_RDWR);
+    std::this_thread::sleep_for(kGrace);
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+}
+
+[[noreturn]] void run(const std::vector<std::string>& arguments) {
+  const Channel channel{Descriptor(kWorkerChannel)};
+  // Before the arguments are read: a host of another version must learn that first.
+  const Greeting hello = greeting();
+  if (channel.send(bytes_of(hello)) != Transfer::kDone) {
+    throw std::runtime_error("this program is started by the denserun library, not by hand");
+  }
+  close_inherited_descriptors();
+  const SharedMemory memory{Descriptor(kWorkerMemory)};
+  noticeboard = &memory.noticeboard();
+  set_up_signals();
+  end_with_host();
+  serve(channel, memory, cuda_backend_factory(from_arguments(arguments)));
+  // The signal handler and the watcher go on using the memory and the channel.
+  std::exit(EXIT_SUCCESS);  // NOLINT(concurrency-mt-unsafe)
+}
+
+}  // namespace
+}  // namespace denserun
+
+int main(int argc, char** argv) try {
+  denserun::run({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  static_cast<void>(std::fprintf(stderr, "denserun-worker: %s\n", error.what()));
+  return 2;
+}
