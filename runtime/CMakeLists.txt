@@ -1,0 +1,125 @@
+denserun_embed_text(default_policy.hpp kDefaultPolicy ${PROJECT_SOURCE_DIR}/config/default.toml)
+denserun_embed_text(known_issues.hpp kKnownIssues ${PROJECT_SOURCE_DIR}/config/known_issues.toml)
+denserun_embed_text(kernels_ptx.hpp kKernelsPtx ${CMAKE_CURRENT_SOURCE_DIR}/cuda/kernels.ptx)
+
+add_library(denserun_internal_headers INTERFACE)
+target_include_directories(denserun_internal_headers INTERFACE . ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(denserun_internal_headers INTERFACE denserun_support)
+
+# One build of the CPU kernels. They are optimised in every configuration: without inlining they
+# would share functions among the instruction sets (see cpu/lanes.hpp).
+function(denserun_add_kernels name)
+  set(target denserun_kernels_${name})
+  add_library(${target} OBJECT cpu/kernels.cpp)
+  denserun_configure(${target})
+  target_link_libraries(${target} PRIVATE denserun_internal_headers denserun_eigen)
+  target_compile_definitions(${target} PRIVATE
+    DENSERUN_KERNELS=k${name}Kernels Eigen=Eigen${name} EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)
+  target_compile_options(${target} PRIVATE -O2 -ffp-contract=fast ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY DENSERUN_KERNEL_OBJECTS $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+denserun_add_kernels(Baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  denserun_add_kernels(Avx2 -mavx2 -mfma)
+  denserun_add_kernels(Avx512 -mavx512f -mavx512dq -mfma)
+  # GCC 12's own AVX-512 header trips these (GCC bug 105593).
+  target_compile_options(denserun_kernels_Avx512 PRIVATE
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+endif()
+get_property(kernel_objects GLOBAL PROPERTY DENSERUN_KERNEL_OBJECTS)
+
+# Everything, for the shared library to take whole and the worker and the tests to pick from.
+add_library(denserun_core STATIC
+  ${kernel_objects}
+  backend/call.cpp
+  backend/device_facts.cpp
+  backend/footprint.cpp
+  backend/staging.cpp
+  cpu/cpu_model.cpp
+  cpu/dispatch.cpp
+  cuda/cuda_backend.cpp
+  cuda/device.cpp
+  cuda/gpu_model.cpp
+  cuda/library_search.cpp
+  cuda/options.cpp
+  cuda/shared_library.cpp
+  diagnosis/diagnose.cpp
+  diagnosis/evidence.cpp
+  diagnosis/host_facts.cpp
+  import/file_kind.cpp
+  import/onnx_constant.cpp
+  import/onnx_import.cpp
+  import/onnx_node.cpp
+  import/onnx_operators.cpp
+  import/onnx_proto.cpp
+  isolation/channel.cpp
+  isolation/exit_gate.cpp
+  isolation/isolated_backend.cpp
+  isolation/process_enclosure.cpp
+  isolation/protocol.cpp
+  isolation/serve.cpp
+  isolation/shared_memory.cpp
+  isolation/thread_enclosure.cpp
+  model/batch.cpp
+  model/description.cpp
+  model/fusion.cpp
+  model/graph.cpp
+  model/model_file.cpp
+  model/reference.cpp
+  model/samples.cpp
+  model/scratch_plan.cpp
+  policy/printer.cpp
+  policy/reader.cpp
+  policy/units.cpp
+  recovery/breaker.cpp
+  recovery/incident_book.cpp
+  recovery/ladder.cpp
+  supervisor/chunk_loop.cpp
+  supervisor/engine.cpp
+  supervisor/gpu_lane.cpp
+  supervisor/precautions.cpp
+  supervisor/standing.cpp
+  supervisor/supervisor.cpp
+  supervisor/verifier.cpp
+  supervisor/work.cpp
+  telemetry/health.cpp
+  telemetry/incident_text.cpp
+  telemetry/log.cpp
+  launch.cpp
+  model.cpp
+  model_builder.cpp
+  policy.cpp
+  runtime.cpp
+  session.cpp)
+denserun_configure(denserun_core)
+target_link_libraries(denserun_core
+  PUBLIC denserun_internal_headers Threads::Threads ${CMAKE_DL_LIBS}
+  PRIVATE denserun_json denserun_protozero denserun_spdlog denserun_toml)
+
+denserun_fingerprint(protocol
+  backend/backend.hpp backend/call.hpp backend/device_facts.hpp backend/fault.hpp
+  backend/staging.cpp cuda/options.cpp isolation/protocol.hpp isolation/shared_memory.hpp)
+set_property(SOURCE isolation/protocol.cpp telemetry/health.cpp APPEND PROPERTY
+  COMPILE_DEFINITIONS DENSERUN_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE isolation/protocol.cpp APPEND PROPERTY
+  COMPILE_DEFINITIONS DENSERUN_PROTOCOL_FINGERPRINT="${protocol}")
+
+add_executable(denserun-worker worker/main.cpp)
+denserun_configure(denserun-worker)
+target_link_libraries(denserun-worker PRIVATE denserun_core)
+
+add_library(denserun SHARED $<TARGET_OBJECTS:denserun_core> ${kernel_objects})
+add_library(denserun::denserun ALIAS denserun)
+denserun_configure(denserun)
+add_dependencies(denserun denserun_core denserun-worker)
+target_include_directories(denserun PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(denserun INTERFACE cxx_std_17)
+target_link_libraries(denserun PRIVATE denserun_support Threads::Threads ${CMAKE_DL_LIBS})
+# nodelete: an abandoned thread may still be running this code when a host calls dlclose.
+target_link_options(denserun PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete)
+set_target_properties(denserun PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)

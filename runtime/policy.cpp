@@ -1,0 +1,76 @@
+#include "denserun/policy.hpp"
+
+#include <cstdlib>
+
+#include "denserun/error.hpp"
+#include "policy/printer.hpp"
+#include "policy_impl.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+
+Layer layer_from_file(const std::filesystem::path& file) {
+  return {file.string(), read_file(file, kLargestFile)};
+}
+
+/// A policy can name a program to run, so a set-user-ID host does not take one from its caller.
+std::optional<Layer> layer_from_environment() try {
+  const char* file = ::secure_getenv("DENSERUN_POLICY");
+  if (file == nullptr || *file == '\0') return std::nullopt;
+  return layer_from_file(file);
+} catch (const Error& error) {
+  throw Error(error.code(), cat("DENSERUN_POLICY: ", error.what()));
+}
+
+}  // namespace
+
+template <class Change>
+std::shared_ptr<const Policy::Impl> Policy::Impl::with(Change change) const {
+  auto next = std::make_shared<Impl>(*this);
+  change(*next);
+  std::vector<Layer> layers = next->from_program;
+  if (next->from_environment) layers.push_back(*next->from_environment);
+  layers.insert(layers.end(), next->assignments.begin(), next->assignments.end());
+  next->effective = read_policy(layers);
+  return next;
+}
+
+Policy::Policy() : Policy(Environment::kUse) {}
+
+Policy::Policy(Environment environment)
+    : impl_(Impl().with([&](Impl& first) {
+        if (environment == Environment::kUse) first.from_environment = layer_from_environment();
+      })) {}
+
+Policy Policy::load(const std::filesystem::path& file, Environment environment) {
+  return Policy(environment).add_file(file);
+}
+
+Policy& Policy::add_file(const std::filesystem::path& file) {
+  const Layer layer = layer_from_file(file);
+  return add_text(layer.toml, layer.origin);
+}
+
+Policy& Policy::add_text(std::string_view toml, std::string_view origin) {
+  const Layer layer{std::string(origin), std::string(toml)};
+  impl_ = impl_->with([&](Impl& next) { next.from_program.push_back(layer); });
+  return *this;
+}
+
+Policy& Policy::set(std::string_view assignment) {
+  const Layer layer = layer_from_assignment(assignment);
+  impl_ = impl_->with([&](Impl& next) { next.assignments.push_back(layer); });
+  return *this;
+}
+
+std::string Policy::to_toml() const { return print_policy(impl_->effective.settings); }
+
+const std::vector<std::string>& Policy::warnings() const noexcept {
+  return impl_->effective.warnings;
+}
+
+}  // namespace denserun

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "policy/settings.hpp"
+
+namespace denserun {
+
+/// TOML that reads back as the same settings.
+std::string print_policy(const Settings& settings);
+
+}  // namespace denserun

@@ -1,0 +1,101 @@
+#pragma once
+
+// A policy after it has been checked. The values come from config/default.toml, not from here.
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/fault.hpp"
+#include "diagnosis/known_issue.hpp"
+#include "support/time.hpp"
+
+namespace denserun {
+
+enum class GpuMode { kPrefer, kRequire, kOff };
+enum class Isolation { kAuto, kProcess, kThread };
+enum class VerifyMode { kOff, kSample, kAll };
+enum class Action { kRetry, kShrinkBatch, kGemm, kReinit, kCpu, kFail };
+
+// Each enumeration's names in the policy, in the order of its values.
+template <class... Names>
+constexpr auto name_list(Names... names) {
+  return std::array<std::string_view, sizeof...(names)>{names...};
+}
+constexpr auto names_of(GpuMode /*type*/) { return name_list("prefer", "require", "off"); }
+constexpr auto names_of(Isolation /*type*/) { return name_list("auto", "process", "thread"); }
+constexpr auto names_of(VerifyMode /*type*/) { return name_list("off", "sample", "all"); }
+constexpr auto names_of(Failure /*type*/) { return kFailureNames; }
+constexpr auto names_of(Action /*type*/) {
+  return name_list("retry", "shrink_batch", "gemm", "reinit", "cpu", "fail");
+}
+
+template <class Enum>
+constexpr std::string_view policy_name(Enum value) {
+  return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+/// What to try, left to right. The last action, and only the last, is kCpu or kFail.
+using Actions = std::vector<Action>;
+
+struct ByteCount {
+  std::size_t bytes = 0;
+};
+
+/// The keys that [model.NAME] can override.
+struct ModelRules {
+  GpuMode mode{};
+  std::size_t min_rows = 0;
+  std::size_t max_batch_rows = 0;
+  VerifyMode verify{};
+};
+
+struct ModelOverrides {
+  std::optional<GpuMode> mode;
+  std::optional<std::size_t> min_rows;
+  std::optional<std::size_t> max_batch_rows;
+  std::optional<VerifyMode> verify;
+};
+
+struct Cooldown {
+  Duration first{};
+  Duration longest{};
+};
+
+struct Settings {
+  ModelRules model_defaults;
+  int device = 0;
+  Isolation isolation{};
+  std::string worker_path;
+  ByteCount memory_limit;
+  Duration call_timeout{};
+  Duration startup_timeout{};
+  bool avoid_known_issues = false;
+  std::vector<std::string> library_dirs;
+  std::array<Actions, kFailureNames.size()> on_failure;
+  std::map<std::string, Actions> on_cause;
+  Cooldown cooldown;
+  std::size_t cpu_threads = 0;
+  std::string status_file;
+  std::map<std::string, ModelOverrides> models;
+  std::vector<KnownIssue> known_issues;
+
+  [[nodiscard]] ModelRules rules_for(const std::string& model) const {
+    const auto found = models.find(model);
+    if (found == models.end()) return model_defaults;
+    const ModelOverrides& own = found->second;
+    return {own.mode.value_or(model_defaults.mode), own.min_rows.value_or(model_defaults.min_rows),
+            own.max_batch_rows.value_or(model_defaults.max_batch_rows),
+            own.verify.value_or(model_defaults.verify)};
+  }
+
+  [[nodiscard]] const Actions& actions_for(Failure failure, const std::string& cause) const {
+    const auto found = on_cause.find(cause);
+    return found != on_cause.end() ? found->second : on_failure.at(static_cast<unsigned>(failure));
+  }
+};
+
+}  // namespace denserun

@@ -1,0 +1,45 @@
+#include "recovery/breaker.hpp"
+
+#include <algorithm>
+
+namespace denserun {
+namespace {
+
+/// Jitter lengthens a wait by up to one part in this many.
+constexpr int kJitterDivisor = 4;
+
+}  // namespace
+
+Breaker::Breaker(Cooldown cooldown, std::uint32_t seed)
+    : cooldown_{cooldown.first, std::max(cooldown.first, cooldown.longest)},
+      wait_(cooldown.first),
+      jitter_(seed) {}
+
+TimePoint Breaker::trip(TimePoint now) {
+  const TimePoint next = after(now, wait_);
+  // The doubling stops short of the longest wait, to leave room for jitter there too.
+  const Duration ceiling = cooldown_.longest / (kJitterDivisor + 1) * kJitterDivisor;
+  wait_ = std::max(cooldown_.first, std::min(2 * wait_, ceiling));
+  return next;
+}
+
+TimePoint Breaker::pause(TimePoint now) { return after(now, cooldown_.first); }
+
+void Breaker::restart(TimePoint now) {
+  streak_start_ = now;
+  streak_ = 0;
+}
+
+bool Breaker::succeed(TimePoint now) {
+  if (++streak_ < kSustainedChunks || now - streak_start_ < wait_) return false;
+  wait_ = cooldown_.first;
+  return true;
+}
+
+TimePoint Breaker::after(TimePoint now, Duration wait) {
+  restart(now);
+  std::uniform_int_distribution<Duration::rep> extra(0, wait.count() / kJitterDivisor);
+  return now + std::min(wait + Duration(extra(jitter_)), cooldown_.longest);
+}
+
+}  // namespace denserun

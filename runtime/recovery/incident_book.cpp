@@ -1,0 +1,73 @@
+#include "recovery/incident_book.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace denserun {
+namespace {
+
+using namespace std::chrono_literals;
+
+Incident describe(const Ladder::Episode& episode) {
+  const auto& [fault, diagnosis, actions] = episode;
+  Incident incident;
+  incident.failure = name_of(fault.failure);
+  incident.cause = diagnosis.cause;
+  incident.explanation = diagnosis.explanation;
+  incident.call = name_of(fault.call);
+  if (fault.status != 0) incident.status = status_name(fault.call, fault.status);
+  incident.evidence = diagnosis.evidence;
+  incident.advice = diagnosis.advice;
+  for (const Action action : actions) incident.actions.emplace_back(policy_name(action));
+  incident.first_seen = incident.last_seen = std::chrono::system_clock::now();
+  return incident;
+}
+
+auto identity(const Incident& incident) {
+  return std::tie(incident.failure, incident.cause, incident.call, incident.status);
+}
+
+}  // namespace
+
+IncidentBook::Recorded IncidentBook::record(const Ladder::Episode& episode, TimePoint now,
+                                            const IncidentIds& active) {
+  Incident latest = describe(episode);
+  Entry& entry = entry_for(latest, now, active);
+  latest.count = entry.incident.count + 1;
+  latest.first_seen = entry.incident.first_seen;
+  // A fault that a retry used to cure and that now ends in a fallback must not go unmentioned.
+  const bool is_news = now >= entry.quiet_until || latest.actions != entry.incident.actions;
+  entry.incident = std::move(latest);
+  entry.last_seen = now;
+  if (now >= entry.quiet_until) {
+    entry.quiet_until = now + entry.quiet_time;
+    entry.quiet_time = std::min<Duration>(2 * entry.quiet_time, 1h);
+  }
+  return {entry.id, entry.incident, is_news};
+}
+
+IncidentBook::Entry& IncidentBook::entry_for(const Incident& incident, TimePoint now,
+                                             const IncidentIds& active) {
+  for (Entry& entry : entries_) {
+    if (identity(entry.incident) == identity(incident)) return entry;
+  }
+  if (entries_.size() == kCapacity) {
+    const auto worth = [&](const Entry& each) {
+      return std::pair(active.contains(each.id), each.last_seen);
+    };
+    entries_.erase(std::ranges::min_element(entries_, {}, worth));
+  }
+  entries_.push_back({next_id_++, incident, now, now, 1min});
+  return entries_.back();
+}
+
+std::vector<Incident> IncidentBook::list(const IncidentIds& active) const {
+  std::vector<Incident> incidents;
+  for (const Entry& entry : entries_) {
+    incidents.push_back(entry.incident);
+    incidents.back().active = active.contains(entry.id);
+  }
+  return incidents;
+}
+
+}  // namespace denserun

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <vector>
+
+#include "denserun/health.hpp"
+#include "recovery/ladder.hpp"
+#include "support/time.hpp"
+
+namespace denserun {
+
+using IncidentId = std::uint64_t;
+using IncidentIds = std::set<IncidentId>;
+
+/// The incidents of one runtime. Those of the same failure, cause, call and status are one entry,
+/// and the book has a fixed size. It holds no lock.
+class IncidentBook {
+ public:
+  static constexpr std::size_t kCapacity = 32;
+
+  struct Recorded {
+    IncidentId id;
+    Incident incident;
+    /// A repeat is news only after a quiet time, which doubles from a minute to an hour.
+    bool is_news;
+  };
+
+  /// A full book forgets the entry that was seen longest ago, keeping the `active` ones if it can.
+  Recorded record(const Ladder::Episode& episode, TimePoint now, const IncidentIds& active);
+
+  [[nodiscard]] std::vector<Incident> list(const IncidentIds& active) const;
+
+ private:
+  struct Entry {
+    IncidentId id;
+    Incident incident;
+    TimePoint last_seen;
+    TimePoint quiet_until;
+    Duration quiet_time;
+  };
+
+  Entry& entry_for(const Incident& incident, TimePoint now, const IncidentIds& active);
+
+  std::vector<Entry> entries_;
+  IncidentId next_id_ = 1;
+};
+
+}  // namespace denserun

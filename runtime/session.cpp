@@ -1,0 +1,44 @@
+#include "session_impl.hpp"
+#include "supervisor/chunk_loop.hpp"
+
+namespace denserun {
+namespace {
+
+/// Made in advance, because making one takes memory. Copying one does not. It is never destroyed,
+/// so that a Session in a static can still use it.
+const Error& out_of_memory() {
+  static const Error* const error = new Error(ErrorCode::kResourceExhausted, "out of memory");
+  return *error;
+}
+
+}  // namespace
+
+Session::Session(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) { out_of_memory(); }
+Session::Session(Session&& other) noexcept = default;
+Session& Session::operator=(Session&& other) noexcept = default;
+Session::~Session() = default;
+
+Outcome Session::run(Inputs inputs, Outputs outputs, Deadline deadline) const try {
+  const Batch batch(impl_->model->graph(), {inputs.data(), inputs.size()},
+                    {outputs.data(), outputs.size()});
+  return answer(*impl_->engine, impl_->model, batch, deadline);
+} catch (const std::bad_alloc&) {
+  throw Error(out_of_memory());
+}
+
+RunResult Session::try_run(Inputs inputs, Outputs outputs, Deadline deadline) const noexcept try {
+  return {run(inputs, outputs, deadline), std::nullopt};
+} catch (const Error& error) {
+  return {{}, error};
+}
+
+bool Session::wait_ready(std::optional<std::chrono::milliseconds> timeout) const {
+  // Longer ones, such as milliseconds::max(), would overflow the clock.
+  constexpr std::chrono::milliseconds kLongest = std::chrono::hours(24 * 365);
+  TimeLimit limit;
+  if (timeout && *timeout < kLongest) limit = steady_now() + std::max(*timeout, {});
+  Engine& engine = *impl_->engine;
+  return engine.is_forked() || engine.supervisor().wait_until_ready(*impl_->model, limit);
+}
+
+}  // namespace denserun

@@ -1,0 +1,41 @@
+#include "supervisor/precautions.hpp"
+
+#include <algorithm>
+
+#include "backend/footprint.hpp"
+#include "backend/staging.hpp"
+
+namespace denserun {
+
+std::size_t staging_bytes(const Settings& settings) {
+  constexpr std::size_t kMebibyte = std::size_t{1} << 20;
+  return std::clamp(settings.memory_limit.bytes / 16, kMebibyte, 1024 * kMebibyte);
+}
+
+Precautions take_precautions(const Settings& settings, const ModelRules& rules, const Graph& graph,
+                             const DeviceFacts& facts) {
+  Precautions result;
+  Tactics& tactics = result.tactics;
+  tactics.batch_rows =
+      std::min({rules.max_batch_rows, staging_bytes(settings) / Staging::bytes_per_row(graph),
+                most_rows_within(settings.memory_limit.bytes, graph)});
+  if (!settings.avoid_known_issues) return result;
+
+  for (const KnownIssue& issue : settings.known_issues) {
+    if (!issue.affects(facts.cublas_version)) continue;
+    if (issue.one_output_only && !has_one_output_layer(graph)) continue;
+    Ladder::Episode episode{{.failure = issue.failure}, diagnose(issue, facts), {}};
+    if (issue.avoid_gemv) {
+      tactics.avoid_gemv = true;
+      episode.actions.push_back(Action::kGemm);
+    }
+    if (issue.max_batch_rows != 0) {
+      tactics.batch_rows = std::min(tactics.batch_rows, issue.max_batch_rows);
+      episode.actions.push_back(Action::kShrinkBatch);
+    }
+    result.issues.push_back(std::move(episode));
+  }
+  return result;
+}
+
+}  // namespace denserun

@@ -1,0 +1,65 @@
+#include "telemetry/log.hpp"
+
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/base_sink.h>
+
+#include <cstdio>
+
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+/// Log's own mutex already serialises the calls.
+class ForwardingSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit ForwardingSink(Log::Sink target) : target_(std::move(target)) {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t text;
+    formatter_->format(message, text);
+    target_({text.data(), text.size()});
+  }
+  void flush_() override {}
+
+  Log::Sink target_;
+};
+
+void write_to_standard_error(std::string_view text) {
+  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+}
+
+spdlog::level::level_enum to_spdlog(Log::Level level) {
+  if (level == Log::Level::kInfo) return spdlog::level::info;
+  return level == Log::Level::kWarning ? spdlog::level::warn : spdlog::level::err;
+}
+
+}  // namespace
+
+Log::Log(Sink sink)
+    : logger_(std::make_shared<spdlog::logger>(
+          "denserun",
+          std::make_shared<ForwardingSink>(sink ? std::move(sink) : write_to_standard_error))) {
+  // Whatever collects standard error adds the time.
+  logger_->set_pattern("%n: %l: %v");
+}
+
+void Log::write(Level level, std::string_view message, TimePoint now) {
+  const auto emit = [&](Level each, std::string_view text) {
+    logger_->log(to_spdlog(each), spdlog::string_view_t(text.data(), text.size()));
+  };
+  const std::lock_guard lock(mutex_);
+  if (now >= window_end_) {
+    if (in_window_ > kMessagesPerMinute) {
+      emit(Level::kWarning,
+           cat("messages dropped from this log: ", in_window_ - kMessagesPerMinute));
+    }
+    window_end_ = now + std::chrono::minutes(1);
+    in_window_ = 0;
+  }
+  if (++in_window_ <= kMessagesPerMinute) emit(level, message);
+}
+
+}  // namespace denserun
