@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(denserun VERSION 0.1.0 LANGUAGES CXX)
+
+option(DENSERUN_BUILD_EXAMPLES "Build the denserun command and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(DENSERUN_BUILD_TESTS "Build the tests, the simulator and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(DENSERUN_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+set(DENSERUN_SANITIZE "" CACHE STRING "What to give -fsanitize=, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+# The library looks for the worker beside itself.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(support)
+add_subdirectory(runtime)
+if(DENSERUN_BUILD_EXAMPLES OR DENSERUN_BUILD_TESTS)
+  add_subdirectory(examples)
+endif()
+if(DENSERUN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

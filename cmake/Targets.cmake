@@ -1,0 +1,42 @@
+# Gives a target the project's language level, warnings and sanitizers. None of it reaches consumers.
+function(denserun_configure target)
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20
+    CXX_STANDARD_REQUIRED ON
+    CXX_EXTENSIONS OFF
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wnon-virtual-dtor
+    -Wno-missing-field-initializers -ffunction-sections -fdata-sections
+    $<$<BOOL:${DENSERUN_WARNINGS_AS_ERRORS}>:-Werror>)
+  target_link_options(${target} PRIVATE LINKER:--gc-sections)
+  if(DENSERUN_SANITIZE)
+    target_compile_options(${target} PRIVATE
+      -fsanitize=${DENSERUN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
+    target_link_options(${target} PRIVATE -fsanitize=${DENSERUN_SANITIZE})
+  endif()
+endfunction()
+
+# Makes the text of `file` available as denserun::embedded::<constant> in "embedded/<header>".
+function(denserun_embed_text header constant file)
+  file(READ ${file} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/embedded_text.hpp.in
+    ${PROJECT_BINARY_DIR}/generated/embedded/${header} @ONLY)
+endfunction()
+
+# Sets `variable` to a short hash of the files that follow.
+function(denserun_fingerprint variable)
+  set(hashes "")
+  foreach(file IN LISTS ARGN)
+    file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${file} hash)
+    string(APPEND hashes ${hash})
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  string(SHA256 hashes ${hashes})
+  string(SUBSTRING ${hashes} 0 12 hashes)
+  set(${variable} ${hashes} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,17 @@
+denserun_find_headers(cli11 CLI/CLI.hpp libcli11-dev)
+
+add_library(denserun_cli_files STATIC denserun/csv.cpp denserun/npy.cpp denserun/ports.cpp)
+denserun_configure(denserun_cli_files)
+target_include_directories(denserun_cli_files INTERFACE denserun)
+target_link_libraries(denserun_cli_files PUBLIC denserun_support)
+
+add_executable(denserun_cli denserun/commands.cpp denserun/main.cpp)
+denserun_configure(denserun_cli)
+target_link_libraries(denserun_cli PRIVATE denserun_cli_files denserun::denserun denserun_cli11)
+set_target_properties(denserun_cli PROPERTIES OUTPUT_NAME denserun)
+
+# As C++17, which keeps the public headers to that.
+add_executable(denserun_embed embed/main.cpp)
+denserun_configure(denserun_embed)
+target_link_libraries(denserun_embed PRIVATE denserun::denserun)
+set_target_properties(denserun_embed PROPERTIES OUTPUT_NAME embed CXX_STANDARD 17)

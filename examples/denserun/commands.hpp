@@ -1,0 +1,32 @@
+#pragma once
+
+// Each command throws denserun::Error, or returns having succeeded.
+
+#include <string>
+#include <vector>
+
+namespace denserun::cli {
+
+struct PolicyArguments {
+  std::vector<std::string> files;
+  std::vector<std::string> assignments;
+};
+
+struct RunArguments {
+  std::string model;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::string report;
+  PolicyArguments policy;
+};
+
+/// Sets `cuda_may_be_stuck` if a thread of this process had to be abandoned inside CUDA.
+void run_model(const RunArguments& arguments, bool& cuda_may_be_stuck);
+void convert_model(const std::string& source, const std::string& target);
+void inspect_model(const std::string& file);
+void print_policy(const PolicyArguments& arguments);
+
+/// Writes one line to standard error.
+void say(const std::string& message);
+
+}  // namespace denserun::cli

@@ -1,0 +1,35 @@
+"""Runs clang-tidy once on every source file of a build.
+
+Usage: run_clang_tidy.py BUILD_FOLDER JOBS [NAME_PART...]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def check(database: str, file: str) -> bool:
+    command = ["clang-tidy-14", "--quiet", "-p", database, "--extra-arg=-Wno-unknown-warning-option"]
+    done = subprocess.run([*command, file], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main(build: str, jobs: str, *parts: str) -> int:
+    # The kernels are compiled once per instruction set, and checking one of those is enough.
+    commands = json.loads((Path(build) / "compile_commands.json").read_text())
+    by_file = {command["file"]: command for command in reversed(commands)}
+    files = [file for file in by_file if not parts or any(part in file for part in parts)]
+    with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(int(jobs)) as pool:
+        (Path(database) / "compile_commands.json").write_text(json.dumps([*by_file.values()]))
+        passed = list(pool.map(lambda file: check(database, file), files))
+    print(f"clang-tidy: {passed.count(False)} of {len(files)} files have findings")
+    return 0 if files and all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
