@@ -1,0 +1,49 @@
+find_path(DENSERUN_CBLAS_INCLUDE_DIR cblas.h REQUIRED)
+find_library(DENSERUN_BLAS_LIBRARY blas REQUIRED)
+
+set(libs ${PROJECT_BINARY_DIR}/cudasim-libs)
+file(WRITE ${libs}/not-a-folder "The jit_cache scenario puts its cache beneath this file.\n")
+
+add_library(cudasim_box STATIC box.cpp scenarios.cpp)
+denserun_configure(cudasim_box)
+target_include_directories(cudasim_box INTERFACE ..)
+
+add_library(cudasim_core SHARED box.cpp gpu.cpp kernels.cpp memory.cpp products.cpp trouble.cpp)
+denserun_configure(cudasim_core)
+target_include_directories(cudasim_core SYSTEM PRIVATE ${DENSERUN_CBLAS_INCLUDE_DIR})
+target_link_libraries(cudasim_core PRIVATE denserun_internal_headers ${DENSERUN_BLAS_LIBRARY})
+set_target_properties(cudasim_core PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${libs} CXX_VISIBILITY_PRESET default)
+
+add_library(cudasim_audit MODULE audit.cpp)
+target_compile_options(cudasim_audit PRIVATE -ffreestanding -fno-stack-protector -fno-exceptions)
+target_link_options(cudasim_audit PRIVATE -nostdlib)
+set_target_properties(cudasim_audit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${libs})
+
+add_executable(cudasim main.cpp)
+denserun_configure(cudasim)
+target_link_libraries(cudasim PRIVATE cudasim_box denserun_support)
+add_dependencies(cudasim cudasim_audit)
+
+# Builds lib<name>.cpp into <folder>/lib<name>.so.<version>, as the target cudasim_<name>_<folder>.
+function(cudasim_add_stand_in name folder version)
+  if(NOT TARGET cudasim_${name})
+    add_library(cudasim_${name} OBJECT lib${name}.cpp)
+    denserun_configure(cudasim_${name})
+  endif()
+  set(target cudasim_${name}_${folder})
+  add_library(${target} SHARED $<TARGET_OBJECTS:cudasim_${name}>)
+  denserun_configure(${target})
+  target_link_libraries(${target} PRIVATE cudasim_core ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} SUFFIX .so.${version} LIBRARY_OUTPUT_DIRECTORY ${libs}/${folder})
+  add_dependencies(cudasim ${target})
+endfunction()
+
+cudasim_add_stand_in(cuda driver 1)
+foreach(cudart_version 10.2 11.0 12)
+  string(REGEX MATCH "^[0-9]+" major ${cudart_version})
+  cudasim_add_stand_in(cudart cuda${major} ${cudart_version})
+  cudasim_add_stand_in(cublasLt cuda${major} ${major})
+  cudasim_add_stand_in(cublas cuda${major} ${major} cudasim_cublasLt_cuda${major})
+endforeach()

@@ -1,0 +1,111 @@
+#pragma once
+
+// A simulated machine. It lives in memory shared by every process that runs on it, so a test can
+// break or heal the GPU under a running worker, and read what happened after the worker has died.
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+namespace cudasim {
+
+inline constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20;
+
+/// Short text that can live in shared memory.
+struct Name {
+  constexpr Name() = default;
+  constexpr Name(const char* text) {  // NOLINT(google-explicit-constructor)
+    for (std::size_t i = 0; i + 1 < characters.size() && text[i] != '\0'; ++i)
+      characters[i] = text[i];
+  }
+  [[nodiscard]] std::string_view view() const { return characters.data(); }
+
+  std::array<char, 64> characters{};
+};
+
+enum class GemvBug { kNone, kFailsWhenTall, kWrongWhenTall, kAlwaysFails };
+
+/// What is installed. Change it only while nothing is using the GPU.
+struct Hardware {
+  Name gpu = "Simulated A10";
+  int capability = 86;
+  int driver_version = 12040;  ///< Zero for no driver.
+  int cudart_version = 12040;  ///< Zero for no cudart and cuBLAS.
+  std::array<int, 3> cublas_version{12, 4, 5};
+  std::uint64_t total_bytes = 24576 * kMebibyte;
+  std::uint64_t free_bytes = 24000 * kMebibyte;
+  int create_status = 0;  ///< What cublasCreate returns.
+  GemvBug gemv_bug = GemvBug::kNone;
+  /// Moves each product about half as far as fp32 rounding could in the worst order.
+  bool perturb_rounding = false;
+};
+
+enum class Trouble { kNone, kLaunchFailure, kPoison, kHang, kCorruption, kSegfault, kExit };
+
+/// What goes wrong in use. It may be changed at any time, except for `trouble_call`.
+struct Faults {
+  /// Allocations fail beyond this in all, whatever the free figure says.
+  std::atomic<std::uint64_t> allocation_cap = UINT64_MAX;
+
+  /// Strikes every product of at least `trouble_min_rows`, once its process's products have handled
+  /// `trouble_after_rows`. If `trouble_call` names a function, or "libcublas" for that library's
+  /// constructor, it strikes there instead.
+  std::atomic<Trouble> trouble = Trouble::kNone;
+  std::atomic<std::uint64_t> trouble_after_rows = 0;
+  std::atomic<std::uint64_t> trouble_min_rows = 0;
+  Name trouble_call;
+  std::atomic<bool> release_hangs = false;
+
+  /// One in this many products or allocations meets a random trouble. Zero for none.
+  std::atomic<std::uint64_t> chaos = 0;
+  std::atomic<std::uint64_t> seed = 1;
+
+  /// Fails the call of this number, counted from 1, with the `status_choice`th of its statuses.
+  std::atomic<std::uint64_t> fail_call = 0;
+  std::atomic<std::uint64_t> status_choice = 0;
+  std::atomic<bool> fail_later_calls = false;
+
+  /// Nothing more fails once this many faults have fired.
+  std::atomic<std::uint64_t> heal_after = UINT64_MAX;
+};
+
+struct Counters {
+  std::atomic<std::uint64_t> calls = 0;
+  std::atomic<std::uint64_t> starts = 0;  ///< Calls of cuInit.
+  std::atomic<std::uint64_t> allocations = 0;
+  std::atomic<std::uint64_t> gemv_calls = 0;
+  std::atomic<std::uint64_t> gemm_calls = 0;
+  std::atomic<std::uint64_t> most_rows = 0;  ///< Of any one product.
+  std::atomic<std::uint64_t> faults_fired = 0;
+  std::atomic<std::uint64_t> hangs = 0;
+  std::atomic<std::uint64_t> violations = 0;  ///< Uses that a real GPU need not tolerate.
+  std::atomic<std::uint64_t> leaks = 0;
+  std::atomic<std::uint64_t> dice_rolls = 0;
+  std::atomic<int> last_thread = 0;  ///< The kernel's id of the thread that last made a call.
+
+  // Of the call that `fail_call` chose.
+  Name failed_call;
+  std::atomic<int> failed_status = 0;
+  std::atomic<std::uint64_t> status_choices = 0;
+};
+
+struct Box {
+  Hardware hardware;
+  Faults faults;
+  Counters counters;
+};
+
+/// The environment variable that holds the path of the box's file.
+inline constexpr const char* kBoxVariable = "CUDASIM_BOX";
+
+/// Makes a healthy box, and names it in the environment for this process and its children.
+Box& make_box();
+
+/// The box named in the environment. Ends the process if there is none.
+Box& box();
+
+/// Back to a healthy box with all counts at zero.
+void reset(Box& box);
+
+}  // namespace cudasim

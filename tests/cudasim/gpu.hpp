@@ -1,0 +1,121 @@
+#pragma once
+
+// The simulated GPU as one process sees it, shared by the stand-in libraries.
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "box.hpp"
+#include "constants.hpp"
+#include "memory.hpp"
+
+namespace cudasim {
+
+/// Objects of one kind, by handles that mean nothing and are never reused.
+template <class Object>
+class Handles {
+ public:
+  explicit Handles(const char* kind) : kind_(kind) {}
+
+  void* add(Object object) {
+    static std::uintptr_t serial = reinterpret_cast<std::uintptr_t>(this) << 8;
+    void* handle = reinterpret_cast<void*>(++serial);  // NOLINT(performance-no-int-to-ptr)
+    objects_.emplace(handle, std::move(object));
+    return handle;
+  }
+
+  Object& at(void* handle) {
+    const auto found = objects_.find(handle);
+    if (found == objects_.end()) throw Violation(std::string("there is no such ") + kind_);
+    return found->second;
+  }
+
+  void remove(void* handle) {
+    at(handle);
+    objects_.erase(handle);
+  }
+
+  [[nodiscard]] std::map<void*, Object>& all() { return objects_; }
+
+ private:
+  const char* kind_;
+  std::map<void*, Object> objects_;
+};
+
+/// Work is done only when someone waits for it, and only on the stream that is waited for.
+struct Stream {
+  std::deque<std::function<void()>> pending;
+  std::uint64_t finished = 0;
+};
+
+struct Event {
+  bool blocking = false;
+  void* stream = nullptr;
+  std::uint64_t position = 0;
+};
+
+struct Kernel;
+
+struct Module {
+  std::string ptx;
+  std::vector<void*> functions;
+};
+
+struct Gpu {
+  std::mutex mutex;
+  bool initialised = false;
+  bool exiting = false;
+  int sticky_status = 0;  ///< Once set, it lasts as long as the process.
+  int context_references = 0;
+  std::uint64_t product_rows = 0;
+
+  Memory memory;
+  Handles<Stream> streams{"stream"};
+  Handles<Event> events{"event"};
+  Handles<Module> modules{"module"};
+  Handles<const Kernel*> functions{"function"};
+  Handles<void*> blas{"cuBLAS handle"};  ///< To each handle's stream.
+
+  void enqueue(void* stream, std::function<void()> work);
+  /// Does the stream's work up to `position`. Returns the sticky status, if that makes one.
+  int finish(void* stream, std::uint64_t position = UINT64_MAX);
+  void finish_all();
+
+  /// Counts and prints what is still alive.
+  void report_leaks();
+};
+
+Gpu& gpu();
+
+/// Whether the calling thread has the context.
+bool& has_context();
+
+enum class Library { kCuda, kCublas };
+
+/// What must be so before a function may be called.
+enum class Needs { kNothing, kInit, kContext };
+
+struct Function {
+  const char* name;
+  Library library;
+  Needs needs;
+  /// The statuses that it can be made to fail with. If it needs the context and is not cuBLAS's,
+  /// the sticky ones come on top: any call may be the first to report an earlier fault.
+  std::initializer_list<int> statuses;
+  /// It lets go of something or waits, and does that even if it reports a failure.
+  bool always_runs = false;
+};
+
+/// The way into every function: counts the call, checks its preconditions, fires any fault that is
+/// due, and otherwise returns `body()`, which runs under the GPU's mutex.
+int call(const Function& function, const std::function<int()>& body);
+
+/// Throws Violation unless `condition` holds.
+void require(bool condition, const char* complaint);
+
+}  // namespace cudasim

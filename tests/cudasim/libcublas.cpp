@@ -1,0 +1,92 @@
+// The stand-in for libcublas.
+
+#include "exports.hpp"
+#include "gpu.hpp"
+#include "products.hpp"
+#include "trouble.hpp"
+
+using namespace cudasim;
+
+namespace {
+
+/// Like the real one, it does not load without its cuBLASLt.
+[[gnu::constructor]] void on_load() {
+  if (cublasLtGetVersion() != 0) meet_trouble_at("libcublas");
+}
+
+/// An operand that is `rows` by `columns` once `operation` has been applied.
+Operand operand(const float* address, int operation, int rows, int columns, int leading) {
+  if (operation == kTranspose) return {address, columns, rows, leading, true};
+  // A dimension of zero makes the checks refuse an unknown operation.
+  return {address, operation == kNoTranspose ? rows : 0, columns, leading};
+}
+
+}  // namespace
+
+int cublasGetProperty(int property, int* value) {
+  return call({"cublasGetProperty", Library::kCublas, Needs::kNothing, {kBlasInvalidValue}}, [&] {
+    require(property >= 0 && property <= 2, "there is no such property");
+    *value = box().hardware.cublas_version.at(static_cast<std::size_t>(property));
+    return 0;
+  });
+}
+
+int cublasCreate_v2(void** handle) {
+  return call({"cublasCreate_v2",
+               Library::kCublas,
+               Needs::kContext,
+               {kBlasNotInitialized, kBlasAllocFailed, kBlasArchMismatch, kBlasInternalError}},
+              [&] {
+                if (box().hardware.create_status != 0 && fire())
+                  return box().hardware.create_status;
+                *handle = gpu().blas.add(nullptr);
+                return 0;
+              });
+}
+
+int cublasDestroy_v2(void* handle) {
+  return call({"cublasDestroy_v2", Library::kCublas, Needs::kContext, {kBlasNotInitialized}, true},
+              [&] {
+                gpu().finish_all();
+                gpu().blas.remove(handle);
+                return 0;
+              });
+}
+
+int cublasSetStream_v2(void* handle, void* stream) {
+  return call({"cublasSetStream_v2", Library::kCublas, Needs::kContext, {kBlasNotInitialized}},
+              [&] {
+                gpu().streams.at(stream);
+                gpu().blas.at(handle) = stream;
+                return 0;
+              });
+}
+
+int cublasSgemm_v2(void* handle, int transpose_a, int transpose_b, int m, int n, int k,
+                   const float* alpha, const float* a, int lda, const float* b, int ldb,
+                   const float* beta, float* c, int ldc) {
+  return submit_product("cublasSgemm_v2", handle,
+                        {operand(a, transpose_a, m, k, lda),
+                         operand(b, transpose_b, k, n, ldb),
+                         {c, m, n, ldc},
+                         *alpha,
+                         *beta,
+                         false,
+                         static_cast<std::uint64_t>(n)});
+}
+
+// A strided vector is a matrix of one row whose leading dimension is the stride.
+int cublasSgemv_v2(void* handle, int transpose, int m, int n, const float* alpha, const float* a,
+                   int lda, const float* x, int incx, const float* beta, float* y, int incy) {
+  const bool transposed = transpose == kTranspose;
+  const int inputs = transposed ? m : n;
+  const int outputs = transposed ? n : m;
+  return submit_product("cublasSgemv_v2", handle,
+                        {operand(a, transpose, outputs, inputs, lda),
+                         {x, 1, inputs, incx},
+                         {y, 1, outputs, incy},
+                         *alpha,
+                         *beta,
+                         true,
+                         static_cast<std::uint64_t>(transposed ? n : 1)});
+}

@@ -1,0 +1,200 @@
+// The stand-in for libcuda.so.1.
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "exports.hpp"
+#include "gpu.hpp"
+#include "kernels.hpp"
+
+using namespace cudasim;
+
+namespace {
+
+constexpr unsigned kMostThreadsPerBlock = 1024;
+
+pid_t initialised_in = 0;
+
+void at_exit() {
+  if (initialised_in != ::getpid()) return;
+  const std::lock_guard lock(gpu().mutex);
+  gpu().exiting = true;
+  gpu().report_leaks();
+}
+
+int query_device(const char* name, int device, const std::function<void()>& answer) {
+  return call({name, Library::kCuda, Needs::kInit, {kInvalidDevice, kUnknown}}, [&] {
+    if (device != 0) return kInvalidDevice;
+    answer();
+    return 0;
+  });
+}
+
+/// The number that follows `marker`, or zero.
+double number_after(const std::string& text, const std::string& marker) {
+  const std::size_t at = text.find(marker);
+  return at == std::string::npos ? 0 : std::strtod(&text[at + marker.size()], nullptr);
+}
+
+/// Held to the oldest driver and GPU that the product supports: CUDA 10.2 on a Jetson Nano.
+int check_ptx(const std::string& ptx) {
+  const double version = number_after(ptx, ".version ");
+  if (version == 0 || ptx.find(".extern .func") != std::string::npos) return kInvalidPtx;
+  if (version > 6.5) return kUnsupportedPtxVersion;
+  return number_after(ptx, ".target sm_") <= 53 ? 0 : kInvalidPtx;
+}
+
+}  // namespace
+
+int cuInit(unsigned flags) {
+  ++box().counters.starts;
+  return call({"cuInit",
+               Library::kCuda,
+               Needs::kNothing,
+               {kNoDevice, kStubLibrary, kNotInitialized, kOutOfMemory, kDriverMismatch, kUnknown}},
+              [&] {
+                require(flags == 0, "the flags must be zero");
+                if (initialised_in == 0) static_cast<void>(std::atexit(at_exit));
+                initialised_in = ::getpid();
+                gpu().initialised = true;
+                return 0;
+              });
+}
+
+int cuDriverGetVersion(int* version) {
+  return query_device("cuDriverGetVersion", 0, [&] { *version = box().hardware.driver_version; });
+}
+
+int cuDeviceGet(int* device, int ordinal) {
+  return query_device("cuDeviceGet", ordinal, [&] { *device = 0; });
+}
+
+int cuDeviceGetName(char* name, int length, int device) {
+  return query_device("cuDeviceGetName", device, [&] {
+    std::strncpy(name, box().hardware.gpu.characters.data(), static_cast<std::size_t>(length));
+  });
+}
+
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  return query_device("cuDeviceGetAttribute", device, [&] {
+    require(attribute == kCapabilityMajor || attribute == kCapabilityMinor, "unknown attribute");
+    const int capability = box().hardware.capability;
+    *value = attribute == kCapabilityMajor ? capability / 10 : capability % 10;
+  });
+}
+
+int cuDevicePrimaryCtxRetain(void** context, int device) {
+  return call({"cuDevicePrimaryCtxRetain",
+               Library::kCuda,
+               Needs::kInit,
+               {kOutOfMemory, kDeviceUnavailable, kEccUncorrectable, kUnknown}},
+              [&] {
+                require(device == 0, "there is no such device");
+                if (gpu().sticky_status != 0) return gpu().sticky_status;
+                ++gpu().context_references;
+                *context = &gpu();
+                return 0;
+              });
+}
+
+int cuDevicePrimaryCtxRelease_v2(int device) {
+  return call({"cuDevicePrimaryCtxRelease_v2", Library::kCuda, Needs::kInit, {kUnknown}, true},
+              [&] {
+                require(device == 0 && gpu().context_references > 0, "the context is not retained");
+                if (--gpu().context_references == 0) gpu().report_leaks();
+                return 0;
+              });
+}
+
+int cuCtxSetCurrent(void* context) {
+  return call({"cuCtxSetCurrent", Library::kCuda, Needs::kInit, {kUnknown}}, [&] {
+    require(context == nullptr || context == &gpu(), "there is no such context");
+    has_context() = context != nullptr;
+    return 0;
+  });
+}
+
+int cuThreadExchangeStreamCaptureMode(int* mode) {
+  return call({"cuThreadExchangeStreamCaptureMode", Library::kCuda, Needs::kInit, {kUnknown}}, [&] {
+    require(*mode >= 0 && *mode <= 2, "there is no such mode");
+    thread_local int current = 0;
+    std::swap(current, *mode);
+    return 0;
+  });
+}
+
+int cuEventSynchronize(void* event) {
+  return call({"cuEventSynchronize", Library::kCuda, Needs::kContext, {kInvalidHandle, kUnknown}},
+              [&] {
+                const Event& marker = gpu().events.at(event);
+                require(marker.blocking, "waiting for this event would spin");
+                return gpu().finish(marker.stream, marker.position);
+              });
+}
+
+int cuModuleLoadDataEx(void** module, const void* image, unsigned count, int* options,
+                       void** values) {
+  return call({"cuModuleLoadDataEx",
+               Library::kCuda,
+               Needs::kContext,
+               {kInvalidPtx, kJitCompilerNotFound, kUnsupportedPtxVersion, kOutOfMemory}},
+              [&] {
+                require(count == 0 || (options != nullptr && values != nullptr),
+                        "the options are null");
+                const std::string ptx = static_cast<const char*>(image);
+                const int status = check_ptx(ptx);
+                if (status == 0) *module = gpu().modules.add({ptx, {}});
+                return status;
+              });
+}
+
+int cuModuleGetFunction(void** function, void* module, const char* name) {
+  return call({"cuModuleGetFunction", Library::kCuda, Needs::kContext, {kNotFound, kOutOfMemory}},
+              [&] {
+                Module& owner = gpu().modules.at(module);
+                if (owner.ptx.find(std::string(".entry ") + name + '(') == std::string::npos)
+                  return kNotFound;
+                const Kernel* kernel = find_kernel(name);
+                require(kernel != nullptr, "the simulator lacks this kernel");
+                const double bytes = number_after(owner.ptx, name + std::string("_param_0["));
+                require(bytes == static_cast<double>(kernel->parameter_bytes) &&
+                            owner.ptx.find(name + std::string("_param_1")) == std::string::npos,
+                        "the PTX and the source disagree on the kernel's parameters");
+                *function = owner.functions.emplace_back(gpu().functions.add(kernel));
+                return 0;
+              });
+}
+
+int cuModuleUnload(void* module) {
+  return call({"cuModuleUnload", Library::kCuda, Needs::kContext, {kUnknown}, true}, [&] {
+    for (void* function : gpu().modules.at(module).functions) gpu().functions.remove(function);
+    gpu().modules.remove(module);
+    return 0;
+  });
+}
+
+int cuLaunchKernel(void* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   void* stream, void** parameters, void** extra) {
+  return call({"cuLaunchKernel",
+               Library::kCuda,
+               Needs::kContext,
+               {kLaunchOutOfResources, kInvalidValue, kOutOfMemory, kUnknown}},
+              [&] {
+                const Kernel* kernel = gpu().functions.at(function);
+                require(grid_x >= 1 && grid_x <= INT32_MAX, "the grid's size is out of range");
+                require(block_x >= 1 && block_x <= kMostThreadsPerBlock,
+                        "the block's size is out of range");
+                require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1,
+                        "the kernels use only x");
+                require(shared_bytes == 0 && extra == nullptr,
+                        "the kernels take no shared memory or extras");
+                const std::string parameter(static_cast<const char*>(parameters[0]),
+                                            kernel->parameter_bytes);
+                const std::uint64_t threads = std::uint64_t{grid_x} * block_x;
+                gpu().enqueue(stream, [=] { run_grid(*kernel, parameter.data(), threads); });
+                return 0;
+              });
+}

@@ -1,0 +1,120 @@
+// The stand-in for libcudart.
+
+#include <algorithm>
+#include <cstring>
+
+#include "exports.hpp"
+#include "gpu.hpp"
+#include "trouble.hpp"
+
+using namespace cudasim;
+
+namespace {
+
+int use(const char* name, const std::function<int()>& body) {
+  return call({name, Library::kCuda, Needs::kContext, {kOutOfMemory, kInvalidValue, kUnknown}},
+              body);
+}
+
+int release(const char* name, const std::function<void()>& body) {
+  return call({name, Library::kCuda, Needs::kContext, {kUnknown}, true}, [&] {
+    body();
+    return 0;
+  });
+}
+
+std::uint64_t free_bytes() { return box().hardware.free_bytes - gpu().memory.bytes_in_use(); }
+
+}  // namespace
+
+int cudaRuntimeGetVersion(int* version) {
+  return call({"cudaRuntimeGetVersion", Library::kCuda, Needs::kInit, {kUnknown}}, [&] {
+    *version = box().hardware.cudart_version;
+    return 0;
+  });
+}
+
+int cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  return use("cudaMemGetInfo", [&] {
+    *free = free_bytes();
+    *total = box().hardware.total_bytes;
+    return 0;
+  });
+}
+
+int cudaMalloc(void** pointer, std::size_t size) {
+  return use("cudaMalloc", [&] {
+    const bool over_cap = gpu().memory.bytes_in_use() + size > box().faults.allocation_cap;
+    if (size > free_bytes() || (over_cap && fire()) || chaos_strikes()) return kOutOfMemory;
+    ++box().counters.allocations;
+    *pointer = gpu().memory.allocate(size);
+    return 0;
+  });
+}
+
+// The real one may wait for queued work, but nothing promises that, so here it does not.
+int cudaFree(void* pointer) {
+  return release("cudaFree", [&] {
+    if (pointer != nullptr) gpu().memory.free(pointer);
+  });
+}
+
+// Host memory is treated as if it were pinned: it is read or written only when the copy's turn
+// comes.
+int cudaMemcpyAsync(void* to, const void* from, std::size_t size, int kind, void* stream) {
+  return use("cudaMemcpyAsync", [&] {
+    require(kind == kHostToDevice || kind == kDeviceToHost, "unknown direction");
+    require(size % sizeof(float) == 0, "the size is not of whole floats");
+    const bool upload = kind == kHostToDevice;
+    const auto on_gpu = [=] {
+      return gpu().memory.at(upload ? to : from, size / sizeof(float)).data();
+    };
+    on_gpu();
+    require(!gpu().memory.holds(upload ? from : to), "the host side is a GPU address");
+    gpu().enqueue(stream,
+                  [=] { std::memcpy(upload ? on_gpu() : to, upload ? from : on_gpu(), size); });
+    return 0;
+  });
+}
+
+int cudaStreamCreateWithFlags(void** stream, unsigned flags) {
+  return use("cudaStreamCreateWithFlags", [&] {
+    require(flags == kNonBlockingStream, "the stream would wait for the host's default stream");
+    *stream = gpu().streams.add({});
+    return 0;
+  });
+}
+
+int cudaStreamSynchronize(void* stream) {
+  return call(
+      {"cudaStreamSynchronize", Library::kCuda, Needs::kContext, {kInvalidHandle, kUnknown}, true},
+      [&] { return gpu().finish(stream); });
+}
+
+int cudaStreamDestroy(void* stream) {
+  return release("cudaStreamDestroy", [&] {
+    gpu().finish(stream);
+    gpu().streams.remove(stream);
+  });
+}
+
+int cudaEventCreateWithFlags(void** event, unsigned flags) {
+  return use("cudaEventCreateWithFlags", [&] {
+    *event = gpu().events.add({(flags & kBlockingEvent) != 0});
+    return 0;
+  });
+}
+
+int cudaEventRecord(void* event, void* stream) {
+  return use("cudaEventRecord", [&] {
+    const Stream& queue = gpu().streams.at(stream);
+    Event& marker = gpu().events.at(event);
+    marker.stream = stream;
+    marker.position = queue.finished + queue.pending.size();
+    return 0;
+  });
+}
+
+int cudaEventDestroy(void* event) {
+  return release("cudaEventDestroy", [&] { gpu().events.remove(event); });
+}

@@ -1,0 +1,136 @@
+#include "products.hpp"
+
+#include <cblas.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <random>
+#include <thread>
+
+#include "gpu.hpp"
+#include "trouble.hpp"
+
+namespace cudasim {
+namespace {
+
+constexpr std::size_t kTallRows = std::size_t{1} << 20;
+constexpr std::chrono::seconds kStall{2};
+
+std::size_t extent(const Operand& matrix) {
+  return static_cast<std::size_t>(matrix.leading) * (matrix.columns - 1) + matrix.rows;
+}
+
+std::span<float> contents(const Operand& matrix) {
+  return gpu().memory.at(matrix.address, extent(matrix));
+}
+
+void check(const Product& product) {
+  for (const Operand& matrix : {product.a, product.b, product.c}) {
+    require(matrix.rows > 0 && matrix.columns > 0, "a dimension is not positive");
+    require(matrix.leading >= matrix.rows, "a leading dimension or increment is too small");
+    require(extent(matrix) < std::size_t{1} << 31, "an operand has 2^31 elements or more");
+    contents(matrix);
+  }
+  for (const Operand& input : {product.a, product.b}) {
+    require(input.address + extent(input) <= product.c.address ||
+                product.c.address + extent(product.c) <= input.address,
+            "the result overlaps an operand");
+  }
+}
+
+CBLAS_TRANSPOSE operation(const Operand& matrix) {
+  return matrix.transposed ? CblasTrans : CblasNoTrans;
+}
+int depth(const Product& product) {
+  return product.a.transposed ? product.a.rows : product.a.columns;
+}
+
+void multiply(const Product& product, const float* a, const float* b, float beta, float* c) {
+  const auto& [left, right, result, alpha, unused_beta, is_gemv, unused_rows] = product;
+  if (is_gemv) {
+    cblas_sgemv(CblasColMajor, operation(left), left.rows, left.columns, alpha, a, left.leading, b,
+                right.leading, beta, c, result.leading);
+  } else {
+    cblas_sgemm(CblasColMajor, operation(left), operation(right), result.rows, result.columns,
+                depth(product), alpha, a, left.leading, b, right.leading, beta, c, result.leading);
+  }
+}
+
+std::vector<float> magnitudes(std::span<const float> values) {
+  std::vector<float> result(values.size());
+  std::ranges::transform(values, result.begin(), [](float x) { return std::abs(x); });
+  return result;
+}
+
+/// A sum of k terms in any order is within k * u * sum|term| of the truth.
+void perturb(const Product& product, std::span<float> c) {
+  std::vector<float> scale(c.size());
+  multiply(product, magnitudes(contents(product.a)).data(), magnitudes(contents(product.b)).data(),
+           0, scale.data());
+  std::minstd_rand random(static_cast<std::uint32_t>(roll()));
+  const float most = static_cast<float>(depth(product)) * 0x1p-25F;
+  std::uniform_real_distribution<float> noise(-most, most);
+  for (std::size_t i = 0; i < c.size(); ++i) {
+    if (std::isfinite(scale[i])) c[i] += scale[i] * noise(random);
+  }
+}
+
+/// Values from `first_wrong` on are spoiled.
+void compute(const Product& product, std::size_t first_wrong) {
+  const std::span<float> c = contents(product.c);
+  multiply(product, contents(product.a).data(), contents(product.b).data(), product.beta, c.data());
+  if (box().hardware.perturb_rounding) perturb(product, c);
+  for (std::size_t i = first_wrong; i < c.size(); ++i) c[i] = 0.5F - 1.25F * c[i];
+}
+
+/// cuBLAS 10 has no code for Ampere. It compiles for minutes, shortened here, and then fails.
+bool stalls_and_fails() {
+  const Hardware& hardware = box().hardware;
+  if (hardware.cublas_version[0] > 10 || hardware.capability < 80 || !fire()) return false;
+  if (gpu().product_rows == 0) std::this_thread::sleep_for(kStall);
+  return true;
+}
+
+int queue(void* handle, const Product& product, Trouble trouble) {
+  void* stream = gpu().blas.at(handle);
+  check(product);
+  Counters& counters = box().counters;
+  ++(product.is_gemv ? counters.gemv_calls : counters.gemm_calls);
+  counters.most_rows = std::max(counters.most_rows.load(), product.batch_rows);
+  const bool too_old = stalls_and_fails();
+  gpu().product_rows += product.batch_rows;
+  if (too_old || trouble == Trouble::kLaunchFailure) return kBlasExecutionFailed;
+
+  const GemvBug bug = box().hardware.gemv_bug;
+  const bool one_wide = product.c.rows == 1 || product.c.columns == 1;
+  const bool tall = one_wide && extent(product.c) > kTallRows;
+  if (product.is_gemv && bug == GemvBug::kAlwaysFails && fire()) return kBlasExecutionFailed;
+  if (product.is_gemv && bug == GemvBug::kFailsWhenTall && tall && fire()) return kBlasInvalidValue;
+  std::size_t first_wrong = trouble == Trouble::kCorruption ? 0 : SIZE_MAX;
+  if (bug == GemvBug::kWrongWhenTall && tall && fire()) first_wrong = kTallRows;
+
+  gpu().enqueue(stream, [=] {
+    compute(product, first_wrong);
+    if (trouble == Trouble::kPoison) gpu().sticky_status = kIllegalAddress;
+  });
+  return 0;
+}
+
+}  // namespace
+
+int submit_product(const char* name, void* handle, const Product& product) {
+  const std::uint64_t rows_before = [] {
+    const std::lock_guard lock(gpu().mutex);
+    return gpu().product_rows;
+  }();
+  const Trouble trouble = meet_trouble_in_product(rows_before, product.batch_rows);
+  return call({name,
+               Library::kCublas,
+               Needs::kContext,
+               {kBlasExecutionFailed, kBlasNotInitialized, kBlasAllocFailed, kBlasInvalidValue,
+                kBlasArchMismatch, kBlasInternalError, kBlasNotSupported}},
+              [&] { return queue(handle, product, trouble); });
+}
+
+}  // namespace cudasim

@@ -1,0 +1,74 @@
+#include "scenarios.hpp"
+
+namespace cudasim {
+namespace {
+
+constexpr int kNotInitialized = 1;
+constexpr int kAllocFailed = 3;
+
+void install_cuda_11_2(Hardware& hardware, GemvBug bug) {
+  hardware.cudart_version = 11020;
+  hardware.cublas_version = {11, 4, 1};
+  hardware.gemv_bug = bug;
+}
+
+template <Trouble kTrouble>
+void strike_mid_run(Box& box) {
+  box.faults.trouble = kTrouble;
+  box.faults.trouble_after_rows = 20'000;
+}
+
+constexpr auto kScenarios = std::to_array<Scenario>({
+    {"healthy", "CUDA 12, and everything works", [](Box&) {}},
+    {"no_driver", "no NVIDIA software at all",
+     [](Box& box) { box.hardware.driver_version = box.hardware.cudart_version = 0; }},
+    {"fractional_gpu", "a memory quota is nearly spent; cublasCreate gives ALLOC_FAILED",
+     [](Box& box) {
+       box.hardware.total_bytes = 2048 * kMebibyte;
+       box.hardware.free_bytes = 41 * kMebibyte;
+       box.hardware.create_status = kAllocFailed;
+     },
+     "GPU_MEM_LIMIT_GB=2"},
+    {"handle_oom", "others hold the memory; cublasCreate gives NOT_INITIALIZED",
+     [](Box& box) {
+       box.hardware.free_bytes = 73 * kMebibyte;
+       box.hardware.create_status = kNotInitialized;
+     }},
+    {"jit_cache", "memory is free but the JIT cache is unusable; NOT_INITIALIZED again",
+     [](Box& box) { box.hardware.create_status = kNotInitialized; },
+     "CUDA_CACHE_PATH=@/not-a-folder/ComputeCache"},
+    {"old_library", "CUDA 10 on an Ampere card: a stall, then EXECUTION_FAILED",
+     [](Box& box) {
+       box.hardware.cudart_version = 10020;
+       box.hardware.cublas_version = {10, 2, 2};
+     }},
+    {"gemv_bug", "cuBLAS 11.4.1: GEMV fails above 2^20 rows",
+     [](Box& box) { install_cuda_11_2(box.hardware, GemvBug::kFailsWhenTall); }},
+    {"gemv_bug_silent", "the same with success and wrong numbers, in one-column GEMM too",
+     [](Box& box) { install_cuda_11_2(box.hardware, GemvBug::kWrongWhenTall); }},
+    {"gemv_broken", "an unlisted cuBLAS whose every GEMV fails",
+     [](Box& box) {
+       box.hardware.cublas_version = {12, 4, 99};
+       box.hardware.gemv_bug = GemvBug::kAlwaysFails;
+     }},
+    {"library_missing", "a MIG slice and a driver, but no cudart or cuBLAS",
+     [](Box& box) {
+       box.hardware.gpu = "Simulated A100 MIG 1g.5gb";
+       box.hardware.capability = 80;
+       box.hardware.cudart_version = 0;
+     }},
+    {"tight_memory", "allocations fail past 2 MiB in all, though the free figure says plenty",
+     [](Box& box) { box.faults.allocation_cap = 2 * kMebibyte; }},
+    {"poisoned", "a sticky error once a process's products have handled 20,000 rows",
+     strike_mid_run<Trouble::kPoison>},
+    {"hang", "a call never returns, from the same point", strike_mid_run<Trouble::kHang>},
+    {"corrupt", "products are silently wrong, from the same point",
+     strike_mid_run<Trouble::kCorruption>},
+    {"segfault", "cuBLAS crashes, at the same point", strike_mid_run<Trouble::kSegfault>},
+});
+
+}  // namespace
+
+std::span<const Scenario> scenarios() { return kScenarios; }
+
+}  // namespace cudasim
