@@ -1,3 +1,8 @@
+# GCC 12's own AVX-512 header trips these two warnings.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(DENSERUN_AVX512_QUIET -Wno-uninitialized -Wno-maybe-uninitialized)
+endif()
+
 # Gives a target the project's language level, warnings and sanitizers. None of it reaches consumers.
 function(denserun_configure target)
   set_target_properties(${target} PROPERTIES

@@ -22,10 +22,7 @@ endfunction()
 denserun_add_kernels(Baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   denserun_add_kernels(Avx2 -mavx2 -mfma)
-  denserun_add_kernels(Avx512 -mavx512f -mavx512dq -mfma)
-  # GCC 12's own AVX-512 header trips these (GCC bug 105593).
-  target_compile_options(denserun_kernels_Avx512 PRIVATE
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+  denserun_add_kernels(Avx512 -mavx512f -mavx512dq -mfma ${DENSERUN_AVX512_QUIET})
 endif()
 get_property(kernel_objects GLOBAL PROPERTY DENSERUN_KERNEL_OBJECTS)
 

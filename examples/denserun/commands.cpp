@@ -72,7 +72,7 @@ void check_against_samples(const Model& model, const std::vector<OutputArray>& o
 }
 
 std::string where_rows_ran(const Outcome& outcome, const Health& health) {
-  const std::string gpu = cat("on the GPU (", printable(health.gpu.name), ')');
+  std::string gpu = cat("on the GPU (", printable(health.gpu.name), ')');
   if (outcome.gpu_rows == 0) return "on the CPU";
   if (outcome.cpu_rows == 0) return gpu;
   return cat(outcome.gpu_rows, ' ', gpu, " and ", outcome.cpu_rows, " on the CPU");

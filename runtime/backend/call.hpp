@@ -59,6 +59,7 @@ namespace status {
 inline constexpr int kOutOfMemory = 2;
 inline constexpr int kStubLibrary = 34;
 inline constexpr int kNoDevice = 100;
+inline constexpr int kUnknown = 999;
 inline constexpr int kCublasNotInitialized = 1;
 inline constexpr int kCublasAllocFailed = 3;
 }  // namespace status

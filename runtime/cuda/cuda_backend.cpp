@@ -10,8 +10,6 @@ namespace denserun {
 namespace cuda {
 namespace {
 
-constexpr int kUnknownError = 999;
-
 bool is_out_of_memory(const Fault& fault) {
   if (fault.call == Call::kNone) return fault.requested_bytes > 0;
   return fault.status ==
@@ -81,7 +79,7 @@ class CudaBackend final : public Backend {
   /// Any call may be the first to report an earlier one's failure, and cuBLAS hides a dead context
   /// behind its own statuses, so the stream is asked. That also ends its use of the staging memory.
   [[nodiscard]] Fault classify(Fault fault) const {
-    const auto is_dead = [](int status) { return is_sticky(status) || status == kUnknownError; };
+    const auto is_dead = [](int code) { return is_sticky(code) || code == status::kUnknown; };
     const int stream_status = device_->drain();
     if (!is_cublas(fault.call) && is_dead(fault.status)) {
       fault.failure = Failure::kContextLost;

@@ -30,10 +30,11 @@ void prune(ModelProto& model) {
     return !name.empty() && needed.contains(name);
   };
   std::vector<NodeProto> kept;
-  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, is_needed)) continue;
-    needed.insert(node->inputs.begin(), node->inputs.end());
-    kept.push_back(std::move(*node));
+  for (; !model.nodes.empty(); model.nodes.pop_back()) {
+    NodeProto& node = model.nodes.back();
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    needed.insert(node.inputs.begin(), node.inputs.end());
+    kept.push_back(std::move(node));
   }
   std::ranges::reverse(kept);
   model.nodes = std::move(kept);
