@@ -1,1 +1,92 @@
+denserun_find_headers(doctest doctest/doctest.h doctest-dev
+  DEFINE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_NO_POSIX_SIGNALS)
 add_subdirectory(cudasim)
+
+add_library(denserun_testing STATIC
+  testing/checks.cpp
+  testing/files.cpp
+  testing/networks.cpp
+  testing/onnx_writer.cpp
+  testing/process.cpp
+  testing/rig.cpp)
+denserun_configure(denserun_testing)
+target_include_directories(denserun_testing PUBLIC .)
+target_compile_definitions(denserun_testing PRIVATE DENSERUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(denserun_testing
+  PUBLIC denserun_core denserun_doctest cudasim_box PRIVATE denserun_protozero)
+
+add_library(denserun_test_main OBJECT testing/main.cpp)
+denserun_configure(denserun_test_main)
+target_link_libraries(denserun_test_main PRIVATE denserun_doctest)
+
+# Builds one program from the *_test.cpp files that follow. Each file is a test of ctest's, with a
+# simulated box of its own.
+function(denserun_add_tests program label)
+  add_executable(${program} ${ARGN})
+  denserun_configure(${program})
+  target_link_libraries(${program} PRIVATE denserun_test_main denserun_testing)
+  add_dependencies(${program} cudasim denserun-worker)
+  foreach(source IN LISTS ARGN)
+    string(REPLACE _test.cpp "" name ${source})
+    add_test(NAME ${name}
+      COMMAND cudasim healthy -- $<TARGET_FILE:${program}> --source-file=*tests/${source})
+    set_tests_properties(${name} PROPERTIES
+      LABELS ${label} TIMEOUT 600 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+  endforeach()
+endfunction()
+
+find_path(DENSERUN_CUDA_INCLUDE_DIR cublasLt.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(DENSERUN_CUDA_INCLUDE_DIR)
+  set(abi_test cuda/abi_test.cpp)
+  set_source_files_properties(${abi_test} PROPERTIES
+    COMPILE_OPTIONS "-idirafter;${DENSERUN_CUDA_INCLUDE_DIR}"
+    COMPILE_DEFINITIONS DENSERUN_CUDA_INCLUDE_DIR="${DENSERUN_CUDA_INCLUDE_DIR}")
+endif()
+
+denserun_add_tests(unit_tests unit
+  ${abi_test}
+  backend/backend_cases_test.cpp
+  cli/cli_test.cpp
+  cli/scenario_test.cpp
+  cudasim/simulator_test.cpp
+  diagnosis/diagnose_test.cpp
+  import/onnx_test.cpp
+  isolation/isolation_test.cpp
+  model/graph_test.cpp
+  model/model_file_test.cpp
+  policy/policy_test.cpp
+  recovery/recovery_test.cpp
+  supervisor/sweep_test.cpp
+  supervisor/verification_test.cpp
+  support/support_test.cpp
+  telemetry/telemetry_test.cpp)
+target_link_libraries(unit_tests PRIVATE denserun_cli_files denserun_json)
+
+# Those in which threads race, which ThreadSanitizer runs too.
+denserun_add_tests(threaded_tests threaded
+  session_test.cpp
+  supervisor/comeback_test.cpp
+  supervisor/storm_test.cpp
+  supervisor/waiting_test.cpp)
+target_sources(threaded_tests PRIVATE testing/allocations.cpp)
+
+add_executable(awkward_host isolation/host.cpp)
+denserun_configure(awkward_host)
+target_link_libraries(awkward_host PRIVATE denserun::denserun cudasim_box)
+
+add_custom_target(all_tests DEPENDS unit_tests threaded_tests awkward_host denserun_cli denserun_embed)
+
+if(NOT DENSERUN_SANITIZE)
+  get_property(kernel_objects GLOBAL PROPERTY DENSERUN_KERNEL_OBJECTS)
+  add_test(NAME binaries
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_binaries.sh ${PROJECT_BINARY_DIR} ${kernel_objects})
+endif()
+
+find_library(DENSERUN_STUB_DRIVER cuda NO_DEFAULT_PATH
+  HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES lib64/stubs)
+if(DENSERUN_STUB_DRIVER)
+  add_test(NAME real_libraries
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_real_libraries.sh $<TARGET_FILE:denserun_cli>
+      ${PROJECT_SOURCE_DIR}/examples/models/fashion_mnist.onnx ${DENSERUN_STUB_DRIVER})
+  set_tests_properties(real_libraries PROPERTIES SKIP_RETURN_CODE 77)
+endif()

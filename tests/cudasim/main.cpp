@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <iomanip>
 #include <iostream>
+#include <sstream>
 #include <vector>
 
 #include "scenarios.hpp"
@@ -62,19 +63,26 @@ Arguments parse(std::span<char*> words) {
   return arguments;
 }
 
-void prepend(const char* variable, const std::string& path) {
-  const char* rest = std::getenv(variable);
-  ::setenv(variable, (rest == nullptr || *rest == '\0' ? path : cat(path, ':', rest)).c_str(), 1);
+/// Puts `paths` first in a search path, and takes out those of a box that this one runs inside.
+void set_search_path(const char* variable, std::vector<std::string> paths) {
+  const char* inherited = std::getenv(variable);
+  std::istringstream rest(inherited == nullptr ? "" : inherited);
+  for (std::string path; std::getline(rest, path, ':');) {
+    if (path.find("/cudasim-libs/") == std::string::npos) paths.push_back(path);
+  }
+  ::setenv(variable, denserun::join(paths, ":").c_str(), 1);
 }
 
 /// Puts the box's libraries where the loader finds them, and hides the real machine's.
 void set_environment(const Scenario& scenario, const Hardware& hardware) {
   const fs::path folder = fs::read_symlink("/proc/self/exe").replace_filename("cudasim-libs");
-  prepend("LD_AUDIT", folder / "libcudasim_audit.so");
-  if (hardware.driver_version != 0) prepend("LD_LIBRARY_PATH", folder / "driver");
+  std::vector<std::string> libraries;
+  if (hardware.driver_version != 0) libraries.push_back(folder / "driver");
   if (hardware.cudart_version != 0) {
-    prepend("LD_LIBRARY_PATH", folder / cat("cuda", hardware.cudart_version / 1000));
+    libraries.push_back(folder / cat("cuda", hardware.cudart_version / 1000));
   }
+  set_search_path("LD_LIBRARY_PATH", libraries);
+  set_search_path("LD_AUDIT", {folder / "libcudasim_audit.so"});
   for (const char* name :
        {"CUDA_DEVICE_MEMORY_LIMIT", "CUDA_DEVICE_MEMORY_LIMIT_0", "GPU_MEM_LIMIT_GB",
         "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", "CUDA_CACHE_DISABLE"}) {

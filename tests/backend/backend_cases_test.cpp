@@ -1,0 +1,222 @@
+// The same cases on every instruction set and on the GPU, against the fp64 reference. The GPU is
+// whichever the process finds: the simulator under ctest, a real card under `./dev gpu`.
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "backend/footprint.hpp"
+#include "backend/staging.hpp"
+#include "cpu/cpu_model.hpp"
+#include "cpu/dispatch.hpp"
+#include "cuda/cuda_backend.hpp"
+#include "support/text.hpp"
+#include "testing/checks.hpp"
+#include "testing/networks.hpp"
+
+namespace denserun::testing {
+namespace {
+
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+/// A copy of some floats that ends at an unmapped page, so that reading too far crashes.
+class Fenced {
+ public:
+  explicit Fenced(const Floats& values)
+      : size_(round_up(values.size() * sizeof(float), kPage) + kPage) {
+    base_ = static_cast<char*>(
+        ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    REQUIRE(::mprotect(base_ + size_ - kPage, kPage, PROT_NONE) == 0);
+    values_ = {reinterpret_cast<float*>(base_ + size_ - kPage) - values.size(), values.size()};
+    std::ranges::copy(values, values_.begin());
+  }
+  Fenced(const Fenced&) = delete;
+  Fenced& operator=(const Fenced&) = delete;
+  ~Fenced() { ::munmap(base_, size_); }
+
+  [[nodiscard]] std::span<float> values() const { return values_; }
+
+ private:
+  static constexpr std::size_t kPage = 65536;
+  std::size_t size_;
+  char* base_;
+  std::span<float> values_;
+};
+
+void run_on_cpu(const Kernels& kernels, Rows& rows) {
+  const Fenced first(rows.inputs[0]);
+  std::vector<InputView> inputs = rows.input_views();
+  inputs[0] = first.values();
+  const std::vector<OutputView> outputs = rows.output_views();
+  CpuModel(rows.graph, kernels).run(Batch(rows.graph, inputs, outputs), {0, rows.count});
+}
+
+class Gpu final : public Witness {
+ public:
+  Gpu() : backend_(cuda_backend_factory({0, std::size_t{1} << 30, true, {}})(*this)) {
+    require_no(backend_->start());
+  }
+
+  void run(Rows& rows, bool avoid_gemv) {
+    const Graph& graph = rows.graph;
+    const Fenced memory(Floats(rows.count * Staging::bytes_per_row(graph) / sizeof(float), kNaN));
+    const Staging staging(memory.values(), graph, rows.count);
+    for (std::size_t i = 0; i < rows.inputs.size(); ++i)
+      std::ranges::copy(rows.inputs[i], staging.input(i).begin());
+    require_no(backend_->load(1, graph));
+    require_no(backend_->run({1, rows.count, avoid_gemv}, memory.values()));
+    backend_->unload(1);
+
+    const std::vector<InputView> inputs = rows.input_views();
+    const std::vector<OutputView> outputs = rows.output_views();
+    const Batch batch(graph, inputs, outputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      batch.store(i, {0, rows.count}, staging.output(i).data());
+  }
+
+  [[nodiscard]] std::string name() const { return std::string(facts_.name.view()); }
+
+ private:
+  void entering(Call /*call*/) override {}
+  void learned(const DeviceFacts& facts) override { facts_ = facts; }
+
+  static void require_no(const std::optional<Fault>& fault) {
+    if (fault) FAIL(cat(name_of(fault->call), " gave ", fault->status, ' ', fault->detail.view()));
+  }
+
+  DeviceFacts facts_;
+  std::unique_ptr<Backend> backend_;
+};
+
+struct Processors {
+  void check(const Rows& blank, double limit = 1e-4) {
+    const auto check_one = [&](const std::string& processor, auto run) {
+      Rows rows = blank;
+      run(rows);
+      CHECK_MESSAGE(rows.mistake(limit) == "", processor, ", ", rows.count, " rows");
+    };
+    for (const InstructionSet& set : supported_instruction_sets()) {
+      check_one(std::string(set.name), [&](Rows& rows) { run_on_cpu(*set.kernels, rows); });
+    }
+    check_one(gpu.name(), [&](Rows& rows) { gpu.run(rows, false); });
+    if (!uses_gemv(blank.graph, blank.count)) return;
+    check_one(gpu.name() + " without GEMV", [&](Rows& rows) { gpu.run(rows, true); });
+  }
+
+  Gpu gpu;
+};
+
+const std::vector<Activation> kActivations{
+    {Kind::kIdentity},  {Kind::kRelu},           {Kind::kLeakyRelu, 0.1F},
+    {Kind::kElu, 1.5F}, {Kind::kClip, -0.5F, 6}, {Kind::kSigmoid},
+    {Kind::kTanh},      {Kind::kSoftplus},       {Kind::kSilu},
+    {Kind::kGelu},      {Kind::kGeluTanh}};
+
+Graph applied_to(const std::vector<std::size_t>& widths, const Operation& operation) {
+  Graph graph;
+  std::vector<ValueId> inputs;
+  for (const std::size_t width : widths) {
+    inputs.push_back(graph.add_input({cat('x', inputs.size()), ElementType::kFloat32, {width}}));
+  }
+  add_output(graph, graph.add(operation, inputs));
+  return graph;
+}
+
+Rows holding(const Graph& graph, const Floats& values) {
+  Rows rows(graph, values.size() / graph.inputs()[0].spec.width());
+  rows.inputs[0] = values;
+  return rows;
+}
+
+TEST_CASE_FIXTURE(Processors, "dense layers of every width around a vector and a panel") {
+  for (const std::size_t outputs : {1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 32, 33, 48, 63, 64, 65, 130}) {
+    for (const std::size_t inputs : {1, 7, 33}) {
+      CAPTURE(outputs);
+      const Graph graph =
+          network({inputs, outputs}, {}, {inputs == 7 ? Kind::kRelu : Kind::kIdentity});
+      for (const std::size_t rows : {1, 2, 13}) check(Rows(graph, rows));
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(Processors, "batches of every height around a tile and a block") {
+  const Graph graph = network({19, 70, 1, 5});
+  for (const std::size_t rows : {1, 2, 3, 4, 5, 6, 7, 11, 12, 95, 96, 97, 193, 257})
+    check(Rows(graph, rows));
+}
+
+TEST_CASE_FIXTURE(Processors, "the shapes of the founding reports") {
+  check(Rows(network({784, 1}, {}, {Kind::kSigmoid}), 1000));
+  check(Rows(network({256, 15}), 64));
+  check(Rows(network({8, 1}), 24000));
+}
+
+TEST_CASE_FIXTURE(Processors, "every activation, fused and alone") {
+  for (const Activation activation : kActivations) {
+    CAPTURE(activation.kind);
+    check(Rows(network({9, 67, 1}, activation, activation), 7));
+    const Graph alone = applied_to({5}, Activate{activation});
+    for (const float scale : {0.01F, 4.0F, 20.0F, 200.0F}) check(Rows(alone, 201, 1, scale), 2e-6);
+  }
+}
+
+TEST_CASE_FIXTURE(Processors, "every activation at NaN, the infinities and the extremes") {
+  const Floats extremes{kNaN, kInfinity, -kInfinity, 0,     -0.0F,  1e-40F, 88,
+                        -88,  104,       -104,       1e10F, -1e10F, 1e30F,  -1e30F};
+  for (const Activation activation : kActivations) {
+    CAPTURE(activation.kind);
+    check(holding(applied_to({1}, Activate{activation}), extremes));
+    check(holding(network({1, 64}, {}, activation), {kNaN, kInfinity, -kInfinity, 1}));
+  }
+}
+
+TEST_CASE_FIXTURE(Processors, "arithmetic, with a single column on either side") {
+  using Op = Arithmetic::Kind;
+  for (const Op kind : {Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kDivide}) {
+    for (const std::vector<std::size_t>& widths :
+         {std::vector<std::size_t>{19, 19}, {1, 19}, {19, 1}, {1, 1}}) {
+      check(Rows(applied_to(widths, Arithmetic{kind}), 9));
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(Processors, "softmax and argmax at any width and scale") {
+  for (const Operation& operation :
+       {Operation(Softmax{}), Operation(Softmax{true}), Operation(ArgMax{})}) {
+    for (const std::size_t width : {1, 3, 16, 101}) {
+      const Graph graph = applied_to({width}, operation);
+      for (const float scale : {1.0F, 50.0F, 1e4F}) check(Rows(graph, 11, 1, scale));
+    }
+    check(holding(applied_to({3}, operation), {2, 2, 1, /**/ 1, kNaN, kNaN, /**/ kNaN, 1, 2, /**/ 1,
+                                               -kInfinity, 2, /**/ 1, kInfinity, 2,
+                                               /**/ -kInfinity, -kInfinity, -kInfinity}));
+  }
+}
+
+TEST_CASE_FIXTURE(Processors, "a graph with branches, several inputs and several outputs") {
+  const Graph graph = every_operation();
+  for (const std::size_t rows : {1, 5, 100}) check(Rows(graph, rows));
+}
+
+TEST_CASE_FIXTURE(Processors, "an output that is an input, and a value read twice by one node") {
+  Graph graph = network({3, 4});
+  add_output(graph, 0);
+  const ValueId hidden = graph.add(random_dense(4, 4), {1});
+  const ValueId square = graph.add(Arithmetic{Arithmetic::Kind::kMultiply}, {hidden, hidden});
+  const ValueId left = graph.add(random_dense(4, 2), {square});
+  const ValueId right = graph.add(random_dense(4, 2, {Kind::kTanh}), {square});
+  add_output(graph, graph.add(Arithmetic{Arithmetic::Kind::kSubtract}, {left, right}));
+  check(Rows(graph, 7));
+}
+
+TEST_CASE_FIXTURE(Processors, "a NaN row spoils no other row") {
+  const Graph graph = network({5, 20, 1});
+  Rows rows(graph, 9);
+  rows.inputs[0][4 * 5 + 2] = kNaN;
+  check(rows);
+}
+
+}  // namespace
+}  // namespace denserun::testing

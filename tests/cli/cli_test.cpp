@@ -1,0 +1,201 @@
+#include <algorithm>
+
+#include "cli/command.hpp"
+#include "support/text.hpp"
+#include "testing/onnx_writer.hpp"
+
+namespace denserun::testing {
+namespace {
+
+using namespace std::string_literals;
+
+/// m.onnx gives "sum" = a + b and "best" = argmax(a), for rows of two.
+struct Tool : Command {
+  Tool() {
+    folder.write("m.onnx", OnnxWriter()
+                               .input("a", {0, 2})
+                               .input("b", {0, 2})
+                               .node("Add", {"a", "b"}, "sum")
+                               .node("ArgMax", {"a"}, "best", {{"axis", 1}, {"keepdims", 0}})
+                               .output("sum")
+                               .output("best")
+                               .bytes());
+    folder.write("same.onnx", OnnxWriter().input("x", {0, 2}).output("x").bytes());
+    folder.write("a.csv", "1,2\n4,3\n");
+    folder.write("b.csv", "10,20\n0.5,0\n");
+  }
+
+  std::string output_of(const Words& arguments, const std::string& input = "") const {
+    const Finished done = run("healthy", arguments, input);
+    CHECK_MESSAGE(done.status == 0, done.err);
+    return done.out;
+  }
+
+  void check_rejects(const Words& arguments, std::string_view part) const {
+    const Finished done = run("healthy", arguments);
+    CHECK((done.status == 2 && done.out.empty()));
+    check_mentions(done.err, part);
+  }
+
+  void check_rejects_input(const std::string& contents, std::string_view part) const {
+    folder.write("in", contents);
+    check_rejects({"same.onnx", "-i", "in"}, part);
+  }
+};
+
+std::string npy(const std::string& header, const std::string& data) {
+  return cat(cli::kNpyMagic, '\1', '\0', static_cast<char>(header.size()), '\0', header, data);
+}
+
+TEST_CASE_FIXTURE(Command,
+                  "PyTorch's exports convert, and give ONNX Runtime's answers on both processors") {
+  for (const auto& [name, outputs] :
+       {std::pair{"logistic_784", 1}, {"rank3_time_series", 1}, {"ppo_actor_critic", 3}}) {
+    const std::string data = source_path(cat("tests/data/", name, '/'));
+    REQUIRE(run("no_driver", {"convert", data + "model.onnx", "model.bin"}).status == 0);
+    for (const auto& [scenario, processor] :
+         {std::pair{"healthy", "rows on the GPU"}, {"no_driver", "rows on the CPU"}}) {
+      Words arguments{"model.bin", "-i", data + "input_0.npy"};
+      for (int i = 0; i < outputs; ++i) arguments = arguments + Words{"-o", cat(i, ".npy")};
+      check_mentions(run(scenario, arguments).err, processor);
+      for (int i = 0; i < outputs; ++i) {
+        const cli::InputArray got = load(cat(i, ".npy"));
+        const cli::InputArray wanted = load(cat(data, "output_", i, ".npy"));
+        CHECK(got.shape == wanted.shape);
+        CHECK(std::ranges::equal(got.values, wanted.values, [](float a, float b) {
+          return std::abs(a - b) <= 1e-5 * (1 + std::abs(b));
+        }));
+      }
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(Command, "the example model gets 867 of its 1,000 images right") {
+  cli::InputArray images = load(source_path("tests/data/fashion_mnist/images.npy"));
+  const Floats labels = load(source_path("tests/data/fashion_mnist/labels.npy")).values;
+  for (float& pixel : images.values) pixel /= 255;
+  save("images.npy", images.shape, images.values);
+  for (const char* scenario : {"healthy", "no_driver"}) {
+    REQUIRE(run(scenario, {source_path("examples/models/fashion_mnist.onnx"), "-i", "images.npy",
+                           "-o", "out.npy"})
+                .status == 0);
+    const Floats scores = load("out.npy").values;
+    int right = 0;
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      const float* row = &scores[10 * i];
+      right += static_cast<float>(std::max_element(row, row + 10) - row) == labels[i] ? 1 : 0;
+    }
+    CHECK(right == 867);
+  }
+}
+
+TEST_CASE("the embedding example runs") {
+  const Finished done = run_command({build_path("cudasim"), "handle_oom", "--", build_path("embed"),
+                                     source_path("examples/models/fashion_mnist.onnx")});
+  CHECK(done.status == 0);
+  check_mentions(done.out, "first score: ");
+  check_mentions(done.out, "handle_oom");
+}
+
+TEST_CASE_FIXTURE(Tool, "files go to inputs and outputs in order or by name") {
+  CHECK(output_of({"m.onnx", "-i", "a.csv", "-i", "b.csv"}) == "11,22\n4.5,3\n");
+  CHECK(output_of({"-i", "b.csv", "-i", "a=-", "m.onnx", "-o", "best=-"}, "1,2\n4,3") == "1\n0\n");
+  CHECK(output_of({"m.onnx", "-i", "a.csv", "-i", "b.csv", "-o", "s.csv", "-o", "best.npy"}) == "");
+  CHECK(folder.read("s.csv") == "11,22\n4.5,3\n");
+  check_mentions(folder.read("best.npy"), "'descr': '<i8', 'fortran_order': False, 'shape': (2,)");
+
+  check_rejects({"m.onnx", "-i", "a.csv"}, "input \"b\" has no file");
+  check_rejects({"m.onnx", "-i", "c=a.csv"}, "no input named \"c\", only \"a\", \"b\"");
+  check_rejects({"m.onnx", "-i", "a=a.csv", "-i", "a=b.csv"}, "given twice");
+  check_rejects({"same.onnx", "-i", "a.csv", "-i", "b.csv"}, "2 inputs given");
+  check_rejects({"m.onnx", "-i", "a.csv", "-i", folder.write("one.csv", "1,2")},
+                "it has 1 row, but a.csv has 2");
+}
+
+TEST_CASE_FIXTURE(Tool, "with no input, the sample rows are run and checked") {
+  const Finished done = run("healthy", {"m.onnx"});
+  CHECK((done.status == 0 && done.out.empty()));
+  CHECK(done.err ==
+        "denserun: ran 5 sample rows on the GPU (Simulated A10); the answers are right\n");
+}
+
+TEST_CASE_FIXTURE(Tool,
+                  "a refusal exits with 1, writes the report, and leaves the output as it was") {
+  folder.write("out.csv", "precious");
+  folder.write("strict.toml", "gpu.mode = 'require'");
+  const Finished done = run("handle_oom", {"same.onnx", "-i", "a.csv", "-o", "out.csv", "--policy",
+                                           "strict.toml", "--report", "r.json"});
+  CHECK(done.status == 1);
+  check_mentions(done.err, "forbids the CPU (handle_oom");
+  CHECK(folder.read("out.csv") == "precious");
+  CHECK((json("r.json")["state"] == "failed" && json("r.json")["models"][0]["serving"] == "none"));
+}
+
+TEST_CASE_FIXTURE(Tool, "nothing that was given is written over") {
+  check_rejects({"same.onnx", "-i", "a.csv", "-o", "./a.csv"},
+                "an output would overwrite an input");
+  check_rejects({"same.onnx", "--report", "same.onnx"}, "the report would overwrite the model");
+  check_rejects({"m.onnx", "-o", "x.csv", "-o", "x.csv"}, "an output would overwrite an output");
+  check_rejects({"convert", "m.onnx", "m.onnx"}, "would overwrite the source");
+  check_rejects({"same.onnx", "-o", "no/such.csv"}, "no/such.csv: cannot write");
+}
+
+TEST_CASE_FIXTURE(Tool, "CSV") {
+  CHECK(output_of({"same.onnx", "-i", "-"},
+                  "\xEF\xBB\xBF 1 , +2.5e0\r\n\r\n-inf,nan\r\n1e-60,.5\r\n\r\n") ==
+        "1,2.5\n-inf,nan\n0,0.5\n");
+  check_rejects_input("1,2\n3\n", "in:2: the line has 1 value, but the model takes 2");
+  check_rejects_input("1,2\n\n3,\n", "in:3: column 2: the cell is empty");
+  check_rejects_input("x,y\n1,2\n",
+                      "in:1: column 1: \"x\" is not a number; the file must have no header");
+  check_rejects_input("1,2 3\n", "\"2 3\" is not a number");
+  check_rejects_input("1,5;2,5\n", "only commas");
+  check_rejects_input("1,1e39\n", "beyond float32");
+  check_rejects_input(
+      "\xFF\xFE"
+      "1\0,\0"s,
+      "neither .npy nor UTF-8");
+  check_rejects_input("\n", "no rows");
+
+  folder.write("column.onnx", OnnxWriter().input("x", {0}).output("x").bytes());
+  check_rejects({"column.onnx", "-i", folder.write("gap.csv", "1\n\n2\n")},
+                "gap.csv:2: column 1: the cell is empty");
+}
+
+TEST_CASE_FIXTURE(Tool, ".npy") {
+  const auto header = [](const char* descr, const char* shape, const char* fortran = "False") {
+    return cat("{'descr': '", descr, "', 'fortran_order': ", fortran, ", 'shape': ", shape,
+               ", }\n");
+  };
+  CHECK(output_of({"same.onnx", "-i", "-"}, npy(header("|u1", "(2, 2)"), "\1\2\3\377")) ==
+        "1,2\n3,255\n");
+  CHECK(output_of({"same.onnx", "-i", "-"}, npy(header("<i2", "(2,)"), "\377\377\0\1"s)) ==
+        "-1,256\n");
+  CHECK(output_of({"same.onnx", "-i", "-"}, npy(header("<f4", "(0, 2)"), "")) == "");
+  check_rejects_input(npy(header("|u1", "(2, 3)"), "123456"),
+                      "shape (2, 3), but the rows of input \"x\" have shape (2,)");
+  check_rejects_input(npy(header("|u1", "(2, 2)"), "123"), "needs 1 more byte");
+  check_rejects_input(npy(header("|u1", "(1, 2)"), "123"), "more data after");
+  check_rejects_input(npy(header("<f4", "(99999999999999, 2)"), ""), "cut short");
+  check_rejects_input(npy(header("<f4", "(9999999999999999999, 2)"), ""), "impossible");
+  check_rejects_input(npy(header(">f4", "(1, 2)"), "12345678"), "dtype \">f4\" is not supported");
+  check_rejects_input(npy(header("|u1", "(2, 2)", "True"), "1234"), "Fortran order");
+  check_rejects_input(npy("{'descr': '<f4', 'shape': (1, x)}", ""), "header is damaged");
+}
+
+TEST_CASE_FIXTURE(Tool, "inspect, policy and usage") {
+  check_mentions(output_of({"inspect", "m.onnx"}), "output      #3 as \"best\" int64 (rows)\n");
+  folder.write("p.toml", "[gpu]\nmin_rows = 9\ndevice = 1");
+  const std::string policy = output_of({"policy", "p.toml", "--set", "gpu.device=2"});
+  check_mentions(policy, "min_rows = 9\n");
+  check_mentions(policy, "device = 2\n");
+  check_mentions(output_of({"--version"}), "denserun 0.");
+  check_rejects({"policy", folder.write("bad.toml", "[gpu]\nmod = 1")},
+                "bad.toml:2: gpu.mod: unknown key");
+  check_rejects({}, "MODEL is required");
+  check_rejects({"m.onnx", "--nonsense"}, "--nonsense");
+  check_rejects({"absent.bin"}, "absent.bin: cannot open");
+}
+
+}  // namespace
+}  // namespace denserun::testing

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "npy.hpp"
+#include "testing/checks.hpp"
+#include "testing/files.hpp"
+#include "testing/networks.hpp"
+#include "testing/process.hpp"
+
+namespace denserun::testing {
+
+/// The denserun command, run on a simulated box with a folder of its own.
+struct Command {
+  Finished run(const std::string& scenario, const Words& arguments,
+               const std::string& input = "") const {
+    return run_command(Words{"env", "-C", folder.path(), build_path("cudasim"), scenario,
+                             "--counts", "counts.json", "--", build_path("denserun")} +
+                           arguments,
+                       input);
+  }
+
+  [[nodiscard]] nlohmann::json json(const std::string& name) const {
+    return nlohmann::json::parse(folder.read(name));
+  }
+
+  void save(const std::string& name, const cli::Shape& shape, const Floats& values) const {
+    OutputFile file(folder.path(name));
+    cli::write_npy({shape, 0, values}, file);
+    file.commit();
+  }
+
+  /// `path` may also be absolute.
+  [[nodiscard]] cli::InputArray load(const std::string& path) const {
+    InputFile file(folder.path(path));
+    REQUIRE(file.read_up_to(cli::kNpyMagic.size()) == cli::kNpyMagic);
+    return cli::read_npy(file);
+  }
+
+  TempFolder folder;
+};
+
+}  // namespace denserun::testing

@@ -1,0 +1,172 @@
+// Each simulated box through the real command, on the shapes of the reports that it stands for.
+
+#include <numeric>
+
+#include "cli/command.hpp"
+#include "support/text.hpp"
+
+namespace denserun::testing {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t kTallRows = 196 * std::size_t{24000};
+const Words kNoBatchCap{"--set", "gpu.max_batch_rows=10000000", "--set", "gpu.memory_limit=4GiB",
+                        "--set", "gpu.call_timeout=1h"};
+const Words kHeedless{"--set", "gpu.avoid_known_issues=false"};
+
+/// A one-layer model and its input, in files.
+class Job : public Command {
+ public:
+  Job(cli::Shape shape, std::size_t outputs)
+      : graph_(network({shape.back(), outputs})),
+        rows_(std::accumulate(shape.begin(), shape.end() - 1, std::size_t{1}, std::multiplies())),
+        input_(random_floats(rows_ * shape.back(), 1)) {
+    to_model(graph_).save(folder.path("model.bin"));
+    save("in.npy", shape, input_);
+  }
+
+  /// Checks every answer, and returns "failure/cause: actions; GPU rows + CPU rows".
+  std::string on(const std::string& scenario, const Words& options = {}) {
+    const Finished done = run(
+        scenario,
+        Words{"model.bin", "-i", "in.npy", "-o", "out.npy", "--report", "report.json"} + options);
+    REQUIRE_MESSAGE(done.status == 0, done.err);
+    CHECK(count_wrong(load("out.npy").values) == 0);
+    report = json("report.json");
+    counts = json("counts.json");
+    CHECK(counts["leaks"] == 0);
+    CHECK(report["state"] == (report["incidents"].empty() ? "healthy" : "degraded"));
+
+    std::string text;
+    for (const Json& incident : report["incidents"]) {
+      const std::string cause = incident["cause"];
+      check_mentions(done.err, "cause:    " + cause);
+      text += cat(incident["failure"].get<std::string>(), '/', cause, ": ",
+                  join(incident["actions"].get<Words>(), ", "), "; ");
+    }
+    return cat(text, report["rows"]["gpu"].dump(), " + ", report["rows"]["cpu"].dump());
+  }
+
+  Json report;
+  Json counts;
+
+ private:
+  /// A plain sum, because the reference takes too long over millions of rows.
+  [[nodiscard]] std::size_t count_wrong(const Floats& output) const {
+    const auto& layer = std::get<Dense>(graph_.nodes()[1].operation);
+    const std::size_t inputs = graph_.width(0);
+    const std::size_t outputs = graph_.width(1);
+    REQUIRE(output.size() == rows_ * outputs);
+    const float* weights = layer.weights.data();
+    std::size_t wrong = 0;
+    for (std::size_t i = 0; i < output.size(); ++i) {
+      const float* x = input_.data() + i / outputs * inputs;
+      double sum = layer.bias[i % outputs];
+      for (std::size_t k = 0; k < inputs; ++k)
+        sum += double{x[k]} * weights[k * outputs + i % outputs];
+      if (!(std::abs(output[i] - sum) <= 1e-5 * (1 + std::abs(sum)))) ++wrong;
+    }
+    return wrong;
+  }
+
+  Graph graph_;
+  std::size_t rows_;
+  Floats input_;
+};
+
+TEST_CASE("boxes on which the GPU cannot start") {
+  Job job({1000, 784}, 1);
+  for (const char* isolation : {"gpu.isolation=process", "gpu.isolation=thread"}) {
+    const Words options{"--set", isolation};
+    CHECK(job.on("healthy", options) == "1000 + 0");
+    CHECK(job.report["gpu"]["cublas_version"] == "12.4.5");
+    CHECK(job.on("no_driver", options) == "init_failed/no_gpu: cpu; 0 + 1000");
+    CHECK(job.on("fractional_gpu", options) == "init_failed/gpu_quota: retry, cpu; 0 + 1000");
+    CHECK(job.report["incidents"][0]["call"] == "cublasCreate_v2");
+    CHECK(job.report["incidents"][0]["status"] == "CUBLAS_STATUS_ALLOC_FAILED");
+    CHECK(job.report["incidents"][0]["evidence"]["free_mib"] == 41);
+    CHECK(job.counts["faults_fired"] == 2);
+    CHECK(job.on("handle_oom", options) == "init_failed/handle_oom: retry, cpu; 0 + 1000");
+    CHECK(job.on("jit_cache", options) == "init_failed/jit_cache_unusable: cpu; 0 + 1000");
+    CHECK(job.report["incidents"][0]["status"] == "CUBLAS_STATUS_NOT_INITIALIZED");
+    CHECK(job.on("library_missing", options) == "init_failed/library_missing: cpu; 0 + 1000");
+    check_mentions(job.report["incidents"][0]["evidence"]["detail"], "libcublas.so.12");
+    check_mentions(job.report["gpu"]["name"], "MIG");
+  }
+}
+
+TEST_CASE("a library older than the GPU is refused before it can stall") {
+  Job job({64, 256}, 15);
+  CHECK(job.on("old_library") == "init_failed/library_older_than_gpu: cpu; 0 + 64");
+  CHECK(job.counts["faults_fired"] == 0);
+  CHECK(job.on("old_library", kHeedless) ==
+        "launch_failed/library_older_than_gpu: shrink_batch, gemm, cpu; 0 + 64");
+  CHECK(job.report["incidents"][0]["status"] == "CUBLAS_STATUS_EXECUTION_FAILED");
+}
+
+TEST_CASE("gpu.library_dirs finds libraries, and is the only place that is searched") {
+  Job job({8, 4}, 2);
+  const auto only = [](const std::string& path) {
+    return Words{"--set", "gpu.library_dirs=[" + path + "]"};
+  };
+  CHECK(job.on("library_missing", only(build_path("cudasim-libs/cuda11"))) == "8 + 0");
+  CHECK(job.on("healthy", only(job.folder.path())) == "init_failed/library_missing: cpu; 0 + 8");
+
+  job.folder.write("cudasim-libs/libcudart.so.12", "");
+  job.on("healthy", only(job.folder.path("cudasim-libs")));
+  check_mentions(job.report["incidents"][0]["evidence"]["detail"],
+                 "libcudart.so.12: file too short");
+}
+
+TEST_CASE("the GEMV bug of CUDA 11.2, on 4,704,000 rows") {
+  Job job({196, 24000, 8}, 1);
+  const std::string all_on_gpu = cat("; ", kTallRows, " + 0");
+  for (const auto& [scenario, ladder] :
+       {std::pair{"gemv_bug", "launch_failed"}, {"gemv_bug_silent", "wrong_result"}}) {
+    for (const Words& options : {Words{}, kNoBatchCap}) {
+      CHECK(job.on(scenario, options) ==
+            "wrong_result/cublas_gemv_large_dim: shrink_batch" + all_on_gpu);
+      CHECK((job.counts["faults_fired"] == 0 && job.counts["most_rows"] == 65535));
+    }
+    CHECK(job.on(scenario, kNoBatchCap + kHeedless) ==
+          cat(ladder, "/cublas_gemv_large_dim: gemm", all_on_gpu));
+    CHECK((job.counts["faults_fired"] >= 1 && job.counts["most_rows"] == kTallRows));
+    CHECK(job.report["models"][0]["serving"] == "gpu_workaround");
+  }
+  CHECK(job.load("out.npy").shape == cli::Shape{196, 24000, 1});
+}
+
+TEST_CASE("the GEMV bug is no concern of a model without a one-output layer") {
+  CHECK(Job({64, 256}, 15).on("gemv_bug") == "64 + 0");
+}
+
+TEST_CASE("a broken GEMV is replaced, for one output and for one row") {
+  CHECK(Job({1000, 784}, 1).on("gemv_broken") == "launch_failed/unknown: retry, gemm; 1000 + 0");
+  CHECK(Job({1, 256}, 15).on("gemv_broken") == "launch_failed/unknown: retry, gemm; 1 + 0");
+}
+
+TEST_CASE("tight memory") {
+  Job job({1000, 784}, 1);
+  CHECK(job.on("tight_memory") == "out_of_memory/batch_oom: shrink_batch; 1000 + 0");
+  CHECK((job.counts["faults_fired"] == 1 && job.counts["most_rows"] == 500));
+}
+
+TEST_CASE("boxes that fail in the middle of a run") {
+  Job job({30000, 8}, 2);
+  const Words chunks{"--set", "gpu.max_batch_rows=500", "--set", "recovery.cooldown=1h"};
+  const Words impatient{"--set", "gpu.call_timeout=1s"};
+  CHECK(job.on("poisoned", chunks) == "context_lost/context_poisoned: cpu; 20000 + 10000");
+  CHECK(job.on("hang", chunks + impatient) == "timeout/driver_hang: cpu; 20000 + 10000");
+  CHECK(job.on("segfault", chunks) == "crash/unknown: cpu; 20000 + 10000");
+  CHECK(job.report["incidents"][0]["call"] == "cublasSgemm_v2");
+  CHECK(job.report["incidents"][0]["evidence"]["signal"] == "SIGSEGV");
+  CHECK(job.on("corrupt", chunks) == "wrong_result/unknown: shrink_batch, gemm, cpu; 0 + 30000");
+
+  CHECK(job.on("hang", chunks + impatient + Words{"--set", "gpu.isolation=thread"}) ==
+        "timeout/driver_hang: cpu; 20000 + 10000");
+  CHECK(job.report["restart_required"] == true);
+}
+
+}  // namespace
+}  // namespace denserun::testing

@@ -1,0 +1,170 @@
+// Holds the product's and the simulator's prototypes and constants to NVIDIA's own headers.
+
+#include <type_traits>
+
+#include "cuda/api.hpp"
+#include "cudasim/constants.hpp"
+#include "support/text.hpp"
+#include "testing/checks.hpp"
+#include "testing/files.hpp"
+
+namespace simulated {
+#include "cudasim/prototypes.inc"
+}
+
+// After the above, which their macros would rename.
+#include <cublasLt.h>
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+namespace denserun::testing {
+namespace {
+
+/// A type as the calling convention sees it: any handle is a void*, and any enumeration an int.
+template <class T>
+struct Plain {
+  using Type =
+      std::conditional_t<std::is_enum_v<T>, int, std::conditional_t<std::is_class_v<T>, void, T>>;
+};
+template <class T>
+struct Plain<T*> {
+  using Type = typename Plain<T>::Type*;
+};
+template <class Result, class... Parameters>
+struct Plain<Result(Parameters...)> {
+  using Type = typename Plain<Result>::Type(typename Plain<Parameters>::Type...);
+};
+
+template <class A, class B>
+constexpr bool kSameAbi = std::is_same_v<typename Plain<A>::Type, typename Plain<B>::Type>;
+
+static_assert(!kSameAbi<decltype(&cudaMalloc), int (*)(void**, unsigned)>);
+
+#define CHECK_PROTOTYPE(entry, symbol)                                        \
+  static_assert(kSameAbi<decltype(entry)::Pointer, decltype(&::symbol)>);     \
+  static_assert(kSameAbi<decltype(&simulated::symbol), decltype(&::symbol)>); \
+  CHECK(std::string(name_of(decltype(entry)::kCall)) == #symbol)
+
+using cuda::Cublas;
+using cuda::Cudart;
+using cuda::Driver;
+
+TEST_CASE("prototypes") {
+  CHECK_PROTOTYPE(Driver::init, cuInit);
+  CHECK_PROTOTYPE(Driver::get_version, cuDriverGetVersion);
+  CHECK_PROTOTYPE(Driver::get_device, cuDeviceGet);
+  CHECK_PROTOTYPE(Driver::get_name, cuDeviceGetName);
+  CHECK_PROTOTYPE(Driver::get_attribute, cuDeviceGetAttribute);
+  CHECK_PROTOTYPE(Driver::retain_context, cuDevicePrimaryCtxRetain);
+  CHECK_PROTOTYPE(Driver::release_context, cuDevicePrimaryCtxRelease_v2);
+  CHECK_PROTOTYPE(Driver::set_context, cuCtxSetCurrent);
+  CHECK_PROTOTYPE(Driver::exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+  CHECK_PROTOTYPE(Driver::wait_for_event, cuEventSynchronize);
+  CHECK_PROTOTYPE(Driver::load_module, cuModuleLoadDataEx);
+  CHECK_PROTOTYPE(Driver::get_function, cuModuleGetFunction);
+  CHECK_PROTOTYPE(Driver::unload_module, cuModuleUnload);
+  CHECK_PROTOTYPE(Driver::launch, cuLaunchKernel);
+  CHECK_PROTOTYPE(Cudart::get_version, cudaRuntimeGetVersion);
+  CHECK_PROTOTYPE(Cudart::get_memory, cudaMemGetInfo);
+  CHECK_PROTOTYPE(Cudart::free, cudaFree);
+  CHECK_PROTOTYPE(Cudart::allocate, cudaMalloc);
+  CHECK_PROTOTYPE(Cudart::copy, cudaMemcpyAsync);
+  CHECK_PROTOTYPE(Cudart::create_stream, cudaStreamCreateWithFlags);
+  CHECK_PROTOTYPE(Cudart::wait_for_stream, cudaStreamSynchronize);
+  CHECK_PROTOTYPE(Cudart::destroy_stream, cudaStreamDestroy);
+  CHECK_PROTOTYPE(Cudart::create_event, cudaEventCreateWithFlags);
+  CHECK_PROTOTYPE(Cudart::record_event, cudaEventRecord);
+  CHECK_PROTOTYPE(Cudart::destroy_event, cudaEventDestroy);
+  CHECK_PROTOTYPE(Cublas::get_property, cublasGetProperty);
+  CHECK_PROTOTYPE(Cublas::create, cublasCreate_v2);
+  CHECK_PROTOTYPE(Cublas::destroy, cublasDestroy_v2);
+  CHECK_PROTOTYPE(Cublas::set_stream, cublasSetStream_v2);
+  CHECK_PROTOTYPE(Cublas::gemm, cublasSgemm_v2);
+  CHECK_PROTOTYPE(Cublas::gemv, cublasSgemv_v2);
+  static_assert(
+      kSameAbi<decltype(&simulated::cublasLtGetVersion), decltype(&::cublasLtGetVersion)>);
+}
+
+static_assert(cuda::kAttributeCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+static_assert(cuda::kAttributeCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+static_assert(cuda::kCaptureModeRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
+static_assert(cuda::kJitErrorLog == CU_JIT_ERROR_LOG_BUFFER);
+static_assert(cuda::kJitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+static_assert(cuda::kHostToDevice == cudaMemcpyHostToDevice);
+static_assert(cuda::kDeviceToHost == cudaMemcpyDeviceToHost);
+static_assert(cuda::kStreamNonBlocking == cudaStreamNonBlocking);
+static_assert(cuda::kEventBlockingSync == cudaEventBlockingSync);
+static_assert(cuda::kEventDisableTiming == cudaEventDisableTiming);
+static_assert(cuda::kPropertyMajor == MAJOR_VERSION);
+static_assert(cuda::kPropertyMinor == MINOR_VERSION);
+static_assert(cuda::kPropertyPatch == PATCH_LEVEL);
+static_assert(cuda::kNoTranspose == CUBLAS_OP_N);
+static_assert(cuda::kTranspose == CUBLAS_OP_T);
+static_assert(status::kOutOfMemory == cudaErrorMemoryAllocation);
+static_assert(status::kStubLibrary == CUDA_ERROR_STUB_LIBRARY);
+static_assert(status::kNoDevice == CUDA_ERROR_NO_DEVICE);
+static_assert(status::kUnknown == CUDA_ERROR_UNKNOWN);
+static_assert(status::kCublasNotInitialized == CUBLAS_STATUS_NOT_INITIALIZED);
+static_assert(status::kCublasAllocFailed == CUBLAS_STATUS_ALLOC_FAILED);
+
+static_assert(cudasim::kInvalidValue == CUDA_ERROR_INVALID_VALUE);
+static_assert(cudasim::kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
+static_assert(cudasim::kNotInitialized == CUDA_ERROR_NOT_INITIALIZED);
+static_assert(cudasim::kStubLibrary == CUDA_ERROR_STUB_LIBRARY);
+static_assert(cudasim::kDeviceUnavailable == cudaErrorDevicesUnavailable);
+static_assert(cudasim::kNoDevice == CUDA_ERROR_NO_DEVICE);
+static_assert(cudasim::kInvalidDevice == CUDA_ERROR_INVALID_DEVICE);
+static_assert(cudasim::kEccUncorrectable == CUDA_ERROR_ECC_UNCORRECTABLE);
+static_assert(cudasim::kInvalidPtx == CUDA_ERROR_INVALID_PTX);
+static_assert(cudasim::kJitCompilerNotFound == CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
+static_assert(cudasim::kUnsupportedPtxVersion == CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+static_assert(cudasim::kInvalidHandle == CUDA_ERROR_INVALID_HANDLE);
+static_assert(cudasim::kNotFound == CUDA_ERROR_NOT_FOUND);
+static_assert(cudasim::kIllegalAddress == CUDA_ERROR_ILLEGAL_ADDRESS);
+static_assert(cudasim::kLaunchOutOfResources == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+static_assert(cudasim::kLaunchTimeout == CUDA_ERROR_LAUNCH_TIMEOUT);
+static_assert(cudasim::kLaunchFailed == CUDA_ERROR_LAUNCH_FAILED);
+static_assert(cudasim::kDriverMismatch == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
+static_assert(cudasim::kUnknown == CUDA_ERROR_UNKNOWN);
+static_assert(cudasim::kBlasNotInitialized == CUBLAS_STATUS_NOT_INITIALIZED);
+static_assert(cudasim::kBlasAllocFailed == CUBLAS_STATUS_ALLOC_FAILED);
+static_assert(cudasim::kBlasInvalidValue == CUBLAS_STATUS_INVALID_VALUE);
+static_assert(cudasim::kBlasArchMismatch == CUBLAS_STATUS_ARCH_MISMATCH);
+static_assert(cudasim::kBlasExecutionFailed == CUBLAS_STATUS_EXECUTION_FAILED);
+static_assert(cudasim::kBlasInternalError == CUBLAS_STATUS_INTERNAL_ERROR);
+static_assert(cudasim::kBlasNotSupported == CUBLAS_STATUS_NOT_SUPPORTED);
+static_assert(cudasim::kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+static_assert(cudasim::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+static_assert(cudasim::kHostToDevice == cudaMemcpyHostToDevice);
+static_assert(cudasim::kDeviceToHost == cudaMemcpyDeviceToHost);
+static_assert(cudasim::kNonBlockingStream == cudaStreamNonBlocking);
+static_assert(cudasim::kBlockingEvent == cudaEventBlockingSync);
+static_assert(cudasim::kNoTranspose == CUBLAS_OP_N);
+static_assert(cudasim::kTranspose == CUBLAS_OP_T);
+
+// Names are looked up in the headers' text, since an older toolkit lacks the newest ones.
+TEST_CASE("status names") {
+  const std::string folder = DENSERUN_CUDA_INCLUDE_DIR;
+  const std::vector<std::pair<Call, std::string>> headers{{Call::kCuInit, "/cuda.h"},
+                                                          {Call::kCudaMalloc, "/driver_types.h"},
+                                                          {Call::kCublasCreate, "/cublas_api.h"}};
+  for (const auto& [call, header] : headers) {
+    std::string text = contents_of(folder + header);
+    std::erase(text, ' ');
+    int known = 0;
+    for (int status = 1; status < 1000; ++status) {
+      const std::string name = status_name(call, status);
+      const bool in_header = contains(text, '\n' + name + '=');
+      if (!in_header && (contains(name, " status ") || CUDA_VERSION < 13000)) continue;
+      if (call == Call::kCuInit && name.starts_with("cudaError")) continue;
+      const std::string definition = cat('\n', name, '=', status);
+      CHECK_MESSAGE((contains(text, definition + ',') || contains(text, definition + '\n')), name);
+      ++known;
+    }
+    CHECK(known >= 9);
+  }
+}
+
+}  // namespace
+}  // namespace denserun::testing

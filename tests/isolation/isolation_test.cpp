@@ -1,0 +1,135 @@
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "support/text.hpp"
+#include "testing/checks.hpp"
+#include "testing/files.hpp"
+#include "testing/rig.hpp"
+
+namespace denserun::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using cudasim::Trouble;
+
+/// Runs awkward_host and returns what it printed. Whatever it leaves running becomes this process's
+/// child and is waited for, so a worker that stays behind hangs the test.
+std::string run_host(const char* habit, const char* isolation) {
+  const cudasim::Box& box = fresh_box();
+  REQUIRE(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+  // A forked child leaks the runtime that it inherited, as documented.
+  const Finished host = run_command(
+      {"env", "ASAN_OPTIONS=detect_leaks=0", build_path("awkward_host"), habit, isolation});
+  while (::wait(nullptr) > 0) {
+  }
+  CHECK_MESSAGE(host.status == 0, host.err);
+  CHECK_MESSAGE(box.counters.violations == 0, host.err);
+  return host.out;
+}
+
+TEST_CASE("with a worker, the host loads no CUDA library") {
+  CHECK(run_host("list_cuda_libraries", "process") == "gpu ");
+  CHECK(run_host("list_cuda_libraries", "thread") == "gpu libcuda.so libcudart.so libcublas.so ");
+}
+
+TEST_CASE("a host that ignores SIGCHLD") {
+  CHECK(run_host("ignore_sigchld", "process") == "gpu crash");
+}
+
+TEST_CASE("a host that has closed its standard streams") {
+  CHECK(run_host("close_standard_streams", "process") == "gpu ");
+}
+
+TEST_CASE("a host that forks after the start") {
+  for (const char* isolation : {"process", "thread"}) {
+    CHECK(run_host("fork_after_start", isolation) == "cpu cpu fork_after_init 0 gpu ");
+  }
+  CHECK(run_host("die_before_child", "process") == "gpu ");
+}
+
+TEST_CASE("a host that keeps its session in a static, and uses it during exit") {
+  CHECK(run_host("keep_in_static", "process") == "gpu gpu ");
+  CHECK(run_host("keep_in_static", "thread") == "gpu cpu ");
+}
+
+TEST_CASE("a host that exits during a hang, or in the middle of work") {
+  for (const char* isolation : {"process", "thread"}) {
+    CHECK(run_host("exit_during_hang", isolation) == "");
+    CHECK(run_host("exit_while_busy", isolation) == "");
+  }
+}
+
+TEST_CASE("a missing or mismatched worker is a clear message, and under auto means a thread") {
+  const TempFolder folder;
+  const std::string other =
+      folder.write("other", "#!/bin/sh\nprintf '%-96s' 'denserun-worker 0.0.1' >&3\n");
+  const std::string silent = folder.write("silent", "#!/bin/sh\n");
+  for (const std::string& script : {other, silent})
+    std::filesystem::permissions(script, std::filesystem::perms::owner_all);
+
+  for (const auto& [path, complaint] : {std::pair{folder.path("absent"), "absent: No such file"},
+                                        {other, "denserun-worker 0.0.1"},
+                                        {silent, "silent did not answer as a worker"}}) {
+    fresh_box();
+    const Graph graph = network({3, 2});
+    Rig automatic({"gpu.worker_path=" + path});
+    CHECK(automatic.run_checked(automatic.open(graph), 4).gpu_rows == 4);
+    CHECK(automatic.health().gpu.isolation == "thread");
+    check_mentions(automatic.log(), complaint);
+
+    Rig strict({"gpu.worker_path=" + path, "gpu.isolation=process"});
+    CHECK(strict.run_checked(strict.open(graph), 4).cpu_rows == 4);
+    CHECK(summary(strict.health()) == "init_failed/worker_unavailable: retry, cpu");
+    check_mentions(strict.log(), complaint);
+    CHECK(children().empty());
+  }
+}
+
+TEST_CASE("a worker that vanishes after a crash is not replaced by a thread") {
+  const TempFolder folder;
+  std::filesystem::create_symlink(build_path("denserun-worker"), folder.path("worker"));
+  cudasim::Box& box = fresh_box();
+  Rig rig({"gpu.worker_path=" + folder.path("worker")});
+  const auto model = rig.open(network({3, 2}));
+  std::filesystem::remove(folder.path("worker"));
+  box.faults.trouble = Trouble::kSegfault;
+  rig.run_checked(model, 4);
+  rig.advance(1min);
+  CHECK(summary(rig.health()) ==
+        "crash/unknown: cpu (over); init_failed/worker_unavailable: retry, cpu");
+}
+
+TEST_CASE("on a thread, a hang or a sticky error needs a restart, and nothing more is tried") {
+  for (const Trouble trouble : {Trouble::kHang, Trouble::kPoison}) {
+    cudasim::Box& box = fresh_box();
+    const std::string result = in_child([&] {
+      const Graph graph = network({3, 2});
+      Rig rig(
+          {"gpu.isolation=thread", "gpu.call_timeout=500ms", "on_failure.timeout=[reinit,cpu]"});
+      const auto model = rig.open(graph);
+      box.faults.trouble = trouble;
+      Rows rows(graph, 4);
+      rig.run(model, rows);
+      // The abandoned thread wakes up and finishes its job, which must reach no caller's memory.
+      const Floats answered = rows.floats[0];
+      const std::string mistake = rows.mistake();
+      rows.floats[0].assign(answered.size(), 7);
+      box.faults.trouble = Trouble::kNone;
+      box.faults.release_hangs = true;
+      rig.open(graph);
+      rig.advance(1h);
+      while (count_threads() > 2) std::this_thread::yield();
+      return cat(mistake, rows.floats[0] == Floats(answered.size(), 7) ? "" : "overwritten ",
+                 rig.health().restart_required ? "restart " : "",
+                 rig.health().incidents.at(0).actions.at(0));
+    });
+    CHECK(result == "restart cpu");
+    CHECK((box.counters.starts == 1 && box.counters.violations == 0));
+  }
+}
+
+}  // namespace
+}  // namespace denserun::testing

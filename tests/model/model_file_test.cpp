@@ -1,0 +1,122 @@
+#include "model/model_file.hpp"
+
+#include <cstring>
+
+#include "denserun/runtime.hpp"
+#include "model/description.hpp"
+#include "model/samples.hpp"
+#include "support/hash.hpp"
+#include "testing/checks.hpp"
+#include "testing/files.hpp"
+#include "testing/networks.hpp"
+
+namespace denserun::testing {
+namespace {
+
+using namespace std::string_literals;
+
+std::string encoded(const Graph& graph) { return encode_model_file(graph, make_samples(graph)); }
+
+void load(const std::string& bytes) { Model::from_bytes(bytes.data(), bytes.size()); }
+
+/// Makes the checksum right again, as a faulty writer would have.
+std::string resealed(std::string bytes) {
+  const std::uint64_t checksum = hash_bytes(std::string_view(bytes).substr(16));
+  std::memcpy(&bytes[8], &checksum, sizeof checksum);
+  return bytes;
+}
+
+TEST_CASE("a model survives saving and loading, byte for byte") {
+  const TempFolder folder;
+  const Model model = to_model(every_operation());
+  model.save(folder.path("model.bin"));
+  CHECK(folder.read("model.bin") == encoded(every_operation()));
+  CHECK(Model::load(folder.path("model.bin")).hash() == model.hash());
+}
+
+TEST_CASE("weights start on 64-byte boundaries") {
+  const Graph graph = network({7, 5, 3});
+  for (const ValueId layer : {1U, 2U}) {
+    const Floats& weights = std::get<Dense>(graph.nodes()[layer].operation).weights;
+    const std::string_view raw(reinterpret_cast<const char*>(weights.data()), weights.size() * 4);
+    CHECK(encoded(graph).find(raw) % 64 == 0);
+  }
+}
+
+TEST_CASE("a stored file of format version 1 opens whole and gives its stored answers") {
+  const ModelFile file = decode_model_file(contents_of(source_path("tests/data/format_v1.bin")));
+  CHECK(describe(file.graph) == describe(every_operation()));
+  Rows rows(file.graph, file.samples.rows);
+  rows.inputs = file.samples.inputs;
+  Runtime(Policy().set("gpu.mode=off"))
+      .open(to_model(file.graph))
+      .run(rows.input_views(), rows.output_views());
+  for (std::size_t output = 0; output < rows.floats.size(); ++output) {
+    for (std::size_t i = 0; i < rows.floats[output].size(); ++i) {
+      CHECK(file.samples.accepts(output, i, rows.floats[output][i]));
+      CHECK_FALSE(file.samples.accepts(output, i, rows.floats[output][i] + 1e-3F));
+    }
+  }
+}
+
+TEST_CASE("a file cut anywhere is refused as cut") {
+  const std::string whole = encoded(network({3, 2}));
+  for (std::size_t size = 1; size < whole.size(); ++size) {
+    check_error(ErrorCode::kBadModel, "cut short", [&] { load(whole.substr(0, size)); });
+  }
+  check_error(ErrorCode::kBadModel, "empty", [] { load(""); });
+  check_error(ErrorCode::kBadModel, "damaged", [&] { load(whole + '\n'); });
+}
+
+TEST_CASE("a flipped bit anywhere is refused") {
+  const std::string whole = encoded(network({3, 2}));
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    std::string damaged = whole;
+    damaged[i] ^= 4;
+    const bool in_magic_or_size = i < 8 || (i >= 24 && i < 32);
+    check_error(ErrorCode::kBadModel, in_magic_or_size ? "" : "checksum", [&] { load(damaged); });
+  }
+}
+
+TEST_CASE("a newer format is refused as newer") {
+  std::string bytes = encoded(network({3, 2}));
+  bytes[16] = 2;
+  check_error(ErrorCode::kUnsupportedModel, "format version 2, newer",
+              [&] { load(resealed(bytes)); });
+}
+
+TEST_CASE("nonsense under a good checksum is refused or runs, and never crashes") {
+  const std::string whole = encoded(every_operation());
+  const Runtime runtime(Policy().set("gpu.mode=off"));
+  int refused = 0;
+  for (std::size_t i = 32; i < whole.size(); ++i) {
+    std::string bytes = whole;
+    bytes[i] = static_cast<char>(i % 2 == 0 ? 0xFF : bytes[i] + 1);
+    try {
+      const ModelFile file = decode_model_file(resealed(bytes));
+      Rows rows(file.graph, 2);
+      runtime.open(to_model(file.graph)).run(rows.input_views(), rows.output_views());
+    } catch (const Error& error) {
+      check_mentions(error.what(), "inconsistent before byte");
+      ++refused;
+    }
+  }
+  CHECK(refused > 100);
+}
+
+TEST_CASE("a foreign file is refused as what it is") {
+  const TempFolder folder;
+  const auto refuses = [&](const std::string& bytes, const std::string& reason) {
+    check_error(ErrorCode::kBadModel, "model.bin: this is " + reason,
+                [&] { Model::load(folder.write("model.bin", bytes)); });
+  };
+  refuses("\6\0\0\0\20\0TransformerSpec\0\7\0\0\0"s, "a CTranslate2 model");
+  refuses("\10\0\0\0\14\0WhisperSpec\0"s, "a CTranslate2 model");
+  refuses("PK\3\4archive/data.pkl", "a zip archive");
+  refuses("version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer");
+  refuses("\211DENSE\nand so on", "a denserun model that was damaged by being copied as text");
+  refuses("1,2,3\n", "neither");
+}
+
+}  // namespace
+}  // namespace denserun::testing

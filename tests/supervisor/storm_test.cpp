@@ -1,0 +1,135 @@
+// Eight threads and three models under every fault at once. `./dev soak` runs it for longer.
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <random>
+#include <thread>
+
+#include "support/text.hpp"
+#include "testing/allocations.hpp"
+#include "testing/checks.hpp"
+#include "testing/files.hpp"
+#include "testing/rig.hpp"
+
+namespace denserun::testing {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::uint32_t setting(const char* variable, std::uint32_t if_unset) {
+  const char* value = std::getenv(variable);
+  return value == nullptr ? if_unset : static_cast<std::uint32_t>(std::stoul(value));
+}
+
+struct Footprint {
+  std::size_t threads = count_threads();
+  std::size_t descriptors = count_descriptors();
+  std::size_t child_processes = children().size();
+  std::int64_t allocations = live_allocations();
+  std::size_t staging_mappings = [] {
+    const std::string maps = contents_of("/proc/self/maps");
+    std::size_t count = 0;
+    for (std::size_t at = 0; (at = maps.find("denserun-staging", at + 1)) != std::string::npos;)
+      ++count;
+    return count;
+  }();
+};
+
+class Storm {
+ public:
+  explicit Storm(std::uint32_t seed) : random_(seed) {
+    box_.faults.seed = seed;
+    for (const Graph& graph : graphs_) models_.push_back(rig_.open(graph));
+  }
+
+  void rage(std::uint64_t faults) {
+    const std::uint64_t enough = this->faults() + faults;
+    box_.faults.chaos = 60;
+    std::vector<std::jthread> callers;
+    for (int i = 0; i < 8; ++i) {
+      callers.emplace_back(
+          [this, seed = random_()](const std::stop_token& stop) { call_until(stop, seed); });
+    }
+    while (this->faults() < enough) {
+      calls_.wait(calls_);
+      rig_.advance(10min);
+      if (random_() % 40 == 0) signal_worker(random_() % 2 == 0 ? SIGKILL : SIGSTOP);
+    }
+  }
+
+  /// A worker that was killed or stopped while idle is noticed by the next call, so that takes two
+  /// rounds at least.
+  void calm() {
+    box_.faults.chaos = 0;
+    for (int round = 0; round < 10; ++round) {
+      rig_.advance(10min);
+      std::size_t on_gpu = 0;
+      for (const auto& model : models_) on_gpu += rig_.run_checked(model, 10).gpu_rows;
+      if (on_gpu == 30 && rig_.health().state == State::kHealthy) return rig_.advance();
+    }
+    FAIL("it did not heal: ", summary(rig_.health()));
+  }
+
+  [[nodiscard]] std::uint64_t faults() const { return box_.counters.faults_fired + signals_; }
+  [[nodiscard]] Health health() const { return rig_.health(); }
+
+  [[nodiscard]] std::string account() const {
+    return cat(faults(), " faults (", box_.counters.hangs.load(), " hangs, ", signals_,
+               " signals), ", box_.counters.starts.load(), " workers, ", calls_.load(), " calls, ",
+               health().gpu_rows, " rows on the GPU and ", health().cpu_rows, " on the CPU");
+  }
+
+ private:
+  void call_until(const std::stop_token& stop, std::uint64_t seed) {
+    std::minstd_rand random(static_cast<std::uint32_t>(seed));
+    while (!stop.stop_requested()) {
+      const Deadline deadline = random() % 4 == 0 ? Deadline(steady_now() + 5ms) : std::nullopt;
+      const Outcome outcome =
+          rig_.run_checked(models_[random() % models_.size()], 1 + random() % 60, deadline);
+      CHECK(outcome.verified);
+      ++calls_;
+      calls_.notify_one();
+      std::this_thread::yield();
+    }
+  }
+
+  void signal_worker(int signal) {
+    for (const pid_t worker : children()) signals_ += ::kill(worker, signal) == 0 ? 1 : 0;
+  }
+
+  cudasim::Box& box_ = fresh_box();
+  std::minstd_rand random_;
+  const std::vector<Graph> graphs_{network({9, 1}), network({12, 20, 3}), every_operation()};
+  Rig rig_{{"verify.mode=all", "gpu.max_batch_rows=25", "gpu.call_timeout=100ms",
+            "gpu.startup_timeout=2s"}};
+  std::vector<Rig::Served> models_;
+  std::atomic<std::uint64_t> calls_ = 0;
+  std::uint64_t signals_ = 0;
+};
+
+TEST_CASE("no row is lost or wrong in a storm, nothing piles up, and the GPU comes back") {
+  const std::uint32_t faults = setting("STORM_FAULTS", 100);
+  Storm storm(setting("STORM_SEED", 1));
+  storm.rage(faults / 4);
+  storm.calm();
+  const Footprint before;
+  const std::size_t incidents_before = storm.health().incidents.size();
+
+  storm.rage(faults - faults / 4);
+  storm.calm();
+  const Footprint after;
+  MESSAGE(storm.account(), "; live allocations went from ", before.allocations, " to ",
+          after.allocations);
+  CHECK(after.threads == before.threads);
+  CHECK(after.descriptors == before.descriptors);
+  CHECK((after.child_processes == 1 && after.staging_mappings == 1));
+  // Only the incident book may grow, and it is capped. A few blocks come and go with its texts.
+  const auto new_incidents =
+      static_cast<std::int64_t>(storm.health().incidents.size() - incidents_before);
+  CHECK(after.allocations - before.allocations <= 12 * new_incidents + 12);
+  CHECK(storm.health().gpu_rows > 20 * faults);
+}
+
+}  // namespace
+}  // namespace denserun::testing

@@ -1,0 +1,139 @@
+// What a caller waits for, and what it does not. A hang here lasts until the test releases it, and
+// the policy's timeouts are an hour, so a call that returns cannot have waited for the GPU.
+
+#include <thread>
+
+#include "testing/checks.hpp"
+#include "testing/rig.hpp"
+
+namespace denserun::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using cudasim::Trouble;
+
+const Words kPatient{"gpu.call_timeout=1h", "gpu.startup_timeout=1h"};
+
+struct Site {
+  void hang_in(const char* call) {
+    box.faults.trouble_call = call;
+    box.faults.trouble = Trouble::kHang;
+  }
+  void wait_for_hang() const {
+    while (box.counters.hangs == 0) std::this_thread::yield();
+  }
+  void release() {
+    box.faults.trouble = Trouble::kNone;
+    box.faults.release_hangs = true;
+  }
+  /// Far enough off for the job to reach the GPU first, even on a busy machine.
+  static Deadline soon() { return steady_now() + 300ms; }
+
+  cudasim::Box& box = fresh_box();
+  Graph graph = network({12, 20, 3});
+};
+
+TEST_CASE_FIXTURE(Site,
+                  "the CPU serves while the GPU starts, and the destructor does not wait for it") {
+  hang_in("libcublas");
+  {
+    const Runtime runtime(Policy().set(kPatient[1]));
+    const Session session = runtime.open(to_model(graph));
+    wait_for_hang();
+    Rows rows(graph, 6);
+    const Outcome outcome = session.run(rows.inputs[0], rows.floats[0]);
+    CHECK((outcome.cpu_rows == 6 && !outcome.degraded));
+    CHECK_FALSE(session.wait_ready(1ms));
+    CHECK(runtime.health().state == State::kStarting);
+  }
+  CHECK(children().empty());
+}
+
+TEST_CASE_FIXTURE(Site, "a hang or crash during start-up is reported with its call") {
+  hang_in("libcublas");
+  Rig hung({"gpu.startup_timeout=2s"});
+  CHECK(hung.run_checked(hung.open(graph), 3).degraded);
+  CHECK(summary(hung.health()) == "timeout/unknown: cpu");
+  CHECK(hung.health().incidents[0].call == "dlopen");
+  CHECK(hung.health().gpu.name == "Simulated A10");
+
+  box.faults.trouble_call = "cuInit";
+  box.faults.trouble = Trouble::kSegfault;
+  Rig crashed;
+  crashed.open(graph);
+  CHECK(summary(crashed.health()) == "crash/driver_crash_on_init: cpu");
+  check_mentions(crashed.log(), "SIGSEGV");
+}
+
+TEST_CASE_FIXTURE(Site, "under require, a call waits for the start, up to its deadline") {
+  hang_in("cublasCreate_v2");
+  Rig rig(kPatient + Words{"gpu.mode=require"});
+  const auto model = rig.open_without_waiting(graph);
+  check_error(ErrorCode::kDeadlineExceeded, "by the deadline",
+              [&] { rig.run_checked(model, 3, steady_now() + 1ms); });
+  const std::jthread caller([&] { CHECK(rig.run_checked(model, 3).gpu_rows == 3); });
+  release();
+}
+
+TEST_CASE_FIXTURE(Site, "a deadline moves the call to the CPU without blaming the GPU") {
+  Rig rig(kPatient);
+  const auto model = rig.open(graph);
+  box.faults.trouble = Trouble::kHang;
+  CHECK(rig.run_checked(model, 30, soon()).cpu_rows == 30);
+  wait_for_hang();
+  CHECK(rig.run_checked(model, 30, soon()).cpu_rows ==
+        30);  // This one runs out of time in the queue.
+
+  release();
+  const Outcome next = rig.run_checked(model, 30, steady_now() + 1h);
+  CHECK((next.gpu_rows == 30 && !next.late));
+  CHECK((rig.health().incidents.empty() && box.counters.starts == 1));
+}
+
+TEST_CASE_FIXTURE(Site, "recovery goes on behind a caller who has left") {
+  Rig rig({"gpu.call_timeout=1s"});
+  const auto model = rig.open(graph);
+  box.faults.trouble = Trouble::kHang;
+  rig.run_checked(model, 30, soon());
+  rig.advance();
+  CHECK(summary(rig.health()) == "timeout/driver_hang: cpu");
+  CHECK(children().empty());
+}
+
+TEST_CASE_FIXTURE(Site, "a fault in a job that was left behind is reported and probed") {
+  Rig rig(kPatient);
+  const auto model = rig.open(graph);
+  hang_in("cudaMalloc");
+  box.faults.allocation_cap = 40'000;
+  rig.run_checked(model, 1000, soon());
+  release();
+  rig.advance();
+  CHECK(summary(rig.health()) == "out_of_memory/batch_oom: shrink_batch");
+  CHECK(rig.health().incidents[0].count == 2);
+}
+
+TEST_CASE_FIXTURE(Site, "a deadline that has passed gets a late answer from the CPU") {
+  Rig rig;
+  const auto model = rig.open(graph);
+  for (const TimePoint past : {steady_now() - 1s, TimePoint::min()}) {
+    const Outcome outcome = rig.run_checked(model, 5, past);
+    CHECK((outcome.late && outcome.cpu_rows == 5));
+  }
+  CHECK(rig.run_checked(model, 5, TimePoint::max()).gpu_rows == 5);
+}
+
+TEST_CASE_FIXTURE(Site, "one model's admission holds up no other model's calls") {
+  Rig rig(kPatient);
+  const auto first = rig.open(graph);
+  box.faults.trouble = Trouble::kHang;
+  rig.open_without_waiting(graph);
+  wait_for_hang();
+  const Outcome outcome = rig.run_checked(first, 8);
+  CHECK((outcome.cpu_rows == 8 && !outcome.degraded));
+  release();
+  rig.advance();
+  CHECK(rig.run_checked(first, 8).gpu_rows == 8);
+}
+
+}  // namespace
+}  // namespace denserun::testing

@@ -1,0 +1,123 @@
+#include "testing/networks.hpp"
+
+#include <cmath>
+#include <random>
+
+#include "model/model_file.hpp"
+#include "model/reference.hpp"
+#include "model/samples.hpp"
+#include "support/text.hpp"
+
+namespace denserun::testing {
+namespace {
+
+/// No network here gives this, so a row that was never written cannot pass for right.
+constexpr float kUnwritten = -12345;
+
+}  // namespace
+
+Floats random_floats(std::size_t count, std::uint32_t seed, float scale) {
+  std::minstd_rand random(seed);
+  random.discard(3);
+  Floats values(count);
+  for (float& value : values) value = scale * (static_cast<float>(random() % 65537) / 32768 - 1);
+  return values;
+}
+
+Dense random_dense(std::size_t inputs, std::size_t outputs, Activation activation) {
+  const auto seed = static_cast<std::uint32_t>(inputs * 1000 + outputs);
+  return {random_floats(inputs * outputs, seed, 2 / std::sqrt(static_cast<float>(inputs))),
+          random_floats(outputs, seed + 1, 0.5F), activation};
+}
+
+void add_output(Graph& graph, ValueId value) {
+  const bool index = std::holds_alternative<ArgMax>(graph.nodes()[value].operation);
+  graph.add_output({cat('y', graph.outputs().size()),
+                    index ? ElementType::kInt64 : ElementType::kFloat32,
+                    {graph.width(value)}},
+                   value);
+}
+
+Graph network(const std::vector<std::size_t>& widths, Activation hidden, Activation last) {
+  Graph graph;
+  ValueId value = graph.add_input({"x", ElementType::kFloat32, {widths[0]}});
+  for (std::size_t i = 1; i < widths.size(); ++i) {
+    const Activation activation = i + 1 == widths.size() ? last : hidden;
+    value = graph.add(random_dense(widths[i - 1], widths[i], activation), {value});
+  }
+  add_output(graph, value);
+  return graph;
+}
+
+Graph every_operation() {
+  Graph graph;
+  const ValueId x = graph.add_input({"x", ElementType::kFloat32, {2, 3}});
+  const ValueId gain = graph.add_input({"gain", ElementType::kFloat32, {}});
+  const ValueId scaled = graph.add(Affine{random_floats(6, 5), random_floats(6, 6)}, {x});
+  const ValueId hidden = graph.add(random_dense(6, 6, {Kind::kElu, 0.5F}), {scaled});
+  const ValueId residual = graph.add(Arithmetic{Arithmetic::Kind::kAdd}, {hidden, x});
+  const ValueId gated = graph.add(Arithmetic{Arithmetic::Kind::kMultiply}, {gain, residual});
+  const ValueId scores = graph.add(Activate{{Kind::kClip, -2, 3}}, {gated});
+  add_output(graph, graph.add(Softmax{}, {scores}));
+  add_output(graph, graph.add(Softmax{true}, {scores}));
+  add_output(graph, graph.add(ArgMax{}, {scores}));
+  add_output(graph, graph.add(random_dense(6, 1, {Kind::kSigmoid}), {residual}));
+  add_output(graph, hidden);
+  return graph;
+}
+
+Model to_model(const Graph& graph) {
+  const std::string file = encode_model_file(graph, make_samples(graph));
+  return Model::from_bytes(file.data(), file.size());
+}
+
+Rows::Rows(const Graph& network, std::size_t rows, std::uint32_t seed, float scale)
+    : graph(network), count(rows) {
+  for (const Port& input : graph.inputs()) {
+    inputs.push_back(random_floats(rows * input.spec.width(), seed++, scale));
+  }
+  for (const Port& output : graph.outputs()) {
+    const std::size_t size = rows * output.spec.width();
+    const bool is_float = output.spec.type == ElementType::kFloat32;
+    floats.emplace_back(is_float ? size : 0, kUnwritten);
+    integers.emplace_back(is_float ? 0 : size, static_cast<std::int64_t>(kUnwritten));
+  }
+}
+
+std::vector<InputView> Rows::input_views() const { return {inputs.begin(), inputs.end()}; }
+
+std::vector<OutputView> Rows::output_views() {
+  std::vector<OutputView> views;
+  for (std::size_t i = 0; i < floats.size(); ++i) {
+    const bool is_float = graph.outputs()[i].spec.type == ElementType::kFloat32;
+    views.push_back(is_float ? OutputView(floats[i]) : OutputView(integers[i]));
+  }
+  return views;
+}
+
+std::string Rows::mistake(double limit) const {
+  const std::vector<InputView> views = input_views();
+  for (std::size_t row = 0; row < count; ++row) {
+    const ReferenceRow reference(graph, views, row);
+    for (std::size_t output = 0; output < floats.size(); ++output) {
+      const std::vector<Estimate>& wanted = reference.output(output);
+      Floats got(wanted.size());
+      bool close = true;
+      for (std::size_t i = 0, at = row * got.size(); i < got.size(); ++i, ++at) {
+        const bool is_float = integers[output].empty();
+        got[i] = is_float ? floats[output][at] : static_cast<float>(integers[output][at]);
+        const double distance = std::abs(got[i] - wanted[i].value);
+        if (is_float && distance > limit * (1 + std::abs(wanted[i].value))) close = false;
+      }
+      if (close && reference.admits(output, got)) continue;
+      std::string text = cat("row ", row, ", output ", output, ':');
+      for (std::size_t i = 0; i < got.size() && i < 20; ++i) {
+        text += cat(' ', got[i], " (", wanted[i].value, " +- ", wanted[i].error, ')');
+      }
+      return text;
+    }
+  }
+  return "";
+}
+
+}  // namespace denserun::testing

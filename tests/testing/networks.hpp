@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "denserun/model.hpp"
+#include "model/graph.hpp"
+
+namespace denserun::testing {
+
+using Floats = std::vector<float>;
+using Kind = Activation::Kind;
+
+/// Uniform in [-scale, scale].
+Floats random_floats(std::size_t count, std::uint32_t seed, float scale = 1);
+
+Dense random_dense(std::size_t inputs, std::size_t outputs, Activation activation = {});
+
+/// Adds an output of the value's width: int64 for an argmax, else float32.
+void add_output(Graph& graph, ValueId value);
+
+/// Dense layers of these widths, the first being the input's.
+Graph network(const std::vector<std::size_t>& widths, Activation hidden = {Kind::kRelu},
+              Activation last = {});
+
+/// Two inputs and five outputs, with every operation.
+Graph every_operation();
+
+Model to_model(const Graph& graph);
+
+/// Inputs for a graph, and room for its outputs.
+struct Rows {
+  Rows(const Graph& network, std::size_t rows, std::uint32_t seed = 1, float scale = 1);
+
+  [[nodiscard]] std::vector<InputView> input_views() const;
+  std::vector<OutputView> output_views();
+
+  /// The first output value that differs from the fp64 reference by more than rounding explains,
+  /// or by more than `limit` * (1 + |reference|). Empty if there is none.
+  [[nodiscard]] std::string mistake(double limit = 1e-4) const;
+
+  const Graph& graph;
+  std::size_t count;
+  std::vector<Floats> inputs;
+  std::vector<Floats> floats;                       ///< By output; empty for those of int64.
+  std::vector<std::vector<std::int64_t>> integers;  ///< By output; empty for those of float32.
+};
+
+}  // namespace denserun::testing

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "denserun/model.hpp"
+
+namespace denserun::testing {
+
+/// Writes small ONNX files. A dimension of 0 is left open.
+class OnnxWriter {
+ public:
+  using Dims = std::vector<std::int64_t>;
+  using Names = std::vector<std::string>;
+  using Attributes = std::map<std::string, std::variant<int, float, std::string, Dims>>;
+
+  explicit OnnxWriter(int opset = 17) : opset_(opset) {}
+
+  OnnxWriter& input(const std::string& name, const Dims& dims, int element_type = 1);
+  OnnxWriter& floats(const std::string& name, const Dims& dims, const std::vector<float>& values);
+  OnnxWriter& integers(const std::string& name, const Dims& values);
+  OnnxWriter& external(const std::string& name, const Dims& dims,
+                       const std::map<std::string, std::string>& entries);
+  OnnxWriter& node(const std::string& op_type, const Names& inputs, const std::string& output,
+                   const Attributes& attributes = {});
+  OnnxWriter& output(const std::string& name);
+
+  [[nodiscard]] std::string bytes() const;
+  [[nodiscard]] Model load() const;
+
+ private:
+  OnnxWriter& add(int field, const std::string& message);
+
+  int opset_;
+  std::string graph_;
+};
+
+}  // namespace denserun::testing

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace denserun::testing {
+
+using Words = std::vector<std::string>;
+
+Words operator+(Words first, const Words& second);
+
+struct Finished {
+  int status;  ///< As a shell gives it: 128 plus the signal if it was killed.
+  std::string out;
+  std::string err;
+};
+
+Finished run_command(const Words& command, const std::string& input = "");
+
+/// Runs `check` in a forked child, for what would spoil this process. Returns the text that it
+/// returns, or how it died. REQUIRES: this process has one thread.
+std::string in_child(const std::function<std::string()>& check);
+
+/// This process's children, those that have not been reaped included.
+std::vector<pid_t> children();
+
+std::size_t count_threads();
+std::size_t count_descriptors();
+
+}  // namespace denserun::testing
