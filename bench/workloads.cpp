@@ -1,0 +1,93 @@
+#include "workloads.hpp"
+
+#include <cmath>
+#include <map>
+#include <random>
+
+namespace denserun::bench {
+namespace {
+
+using Kind = Activation::Kind;
+
+struct Network {
+  std::vector<std::size_t> widths;
+  Kind hidden = Kind::kIdentity;
+  Kind last = Kind::kIdentity;
+};
+
+Network network_named(const std::string& name) {
+  const std::map<std::string, Network> networks{
+      {"tiny", {{8, 64, 64, 4}, Kind::kTanh}},
+      {"robot", {{48, 512, 256, 128, 12}, Kind::kElu}},
+      {"ppo", {{256, 256, 15}, Kind::kRelu}},
+      {"mnist", {{784, 512, 256, 10}, Kind::kRelu}},
+      {"wide", {{1024, 4096, 1024}, Kind::kRelu}},
+      {"logistic", {{784, 1}, Kind::kIdentity, Kind::kSigmoid}},
+      {"tall", {{8, 1}}}};
+  return networks.at(name);
+}
+
+}  // namespace
+
+Workload::Workload(const std::string& name, std::size_t row_count)
+    : title(name + " x " + std::to_string(row_count)),
+      rows(row_count),
+      ends_in_softmax(name == "mnist") {
+  std::minstd_rand random(7);
+  const auto noise = [&](std::size_t count, float scale) {
+    Floats values(count);
+    for (float& value : values) value = std::uniform_real_distribution(-scale, scale)(random);
+    return values;
+  };
+  const Network network = network_named(name);
+  for (std::size_t i = 1; i < network.widths.size(); ++i) {
+    const std::size_t inputs = network.widths[i - 1];
+    const std::size_t outputs = network.widths[i];
+    layers.push_back(
+        {inputs, outputs, noise(inputs * outputs, std::sqrt(3 / static_cast<float>(inputs))),
+         noise(outputs, 0.1F), i + 1 == network.widths.size() ? network.last : network.hidden});
+  }
+  input = noise(rows * network.widths[0], 1);
+}
+
+Model Workload::model() const {
+  ModelBuilder builder;
+  auto value = builder.input("x", {layers.front().inputs});
+  for (const Layer& layer : layers)
+    value = builder.dense(value, layer.weights, layer.bias, {layer.activation, 1});
+  builder.output("y", ends_in_softmax ? builder.softmax(value) : value);
+  return builder.build();
+}
+
+std::vector<std::pair<std::string, std::size_t>> standard_workloads() {
+  return {{"tiny", 1},   {"tiny", 4096},     {"robot", 1},       {"robot", 256},
+          {"ppo", 64},   {"mnist", 1},       {"mnist", 8},       {"mnist", 1024},
+          {"wide", 256}, {"logistic", 1000}, {"tall", 4'704'000}};
+}
+
+void require_agreement(const Floats& a, const Floats& b) {
+  const auto close = [](float x, float y) { return std::abs(x - y) <= 1e-4F * (1 + std::abs(y)); };
+  if (!std::ranges::equal(a, b, close)) throw std::runtime_error("the contenders' answers differ");
+}
+
+std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
+  constexpr int kRounds = 31;
+  constexpr double kMicrosecondsPerTurn = 5000;
+  std::vector<std::vector<double>> times(contenders.size());
+  for (int round = 0; round < kRounds; ++round) {
+    for (std::size_t i = 0; i < contenders.size(); ++i) {
+      // An untimed call brings the contender's weights back into the cache.
+      const double calls = std::ceil(kMicrosecondsPerTurn / microseconds_of(contenders[i]));
+      const auto turn = [&] {
+        for (auto left = static_cast<int>(calls); left > 0; --left) contenders[i]();
+      };
+      times[i].push_back(microseconds_of(turn) / calls);
+    }
+  }
+  std::vector<double> medians(times.size());
+  std::ranges::transform(times, medians.begin(),
+                         [](const auto& each) { return percentile(each, 50); });
+  return medians;
+}
+
+}  // namespace denserun::bench

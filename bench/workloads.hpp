@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "denserun/denserun.hpp"
+
+namespace denserun::bench {
+
+using Floats = std::vector<float>;
+
+struct Layer {
+  std::size_t inputs;
+  std::size_t outputs;
+  Floats weights;  ///< One row per output.
+  Floats bias;
+  Activation::Kind activation;
+};
+
+/// A network with seeded random weights, and an input for it.
+struct Workload {
+  /// `name` is tiny, robot, ppo, mnist, wide, logistic or tall.
+  Workload(const std::string& name, std::size_t row_count);
+
+  [[nodiscard]] Model model() const;
+  [[nodiscard]] Floats blank_output() const { return Floats(rows * layers.back().outputs); }
+
+  std::string title;
+  std::size_t rows;
+  std::vector<Layer> layers;
+  bool ends_in_softmax;
+  Floats input;
+};
+
+/// The networks and batch sizes that are timed.
+std::vector<std::pair<std::string, std::size_t>> standard_workloads();
+
+/// Throws unless the two agree to within 1e-4.
+void require_agreement(const Floats& a, const Floats& b);
+
+inline double microseconds_of(const std::function<void()>& action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
+inline double percentile(std::vector<double> values, std::size_t percent) {
+  std::sort(values.begin(), values.end());
+  return values[(values.size() - 1) * percent / 100];
+}
+
+/// The median microseconds per call of each contender. They take turns, so that whatever else the
+/// machine is doing slows all of them alike.
+std::vector<double> race(const std::vector<std::function<void()>>& contenders);
+
+}  // namespace denserun::bench
