@@ -96,12 +96,19 @@ void measure_round_trip() {
   Floats staging(layer.inputs + 1);
   if (bare->start() || bare->load(1, graph)) throw std::runtime_error("the backend did not start");
 
-  const std::vector<double> times = race({[&] { session.run(workload.input, output); },
-                                          [&] {
-                                            bare->run({1, 1, false}, staging);
-                                          }});
-  std::printf("a call through the worker takes %.1f us more than the bare backend\n",
-              times[0] - times[1]);
+  const std::function<void()> through_worker = [&] { session.run(workload.input, output); };
+  const std::function<void()> direct = [&] { bare->run({1, 1, false}, staging); };
+  const std::vector<double> times = race({through_worker, direct});
+  const auto after_pause = [](const std::function<void()>& call) {
+    std::vector<double> samples(1000);
+    for (double& sample : samples) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      sample = microseconds_of(call);
+    }
+    return percentile(samples, 50);
+  };
+  std::printf("the worker adds %.1f us to calls in a row, and %.1f us after a pause of 1 ms\n",
+              times[0] - times[1], after_pause(through_worker) - after_pause(direct));
 }
 
 double cpu_microseconds(pid_t process) {

@@ -10,6 +10,10 @@ using namespace std::chrono_literals;
 /// For a backend to release what it holds, and again for a killed one to vanish.
 constexpr auto kGrace = 1s;
 
+/// Falling asleep and being woken costs 10 to 20 microseconds, which is much of a small job. While
+/// jobs end within this time, their answer is polled for.
+constexpr auto kQuickJob = 100us;
+
 }  // namespace
 
 IsolatedBackend::IsolatedBackend(Connection connection, const Cancellation& cancellation)
@@ -38,6 +42,9 @@ void IsolatedBackend::submit(const Job& job, Duration timeout) {
 }
 
 bool IsolatedBackend::wait(TimeLimit give_up) {
+  while (in_flight_ && was_quick_ && steady_now() < submitted_ + kQuickJob) {
+    if (connection_.channel.await({submitted_})) receive_reply();
+  }
   while (in_flight_) {
     const TimePoint timeout = submitted_ + timeout_;
     const bool impatient = give_up && *give_up < timeout;
@@ -49,6 +56,7 @@ bool IsolatedBackend::wait(TimeLimit give_up) {
       check(Transfer::kTimedOut);
     }
   }
+  was_quick_ = steady_now() < submitted_ + kQuickJob;
   return true;
 }
 

@@ -55,6 +55,7 @@ class IsolatedBackend {
   TimePoint submitted_;
   Duration timeout_{};
   bool in_flight_ = false;
+  bool was_quick_ = false;
   bool unresponsive_ = false;
   bool stopped_ = false;
   std::optional<Fault> fault_;
