@@ -25,6 +25,19 @@ function(denserun_configure target)
   endif()
 endfunction()
 
+# Compiles the sources of each of a target's folders as one unit, which more than halves a full
+# build. Names that are private to a file must therefore differ within its folder.
+function(denserun_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "folder_${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Makes the text of `file` available as denserun::embedded::<constant> in "embedded/<header>".
 function(denserun_embed_text header constant file)
   file(READ ${file} text)

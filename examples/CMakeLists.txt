@@ -2,6 +2,7 @@ denserun_find_headers(cli11 CLI/CLI.hpp libcli11-dev)
 
 add_library(denserun_cli_files STATIC denserun/csv.cpp denserun/npy.cpp denserun/ports.cpp)
 denserun_configure(denserun_cli_files)
+denserun_compile_by_folder(denserun_cli_files)
 target_include_directories(denserun_cli_files INTERFACE denserun)
 target_link_libraries(denserun_cli_files PUBLIC denserun_support)
 

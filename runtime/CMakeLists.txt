@@ -90,6 +90,7 @@ add_library(denserun_core STATIC
   runtime.cpp
   session.cpp)
 denserun_configure(denserun_core)
+denserun_compile_by_folder(denserun_core)
 target_link_libraries(denserun_core
   PUBLIC denserun_internal_headers Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE denserun_json denserun_protozero denserun_spdlog denserun_toml)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
@@ -32,6 +33,21 @@ std::filesystem::path worker_path(const Settings& settings) {
   return std::filesystem::path(own_file.data()).replace_filename("denserun-worker");
 }
 
+WorkerCommand worker_command(const Settings& settings, const CudaOptions& options,
+                             const Environment& environment) {
+  WorkerCommand command{to_arguments(options), environment};
+  command.words.insert(command.words.begin(), worker_path(settings));
+  return command;
+}
+
+/// A shortage may be over by the next probe, and is no reason to give up the worker for good.
+bool may_pass(const std::runtime_error& error) {
+  constexpr std::array kShortages{EAGAIN, EMFILE, ENFILE, ENOMEM, ETIMEDOUT, ETXTBSY};
+  const auto* failure = dynamic_cast<const std::system_error*>(&error);
+  return failure != nullptr &&
+         std::ranges::find(kShortages, failure->code().value()) != kShortages.end();
+}
+
 }  // namespace
 
 Connection CudaLauncher::operator()(const Settings& settings, Log& log, Patience patience) {
@@ -39,17 +55,14 @@ Connection CudaLauncher::operator()(const Settings& settings, Log& log, Patience
                             settings.avoid_known_issues, settings.library_dirs};
   if (settings.isolation != Isolation::kThread && !uses_threads_) {
     try {
-      Connection worker = launch_worker(worker_path(settings), to_arguments(options),
+      Connection worker = launch_worker(worker_command(settings, options, environment_),
                                         staging_bytes(settings), patience);
       has_had_worker_ = true;
       return worker;
     } catch (const std::runtime_error& error) {
       // A worker that once ran may be a replacement for one that crashed, and the same crash on a
       // thread would take the host with it.
-      if (settings.isolation == Isolation::kProcess || has_had_worker_ ||
-          patience.cancellation->cancelled()) {
-        throw;
-      }
+      if (settings.isolation == Isolation::kProcess || has_had_worker_ || may_pass(error)) throw;
       uses_threads_ = true;
       log.write(
           Log::Level::kWarning,

@@ -14,6 +14,7 @@ class CudaLauncher {
   Connection operator()(const Settings& settings, Log& log, Patience patience);
 
  private:
+  Environment environment_ = Environment::current();
   bool has_had_worker_ = false;
   bool uses_threads_ = false;
 };

@@ -14,7 +14,7 @@ namespace denserun {
 namespace {
 
 /// The limit of protobuf, and far beyond any network that denserun is meant for.
-constexpr std::size_t kLargestFile = std::size_t{2} << 30;
+constexpr std::size_t kLargestModel = std::size_t{2} << 30;
 
 std::vector<TensorSpec> specs_of(const std::vector<Port>& ports) {
   std::vector<TensorSpec> specs;
@@ -48,7 +48,7 @@ std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Model Model::load(const std::filesystem::path& file) {
-  const std::string bytes = read_file(file, kLargestFile);
+  const std::string bytes = read_file(file, kLargestModel);
   try {
     return Model(Impl::read(bytes, file.has_parent_path() ? file.parent_path() : "."));
   } catch (const Error& error) {

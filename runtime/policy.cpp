@@ -11,10 +11,10 @@
 namespace denserun {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+constexpr std::size_t kLargestPolicy = std::size_t{1} << 20;
 
 Layer layer_from_file(const std::filesystem::path& file) {
-  return {file.string(), read_file(file, kLargestFile)};
+  return {file.string(), read_file(file, kLargestPolicy)};
 }
 
 /// A policy can name a program to run, so a set-user-ID host does not take one from its caller.

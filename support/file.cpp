@@ -1,10 +1,12 @@
 #include "support/file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <system_error>
 
 #include "denserun/error.hpp"
@@ -26,11 +28,16 @@ Descriptor open_file(const fs::path& path, int flags) {
 
 Descriptor duplicate(int descriptor) { return Descriptor(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)); }
 
+bool names_descriptor(const fs::path& path) {
+  std::error_code elsewhere;
+  return fs::equivalent(path.parent_path(), "/proc/self/fd", elsewhere);
+}
+
 /// Where `path` leads, even if the last link points to a file that is yet to be made.
 fs::path follow_links(fs::path path) {
   constexpr int kMostLinks = 40;
   std::error_code not_a_link;
-  for (int links = 0; links < kMostLinks; ++links) {
+  for (int links = 0; links < kMostLinks && !names_descriptor(path); ++links) {
     const fs::path next = fs::read_symlink(path, not_a_link);
     if (not_a_link) break;
     path = path.parent_path() / next;
@@ -105,12 +112,14 @@ std::string read_file(const fs::path& path, std::size_t limit) {
 OutputFile::OutputFile(const fs::path& path) : name_(printable(path.string())) {
   struct stat existing {};
   const bool exists = ::stat(path.c_str(), &existing) == 0;
-  if (path.empty() || (exists && !S_ISREG(existing.st_mode))) {
-    descriptor_ = open_file(path, O_WRONLY);
+  target_ = follow_links(path);
+  const bool is_descriptor = exists && !S_ISDIR(existing.st_mode) && names_descriptor(target_);
+  if (is_descriptor || path.empty() || (exists && !S_ISREG(existing.st_mode))) {
+    descriptor_ =
+        is_descriptor ? duplicate(std::stoi(target_.filename())) : open_file(path, O_WRONLY);
     if (!descriptor_) fail(name_, "write");
     return;
   }
-  target_ = follow_links(path);
   do {
     temporary_ = temporary_name_beside(target_);
     descriptor_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL);
@@ -155,6 +164,21 @@ void write_file(const fs::path& path, std::string_view bytes) {
   OutputFile file(path);
   file.write(bytes);
   file.commit();
+}
+
+bool is_there(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+// std::filesystem::directory_iterator ends the process if an allocation fails.
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  const auto close = [](DIR* open) { ::closedir(open); };
+  const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()));
+  std::vector<fs::path> entries;
+  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") entries.push_back(folder / name);
+  }
+  std::ranges::sort(entries);
+  return entries;
 }
 
 }  // namespace denserun

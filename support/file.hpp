@@ -1,6 +1,6 @@
 #pragma once
 
-// Every function here throws Error (kIo) with the file's name and the system's reason.
+// Failures throw Error (kIo) with the file's name and the system's reason.
 
 #include <cstdint>
 #include <filesystem>
@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/descriptor.hpp"
 
@@ -44,7 +45,8 @@ class InputFile {
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
 /// A file that appears whole or not at all: until commit(), what was at the path is untouched.
-/// A symbolic link is followed. A pipe or device cannot be replaced, so it is written directly.
+/// A symbolic link is followed. A pipe, a device or an open descriptor (such as /dev/stdout) cannot
+/// be replaced, so it is written directly.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);
@@ -66,5 +68,10 @@ class OutputFile {
 };
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// These two treat what cannot be read as absent, and throw no Error.
+bool is_there(const std::filesystem::path& path);
+/// Sorted by name.
+std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
 
 }  // namespace denserun

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 #include <vector>
 
@@ -10,6 +11,7 @@ namespace denserun {
 namespace {
 
 void append_shortest(std::string& text, std::floating_point auto number) {
+  if (std::isnan(number)) number = std::abs(number);
   std::array<char, 32> digits{};
   text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
 }

@@ -10,6 +10,7 @@ add_library(denserun_testing STATIC
   testing/process.cpp
   testing/rig.cpp)
 denserun_configure(denserun_testing)
+denserun_compile_by_folder(denserun_testing)
 target_include_directories(denserun_testing PUBLIC .)
 target_compile_definitions(denserun_testing PRIVATE DENSERUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(denserun_testing
@@ -24,6 +25,8 @@ target_link_libraries(denserun_test_main PRIVATE denserun_doctest)
 function(denserun_add_tests program label)
   add_executable(${program} ${ARGN})
   denserun_configure(${program})
+  set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
+  target_compile_options(${program} PRIVATE $<$<CONFIG:Release>:-O1>)
   target_link_libraries(${program} PRIVATE denserun_test_main denserun_testing)
   add_dependencies(${program} cudasim denserun-worker)
   foreach(source IN LISTS ARGN)

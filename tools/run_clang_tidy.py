@@ -12,7 +12,13 @@ from pathlib import Path
 
 
 def check(database: str, file: str) -> bool:
-    command = ["clang-tidy-14", "--quiet", "-p", database, "--extra-arg=-Wno-unknown-warning-option"]
+    command = [
+        "clang-tidy-14",
+        "--quiet",
+        "-p",
+        database,
+        "--extra-arg=-Wno-unknown-warning-option",
+    ]
     done = subprocess.run([*command, file], capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)

@@ -1,6 +1,8 @@
 #include "commands.hpp"
 
+#include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 
@@ -22,34 +24,45 @@ Policy make_policy(const PolicyArguments& arguments) {
 /// The files that a command reads or writes, so that none is written over by mistake.
 class FileClaims {
  public:
-  void read(const std::string& path, std::string_view role) { roles_.emplace(resolve(path), role); }
+  void read(const std::string& path, std::string_view role) {
+    roles_.emplace(resolve(path == "-" ? "/dev/stdin" : path), role);
+  }
 
   void write(const std::string& path, std::string_view role) {
     std::error_code ignored;
-    if (path == "-" || fs::is_other(path, ignored)) return;
-    const auto [claim, is_first] = roles_.emplace(resolve(path), role);
+    if (path != "-" && fs::is_other(path, ignored)) return;
+    const auto [claim, is_first] = roles_.emplace(path == "-" ? path : resolve(path), role);
     if (!is_first) reject(printable(path), ": ", role, " would overwrite ", claim->second);
     // Finds a bad path before the work is done. Uncommitted, it leaves nothing behind.
-    const OutputFile trial(path);
+    open_output(path);
   }
 
  private:
-  static fs::path resolve(const std::string& path) {
+  static std::string resolve(const std::string& path) {
+    if (path.empty()) reject("a file's name is empty");
     std::error_code ignored;
     return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
   }
 
-  std::map<fs::path, std::string_view> roles_;
+  std::map<std::string, std::string_view> roles_;
 };
+
+/// With no -o, the first output is printed, unless the rows are only the model's own samples.
+std::vector<std::string> output_arguments(const RunArguments& arguments) {
+  if (arguments.outputs.empty() && !arguments.inputs.empty()) return {"-"};
+  return arguments.outputs;
+}
 
 void check_files(const RunArguments& arguments, const Model& model) {
   FileClaims claims;
   claims.read(arguments.model, "the model");
   for (const std::string& file : arguments.policy.files) claims.read(file, "the policy");
+  if (const char* file = std::getenv("DENSERUN_POLICY"); file != nullptr && *file != '\0')
+    claims.read(file, "the policy");
   for (const auto& file : assign_files(arguments.inputs, model.inputs(), "input")) {
     if (file) claims.read(*file, "an input");
   }
-  for (const auto& file : assign_files(arguments.outputs, model.outputs(), "output")) {
+  for (const auto& file : assign_files(output_arguments(arguments), model.outputs(), "output")) {
     if (file) claims.write(*file, "an output");
   }
   if (!arguments.report.empty()) claims.write(arguments.report, "the report");
@@ -71,6 +84,19 @@ void check_against_samples(const Model& model, const std::vector<OutputArray>& o
   }
 }
 
+/// Matching the stored answers says little where they are NaN or could be anything.
+std::string verdict_on(const Samples& samples) {
+  std::size_t doubtful = 0;
+  for (std::size_t output = 0; output < samples.expected.size(); ++output) {
+    for (std::size_t i = 0; i < samples.expected[output].size(); ++i) {
+      if (!std::isfinite(samples.expected[output][i] + samples.tolerances[output][i])) ++doubtful;
+    }
+  }
+  if (doubtful == 0) return "; the answers are right";
+  return cat("; none was wrong, but ", doubtful,
+             " of the stored answers are NaN, infinite or decided by rounding");
+}
+
 std::string where_rows_ran(const Outcome& outcome, const Health& health) {
   std::string gpu = cat("on the GPU (", printable(health.gpu.name), ')');
   if (outcome.gpu_rows == 0) return "on the CPU";
@@ -87,13 +113,6 @@ RunResult run_rows(const Session& session, const InputRows& inputs,
   }
   session.wait_ready();
   return session.try_run(input_views, output_views);
-}
-
-/// With no -o, the first output is printed, unless the rows are only the model's own samples.
-std::vector<Destination> choose_destinations(const RunArguments& arguments, const Model& model) {
-  const bool print_first = arguments.outputs.empty() && !arguments.inputs.empty();
-  return open_destinations(print_first ? std::vector<std::string>{"-"} : arguments.outputs,
-                           model.outputs());
 }
 
 }  // namespace
@@ -124,19 +143,22 @@ void run_model(const RunArguments& arguments, bool& cuda_may_be_stuck) {
   if (!result) throw Error(*result.error);
   if (on_samples) check_against_samples(model, outputs);
 
-  std::vector<Destination> destinations = choose_destinations(arguments, model);
+  std::vector<Destination> destinations =
+      open_destinations(output_arguments(arguments), model.outputs());
   for (Destination& destination : destinations) destination.write(outputs);
   for (Destination& destination : destinations) destination.commit();
   const Outcome& outcome = result.outcome;
   say(cat("ran ", count_of(outcome.gpu_rows + outcome.cpu_rows, on_samples ? "sample row" : "row"),
           outcome.gpu_rows > 0 && outcome.cpu_rows > 0 ? ": " : " ",
-          where_rows_ran(outcome, health), on_samples ? "; the answers are right" : ""));
+          where_rows_ran(outcome, health), on_samples ? verdict_on(model.samples()) : ""));
 }
 
 void convert_model(const std::string& source, const std::string& target) {
   FileClaims claims;
   claims.read(source, "the source");
   claims.write(target, "the converted model");
+  if (target == "-" || target.ends_with(".onnx"))
+    reject(printable(target), ": convert writes a model.bin; name it so");
   const Model model = Model::load(source);
   model.save(target);
   say(cat("wrote ", printable(target), " (hash ", model.hash(), ')'));

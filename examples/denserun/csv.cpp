@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <optional>
 
 namespace denserun::cli {
@@ -20,8 +21,10 @@ std::optional<double> parse_number(std::string_view cell) {
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
   double number = 0;
   const auto [end, error] = std::from_chars(cell.begin(), cell.end(), number);
-  if (error != std::errc() || end != cell.end()) return std::nullopt;
-  return number;
+  if (end != cell.end() || error == std::errc::invalid_argument) return std::nullopt;
+  if (error == std::errc()) return number;
+  const bool tiny = cell.find('-', 1) != std::string_view::npos;
+  return tiny ? 0 : std::numeric_limits<double>::max();
 }
 
 std::string excerpt(std::string_view cell) {
@@ -41,8 +44,8 @@ class CsvReader {
     const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
     for (text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1); !text.empty(); ++line_) {
       const std::string_view line = trim(take_until(text, line_end));
-      // In a single column, a blank line among the rows is how a missing value looks.
-      if (!line.empty() || (width_ == 1 && !values_.empty())) read_line(line);
+      // In a single column, a blank line is how a missing value looks.
+      if (!line.empty() || width_ == 1) read_line(line);
     }
     if (values_.empty()) reject(name_, ": there are no rows");
     return {{values_.size() / width_, width_}, std::move(values_)};
@@ -70,7 +73,7 @@ class CsvReader {
     const std::optional<double> number = parse_number(cell);
     if (!number) {
       complain(excerpt(cell), " is not a number",
-               values_.size() < width_ ? "; the file must have no header" : "");
+               values_.size() < width_ ? "; the file must have no header or quotes" : "");
     }
     const auto value = static_cast<float>(*number);
     if (std::isinf(value) && std::isfinite(*number)) complain(excerpt(cell), " is beyond float32");

@@ -79,7 +79,7 @@ int parse_and_run(int argc, char** argv, bool& cuda_may_be_stuck) {
   } else if (inspect.parsed()) {
     inspect_model(source);
   } else if (policy.parsed()) {
-    if (!source.empty()) run.policy.files.push_back(source);
+    if (!source.empty()) run.policy.files.insert(run.policy.files.begin(), source);
     print_policy(run.policy);
   } else {
     run_model(run, cuda_may_be_stuck);

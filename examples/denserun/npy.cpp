@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstring>
 
 namespace denserun::cli {
@@ -10,21 +11,27 @@ namespace {
 
 constexpr std::size_t kLongestHeader = std::size_t{1} << 16;
 
+/// Returns false at the first value that is beyond float32, which is then the last.
 template <class Stored>
-void append_as_floats(std::string_view bytes, std::vector<float>& values) {
+bool append_as_floats(std::string_view bytes, std::vector<float>& values) {
   const std::size_t first = values.size();
   values.resize(first + bytes.size() / sizeof(Stored));
   for (std::size_t i = first; i < values.size(); ++i, bytes.remove_prefix(sizeof(Stored))) {
     Stored stored{};
     std::memcpy(&stored, bytes.data(), sizeof stored);
     values[i] = static_cast<float>(stored);
+    if (std::is_same_v<Stored, double> && std::isinf(values[i]) && std::isfinite(stored)) {
+      values.resize(i + 1);
+      return false;
+    }
   }
+  return true;
 }
 
 struct Dtype {
   std::string_view descr;
   std::size_t size;
-  void (*append)(std::string_view, std::vector<float>&);
+  bool (*append)(std::string_view, std::vector<float>&);
 };
 
 template <class Stored>
@@ -122,7 +129,10 @@ InputArray read_npy(InputFile& file) {
       reject(file.name(), ": the file is cut short: shape ", describe(array.shape), " needs ",
              count_of(left - bytes.size(), "more byte"));
     }
-    dtype.append(bytes, array.values);
+    if (!dtype.append(bytes, array.values)) {
+      reject(file.name(), ": the value at flat index ", array.values.size() - 1,
+             " is beyond float32");
+    }
     left -= wanted;
   }
   if (!file.read_up_to(1).empty()) {

@@ -24,15 +24,22 @@ std::string list_names(const std::vector<TensorSpec>& specs) {
 InputArray read_array(InputFile& file, std::size_t width) {
   std::string text = file.read_up_to(kNpyMagic.size());
   if (text == kNpyMagic) return read_npy(file);
+  if (text.starts_with("PK\3\4"))
+    reject(file.name(), ": this is a zip archive, such as .npz or .xlsx; give a .npy or CSV file");
   text += file.read_up_to(std::numeric_limits<std::size_t>::max());
   return read_csv(text, file.name(), width);
 }
 
-/// The array's last axes must be the row's shape, or the row as one flat axis.
+/// The array's last axes must be the row's shape, or that as one flat axis, or that without its
+/// axes of size one.
 Shape leading_axes(Shape shape, const TensorSpec& spec, const std::string& file) {
   // A CSV file of single values is a column, and its rows should not gain an axis from that.
   if (spec.row_shape.empty() && shape.size() == 2 && shape[1] == 1) shape.pop_back();
-  for (const Shape& row : {spec.row_shape, Shape{spec.width()}}) {
+  Shape squeezed = spec.row_shape;
+  std::erase(squeezed, 1);
+  for (const Shape& row : {spec.row_shape, Shape{spec.width()}, squeezed}) {
+    // For rows of one value, only a plain list is taken to lack the row's axis.
+    if (row.empty() && !spec.row_shape.empty() && shape.size() > 1) break;
     if (shape.size() >= row.size() && std::equal(row.rbegin(), row.rend(), shape.rbegin())) {
       shape.resize(shape.size() - row.size());
       return shape;
@@ -91,6 +98,10 @@ InputRows read_inputs(const std::vector<std::string>& arguments,
       reject(file.name(), ": it has ", count_of(product(leading), "row"), ", but ",
              printable(*files[0]), " has ", product(rows.leading));
     }
+    if (leading.size() > 1 && rows.leading.size() > 1 && leading != rows.leading) {
+      reject(file.name(), ": its rows are laid out as ", describe(leading), ", but those of ",
+             printable(*files[0]), " as ", describe(rows.leading));
+    }
     rows.values.push_back(std::move(array.values));
   }
   return rows;
@@ -101,7 +112,9 @@ OutputFile open_output(const std::string& path) {
 }
 
 Destination::Destination(std::size_t output, const std::string& path)
-    : output_(output), npy_(path.ends_with(".npy")), file_(open_output(path)) {}
+    : output_(output),
+      npy_(path.ends_with(".npy") || path.ends_with(".NPY")),
+      file_(open_output(path)) {}
 
 void Destination::write(const std::vector<OutputArray>& outputs) {
   (npy_ ? write_npy : write_csv)(outputs[output_], file_);

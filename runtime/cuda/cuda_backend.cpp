@@ -53,8 +53,9 @@ class CudaBackend final : public Backend {
     return std::nullopt;
   } catch (const StepFailed& failed) {
     const Fault fault = classify(failed.fault);
-    // cuBLAS and lazy loading allocate too, and a smaller batch only helps them if it frees memory.
-    if (fault.failure == Failure::kOutOfMemory) release_scratch();
+    // cuBLAS allocates too, and hides a shortage behind several statuses. A smaller batch only
+    // helps it if that frees memory.
+    if (!is_fatal(fault.failure)) release_scratch();
     return fault;
   }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cuda/api.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace denserun::cuda {
@@ -24,11 +25,6 @@ std::string cudart_soname(int major) {
 }
 std::string cublas_soname(int major) { return cat("libcublas.so.", major); }
 std::string cublas_lt_soname(int major) { return cat("libcublasLt.so.", major); }
-
-bool is_there(const fs::path& file) {
-  std::error_code unreadable;
-  return fs::exists(file, unreadable);
-}
 
 /// Keeps the most telling of the loader's complaints: a file that is there but does not load
 /// outranks one that is not there.
@@ -62,23 +58,12 @@ class Search {
   std::string broken_;
 };
 
-/// Sorted by name, last first.
-std::vector<fs::path> list(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    entries.push_back(entry->path());
-  }
-  std::sort(entries.rbegin(), entries.rend());
-  return entries;
-}
-
 Folders usual_toolkit_folders() {
   Folders folders{""};
-  for (const fs::path& root : list("/usr/local")) {
+  for (const fs::path& root : list_folder("/usr/local")) {
     if (!root.filename().string().starts_with("cuda")) continue;
     folders.push_back(root / "lib64");
-    for (const fs::path& target : list(root / "targets")) folders.push_back(target / "lib");
+    for (const fs::path& target : list_folder(root / "targets")) folders.push_back(target / "lib");
   }
   return folders;
 }

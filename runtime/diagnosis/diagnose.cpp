@@ -32,7 +32,9 @@ bool start_lacked_memory(const Case& c) {
          c.fault.status == status::kOutOfMemory;
 }
 
-bool exceeds_policy_limit(const Case& c) { return c.fault.call == Call::kNone; }
+bool exceeds_policy_limit(const Case& c) {
+  return c.fault.detail.view().find("gpu.memory_limit") != std::string_view::npos;
+}
 
 int driver_major(const Case& c) { return c.device.driver_version / 1000; }
 
@@ -181,7 +183,7 @@ constexpr auto kRules = std::to_array<Rule>({
     },
     {
         .cause = "batch_oom",
-        .explanation = "a batch of this size does not fit in GPU memory",
+        .explanation = "a batch of this size does not fit in memory",
         .fits =
             [](const Case& c) {
               return c.fault.failure == Failure::kOutOfMemory && c.fault.rows > 0;
@@ -189,7 +191,7 @@ constexpr auto kRules = std::to_array<Rule>({
         .show = kShowMemory,
         .advice = [](const Case& c) -> std::string {
           return exceeds_policy_limit(c) ? "Raise gpu.memory_limit, or lower gpu.max_batch_rows."
-                                         : "Free GPU memory, or lower gpu.max_batch_rows.";
+                                         : "Free some memory, or lower gpu.max_batch_rows.";
         },
     },
     {

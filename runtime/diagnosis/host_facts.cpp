@@ -15,11 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_there(const fs::path& path) {
-  std::error_code unreadable;
-  return fs::exists(path, unreadable);
-}
-
 std::string contents_of(const fs::path& file) try {
   constexpr std::size_t kEnough = 4096;
   return is_there(file) ? InputFile(file).read_up_to(kEnough) : "";
@@ -27,39 +22,31 @@ std::string contents_of(const fs::path& file) try {
   return "";
 }
 
-std::string variable(const HostView& host, const char* name) {
-  const char* value = host.variable(name);
-  return value == nullptr ? "" : value;
-}
-
 bool has_nvidia_device(const fs::path& root) {
   constexpr std::array kSigns{"dev/nvidiactl", "dev/dxg", "etc/nv_tegra_release"};
   if (std::ranges::any_of(kSigns, [&](auto sign) { return is_there(root / sign); })) return true;
-  std::error_code error;
-  for (fs::directory_iterator device(root / "sys/bus/pci/devices", error), end; device != end;
-       device.increment(error)) {
-    if (contents_of(device->path() / "vendor").starts_with("0x10de")) return true;
-  }
-  return false;
+  return std::ranges::any_of(list_folder(root / "sys/bus/pci/devices"), [](const fs::path& device) {
+    return contents_of(device / "vendor").starts_with("0x10de");
+  });
 }
 
 std::string find_memory_quota(const HostView& host) {
   // HAMi's, ClearML's and MPS's.
   for (const char* name : {"CUDA_DEVICE_MEMORY_LIMIT", "CUDA_DEVICE_MEMORY_LIMIT_0",
                            "GPU_MEM_LIMIT_GB", "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"}) {
-    const std::string value = variable(host, name);
+    const std::string value = host.environment.value_of(name);
     if (!value.empty()) return cat(name, '=', value);
   }
   const std::string preloaded =
-      variable(host, "LD_PRELOAD") + contents_of(host.root / "etc/ld.so.preload");
+      host.environment.value_of("LD_PRELOAD") + contents_of(host.root / "etc/ld.so.preload");
   return preloaded.find("libvgpu.so") == std::string::npos ? "" : "libvgpu.so is preloaded";
 }
 
 std::string find_jit_cache(const HostView& host) {
-  if (variable(host, "CUDA_CACHE_DISABLE") == "1") return "";
-  std::string chosen = variable(host, "CUDA_CACHE_PATH");
+  if (host.environment.value_of("CUDA_CACHE_DISABLE") == "1") return "";
+  std::string chosen = host.environment.value_of("CUDA_CACHE_PATH");
   if (!chosen.empty()) return chosen;
-  const std::string home = variable(host, "HOME");
+  const std::string home = host.environment.value_of("HOME");
   return home.empty() ? "" : home + "/.nv/ComputeCache";
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
-#include <functional>
 #include <string>
+
+#include "support/environment.hpp"
 
 namespace denserun {
 
@@ -20,10 +20,10 @@ struct HostFacts {
 /// Where the facts are read, so that a box can be laid out as files.
 struct HostView {
   std::filesystem::path root = "/";
-  std::function<const char*(const char*)> variable = std::getenv;
+  Environment environment;
 };
 
 /// Reads a few small files and changes nothing.
-HostFacts gather_host_facts(const HostView& host = {});
+HostFacts gather_host_facts(const HostView& host);
 
 }  // namespace denserun

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "import/refusal.hpp"
 #include "model/model_file.hpp"
+#include "model/refusal.hpp"
 
 namespace denserun {
 namespace {

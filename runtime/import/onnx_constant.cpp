@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cstring>
 
-#include "import/refusal.hpp"
+#include "model/refusal.hpp"
 #include "support/file.hpp"
 
 namespace denserun::onnx {

@@ -6,8 +6,8 @@
 #include <unordered_set>
 
 #include "import/onnx_operators.hpp"
-#include "import/refusal.hpp"
 #include "model/fusion.hpp"
+#include "model/refusal.hpp"
 
 namespace denserun {
 namespace onnx {
@@ -93,7 +93,9 @@ class Translation {
         unsupported("axis ", axis, " of input ", name, " has no fixed size");
       spec.row_shape.push_back(static_cast<std::size_t>(input.dims[axis]));
     }
-    symbols_[input.name] = Rows{graph_.add_input(spec), leading, spec.row_shape};
+    Rows rows{graph_.add_input(spec), input.dims, spec.row_shape};
+    rows.leading.resize(leading);
+    symbols_[input.name] = rows;
   }
 
   void add_node(const NodeProto& node) try {

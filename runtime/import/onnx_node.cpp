@@ -1,6 +1,6 @@
 #include "import/onnx_node.hpp"
 
-#include "import/refusal.hpp"
+#include "model/refusal.hpp"
 
 namespace denserun::onnx {
 namespace {

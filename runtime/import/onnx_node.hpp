@@ -13,14 +13,17 @@
 
 namespace denserun::onnx {
 
-/// A tensor that depends on the input. Its first `leading` axes count the rows.
+/// A tensor that depends on the input. Its leading axes count the rows.
 struct Rows {
   ValueId value = 0;
-  std::size_t leading = 1;
+  std::vector<std::int64_t> leading;  ///< As declared: zero or less where the size is open.
   std::vector<std::size_t> row_shape;
   ElementType type = ElementType::kFloat32;
+  /// A Squeeze has dropped a batch axis of size one, which is kept here. Axes that ONNX counts from
+  /// the front no longer line up.
+  bool lost_batch_axis = false;
 
-  [[nodiscard]] std::size_t rank() const { return leading + row_shape.size(); }
+  [[nodiscard]] std::size_t rank() const { return leading.size() + row_shape.size(); }
 };
 
 using SharedConstant = std::shared_ptr<const Constant>;

@@ -6,7 +6,7 @@
 #include <limits>
 #include <set>
 
-#include "import/refusal.hpp"
+#include "model/refusal.hpp"
 
 namespace denserun::onnx {
 namespace {
@@ -21,11 +21,16 @@ std::string describe(const Shape& shape) { return cat('(', join(shape, ", "), ')
 
 /// The position in x's row shape of an ONNX axis.
 std::size_t row_axis(const Rows& x, std::int64_t axis) {
+  if (axis >= 0 && x.lost_batch_axis) unsupported("an earlier Squeeze removed the batch axis");
   const auto rank = static_cast<std::int64_t>(x.rank());
   if (axis < -rank || axis >= rank) malformed("axis ", axis, " is out of range for rank ", rank);
   const auto position = static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
-  if (position < x.leading) unsupported("axis ", axis, " would mix the rows of a batch");
-  return position - x.leading;
+  if (position >= x.leading.size()) return position - x.leading.size();
+  if (position > 0)
+    unsupported("earlier nodes treat axis ", axis,
+                " as more rows, and it cannot also be part of a row");
+  unsupported("axis ", axis, " would mix the rows of a batch",
+              rank == 1 ? "; export the model with a batch axis" : "");
 }
 
 /// Refuses an operation over the axes [first, last) unless they hold every value of the row.
@@ -39,7 +44,7 @@ void require_whole_row(const Rows& x, std::size_t first, std::size_t last) {
 
 /// The constant's value for each column of x, by NumPy's rules.
 std::vector<float> broadcast(const Constant& constant, const Rows& x) {
-  Shape target(x.leading, 1);
+  Shape target(x.leading.size(), 1);
   target.insert(target.end(), x.row_shape.begin(), x.row_shape.end());
   const auto fits = [](std::size_t size, std::size_t wanted) {
     return size == wanted || size == 1;
@@ -71,7 +76,7 @@ std::vector<float> broadcast(const Constant& constant, const Rows& x) {
 Rows combine_rows(const NodeContext& context, Operator kind, const Rows& a, const Rows& b) {
   const bool a_is_scalar = context.graph.width(a.value) == 1;
   const bool b_is_scalar = context.graph.width(b.value) == 1;
-  if (a.leading != b.leading || a.rank() != b.rank()) {
+  if (a.leading.size() != b.leading.size() || a.rank() != b.rank()) {
     unsupported("operands of different rank would mix the rows of a batch");
   }
   if (a.row_shape != b.row_shape && !a_is_scalar && !b_is_scalar) {
@@ -79,6 +84,7 @@ Rows combine_rows(const NodeContext& context, Operator kind, const Rows& a, cons
                 " do not combine");
   }
   Rows result = a_is_scalar ? b : a;
+  result.lost_batch_axis = a.lost_batch_axis || b.lost_batch_axis;
   result.value = context.graph.add(Arithmetic{kind}, {a.value, b.value});
   return result;
 }
@@ -98,7 +104,11 @@ Affine as_affine(Operator kind, std::vector<float> constant, bool constant_is_fi
       break;
     case Operator::kDivide:
       if (constant_is_first) unsupported("the dividend must not be a constant");
-      for (float& value : constant) value = 1 / value;
+      for (float& value : constant) {
+        if (value != 0 && std::isinf(1 / value))
+          unsupported("the divisor ", value, " is too small");
+        value = 1 / value;
+      }
       break;
   }
   return {constant, all(0)};
@@ -152,9 +162,8 @@ Symbol gemm(const NodeContext& context) {
   if (context.rows(0).rank() != 2) malformed("input 0 must be a matrix");
   Rows y = product(context, context.integer_attribute("transB", 0) != 0);
   y = scale(context, y, context.float_attribute("alpha", 1));
-  if (!context.has_input(2)) return y;
-
   const float beta = context.float_attribute("beta", 1);
+  if (!context.has_input(2) || beta == 0) return y;
   if (!context.is_constant(2)) {
     return combine_rows(context, Operator::kAdd, y, scale(context, context.float_rows(2), beta));
   }
@@ -232,9 +241,10 @@ Symbol arg_max(const NodeContext& context) {
 Symbol flatten(const NodeContext& context) {
   Rows x = context.rows(0);
   const std::int64_t axis = context.integer_attribute("axis", 1);
-  const bool after_last = axis == static_cast<std::int64_t>(x.rank());
+  const bool after_last = !x.lost_batch_axis && axis == static_cast<std::int64_t>(x.rank());
   require_whole_row(x, after_last ? x.row_shape.size() : row_axis(x, axis), x.row_shape.size());
-  x.leading = 1;
+  const bool one_row = std::ranges::count(x.leading, 1) == std::ssize(x.leading);
+  x.leading = {one_row ? 1 : 0};
   x.row_shape = {context.graph.width(x.value)};
   return x;
 }
@@ -245,13 +255,19 @@ Symbol squeeze(const NodeContext& context) {
   std::vector<std::int64_t> axes;
   if (const AttributeProto* attribute = context.attribute("axes")) axes = attribute->integers;
   if (context.has_input(1)) axes = context.constant(1).integers;
-  if (axes.empty()) std::erase(x.row_shape, 1);
+  if (axes.empty()) {
+    // With no axes it drops all of size one, so those must not have been taken for rows.
+    if (std::find(x.leading.begin() + 1, x.leading.end(), 1) != x.leading.end())
+      unsupported("it would remove an axis that counts rows");
+    x.lost_batch_axis = x.leading[0] == 1;
+    std::erase(x.row_shape, 1);
+  }
 
   std::set<std::size_t, std::greater<>> positions;
   for (const std::int64_t axis : axes) positions.insert(row_axis(x, axis));
   for (const std::size_t position : positions) {
-    if (x.row_shape[position] != 1)
-      malformed("an axis of size ", x.row_shape[position], " cannot be squeezed");
+    const std::size_t size = x.row_shape[position];
+    if (size != 1) malformed("an axis of size ", size, " cannot be squeezed");
     x.row_shape.erase(x.row_shape.begin() + static_cast<std::ptrdiff_t>(position));
   }
   return x;

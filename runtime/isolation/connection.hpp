@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -10,6 +9,7 @@
 #include "backend/backend.hpp"
 #include "isolation/channel.hpp"
 #include "isolation/shared_memory.hpp"
+#include "support/environment.hpp"
 
 namespace denserun {
 
@@ -44,10 +44,13 @@ struct Connection {
 /// Runs a backend on a new thread. Throws std::system_error.
 Connection launch_thread(BackendFactory make_backend, std::size_t staging_bytes);
 
-/// Runs the worker executable and waits for its greeting. Throws std::runtime_error with the reason
-/// if it cannot be run or is of another version.
-Connection launch_worker(const std::filesystem::path& executable,
-                         const std::vector<std::string>& arguments, std::size_t staging_bytes,
-                         Patience patience);
+struct WorkerCommand {
+  std::vector<std::string> words;  ///< The executable and its arguments.
+  Environment environment;
+};
+
+/// Runs the worker and waits for its greeting. Throws std::system_error if the system fails or the
+/// wait times out, and another std::runtime_error if the program is not this version's worker.
+Connection launch_worker(WorkerCommand command, std::size_t staging_bytes, Patience patience);
 
 }  // namespace denserun

@@ -69,7 +69,10 @@ class GatedBackend final : public Backend, private Witness {
   }
 
   std::optional<Fault> run(const Job& job, std::span<float> staging) override {
-    return unless_exiting([&] { return backend_->run(job, staging); });
+    const std::optional<Fault> fault = unless_exiting([&] { return backend_->run(job, staging); });
+    // Kernels are loaded at their first use, and may add handlers then.
+    if (!std::exchange(has_run_, true)) get_ahead_of_exit_handlers();
+    return fault;
   }
 
   void unload(ModelId model) override {
@@ -88,7 +91,7 @@ class GatedBackend final : public Backend, private Witness {
 
   void entering(Call call) override {
     if (gate_closed) sleep_for_ever();
-    if (starting_ && call > Call::kCuInit) get_ahead_of_exit_handlers();
+    if (starting_ && call >= Call::kCuInit) get_ahead_of_exit_handlers();
     witness_.entering(call);
   }
 
@@ -101,6 +104,7 @@ class GatedBackend final : public Backend, private Witness {
 
   Witness& witness_;
   bool starting_ = true;
+  bool has_run_ = false;
   std::unique_ptr<Backend> backend_;
 };
 

@@ -109,7 +109,8 @@ void IsolatedBackend::receive_reply() {
 bool IsolatedBackend::check(Transfer transfer) {
   if (transfer == Transfer::kDone) return true;
   Fault fault{.failure = Failure::kCrash, .call = connection_.memory->noticeboard().call};
-  if (transfer == Transfer::kTimedOut) {
+  // A child that the host forked at the wrong moment can keep a dead worker's channel open.
+  if (transfer == Transfer::kTimedOut && !connection_.enclosure->wait_until_gone(steady_now())) {
     fault.failure = Failure::kTimeout;
     fault.waited_ms = static_cast<std::uint64_t>(timeout_ / 1ms);
     unresponsive_ = true;

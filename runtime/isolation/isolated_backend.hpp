@@ -26,7 +26,7 @@ class IsolatedBackend {
   std::optional<Fault> load(ModelId model, std::string_view model_file, Duration timeout);
   std::optional<Fault> unload(ModelId model, Duration timeout);
 
-  /// The job's inputs must be in staging(). Its `timeout` runs from now.
+  /// The job's inputs must be in the staging memory. Its `timeout` runs from now.
   void submit(const Job& job, Duration timeout);
   /// Whether the job has ended, one way or another, by `give_up`.
   bool wait(TimeLimit give_up);
@@ -37,7 +37,7 @@ class IsolatedBackend {
   /// waits.
   bool stop();
 
-  [[nodiscard]] std::span<float> staging() const { return connection_.memory->staging(); }
+  [[nodiscard]] SharedMemory& memory() const { return *connection_.memory; }
   [[nodiscard]] const DeviceFacts& facts() const { return facts_; }
   [[nodiscard]] const Enclosure& enclosure() const { return *connection_.enclosure; }
 

@@ -1,6 +1,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -18,6 +19,12 @@ using namespace std::chrono_literals;
 /// status is given up on quickly.
 constexpr auto kWaitForExitStatus = 1ms;
 constexpr auto kWaitAfterKill = 500ms;
+
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& each) { return each.data(); });
+  return pointers;
+}
 
 /// How a worker is started: with its two descriptors, no share in the host's input or output, none
 /// of the host's signal settings, and in a process group that the terminal's Ctrl-C does not reach.
@@ -46,14 +53,13 @@ class SpawnSettings {
     ::posix_spawn_file_actions_destroy(&actions_);
   }
 
-  [[nodiscard]] pid_t spawn(std::vector<std::string> command) const {
-    std::vector<char*> words;
-    words.reserve(command.size() + 1);
-    for (std::string& word : command) words.push_back(word.data());
-    words.push_back(nullptr);
+  [[nodiscard]] pid_t spawn(WorkerCommand& command) const {
+    const std::vector<char*> words = null_terminated(command.words);
+    const std::vector<char*> environment = null_terminated(command.environment.entries);
     pid_t pid = 0;
-    const int error = ::posix_spawn(&pid, words[0], &actions_, &attributes_, words.data(), environ);
-    if (error != 0) throw std::system_error(error, std::generic_category(), command[0]);
+    const int error =
+        ::posix_spawn(&pid, words[0], &actions_, &attributes_, words.data(), environment.data());
+    if (error != 0) throw std::system_error(error, std::generic_category(), words[0]);
     return pid;
   }
 
@@ -112,32 +118,31 @@ class ProcessEnclosure final : public Enclosure {
   std::optional<int> status_;
 };
 
-Connection spawn(std::vector<std::string> command, std::size_t staging_bytes) {
+Connection spawn(WorkerCommand& command, std::size_t staging_bytes) {
   auto [near, far] = Channel::make_pair();
-  const Descriptor file = SharedMemory::make_file(staging_bytes);
-  auto memory = std::make_shared<SharedMemory>(file);
-  const pid_t pid = SpawnSettings(far.descriptor(), file.get()).spawn(std::move(command));
+  auto memory = std::make_shared<SharedMemory>(SharedMemory::make_file(staging_bytes));
+  const pid_t pid = SpawnSettings(far.descriptor(), memory->descriptor()).spawn(command);
   return {std::make_unique<ProcessEnclosure>(pid, memory), std::move(near), memory};
 }
 
 }  // namespace
 
-Connection launch_worker(const std::filesystem::path& executable,
-                         const std::vector<std::string>& arguments, std::size_t staging_bytes,
-                         Patience patience) {
-  std::vector<std::string> command{executable};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  Connection connection = spawn(std::move(command), staging_bytes);
-
+Connection launch_worker(WorkerCommand command, std::size_t staging_bytes, Patience patience) {
+  Connection connection = spawn(command, staging_bytes);
   Greeting heard;
-  const bool greeted = connection.channel.receive(bytes_of(heard), patience) == Transfer::kDone;
+  const Transfer transfer = connection.channel.receive(bytes_of(heard), patience);
   const Greeting expected = greeting();
-  if (greeted && heard.view() == expected.view()) return connection;
+  if (transfer == Transfer::kDone && heard.view() == expected.view()) return connection;
+
   connection.enclosure->kill();
   connection.enclosure->wait_until_gone(steady_now() + kWaitAfterKill);
-  if (!greeted) throw std::runtime_error(cat(executable.string(), " did not answer as a worker"));
-  throw std::runtime_error(cat(executable.string(), " is ", quote(heard.view()),
-                               ", but this library needs ", quote(expected.view())));
+  const std::string& program = command.words[0];
+  if (transfer == Transfer::kTimedOut)
+    throw std::system_error(ETIMEDOUT, std::generic_category(), program);
+  if (transfer == Transfer::kClosed)
+    throw std::runtime_error(cat(program, " did not answer as a worker"));
+  throw std::runtime_error(cat(program, " is ", quote(heard.view()), ", but this library needs ",
+                               quote(expected.view())));
 }
 
 }  // namespace denserun

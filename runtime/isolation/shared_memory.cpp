@@ -30,8 +30,8 @@ std::size_t size_of(const Descriptor& file) {
 SharedMemory::SharedMemory(std::size_t staging_bytes)
     : size_(kStagingOffset + staging_bytes), base_(map(size_, MAP_PRIVATE | MAP_ANONYMOUS, -1)) {}
 
-SharedMemory::SharedMemory(const Descriptor& file)
-    : size_(size_of(file)), base_(map(size_, MAP_SHARED, file.get())) {}
+SharedMemory::SharedMemory(Descriptor file)
+    : file_(std::move(file)), size_(size_of(file_)), base_(map(size_, MAP_SHARED, file_.get())) {}
 
 SharedMemory::~SharedMemory() { ::munmap(base_, size_); }
 
@@ -48,6 +48,16 @@ Descriptor SharedMemory::make_file(std::size_t staging_bytes) {
     throw_errno("fcntl");
   }
   return file;
+}
+
+bool SharedMemory::reserve(std::size_t bytes) {
+  if (!file_ || bytes <= reserved_) return true;
+  const auto size = static_cast<off_t>(kStagingOffset + bytes);
+  if (uninterrupted([&] { return ::fallocate(file_.get(), 0, 0, size); }) != 0 &&
+      (errno == ENOSPC || errno == ENOMEM))
+    return false;
+  reserved_ = bytes;
+  return true;
 }
 
 Noticeboard& SharedMemory::noticeboard() const { return *reinterpret_cast<Noticeboard*>(base_); }

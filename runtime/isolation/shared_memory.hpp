@@ -22,7 +22,7 @@ class SharedMemory {
   /// Memory for the threads of this process.
   explicit SharedMemory(std::size_t staging_bytes);
   /// Maps a file from make_file(), in this process or another.
-  explicit SharedMemory(const Descriptor& file);
+  explicit SharedMemory(Descriptor file);
   SharedMemory(const SharedMemory&) = delete;
   SharedMemory& operator=(const SharedMemory&) = delete;
   ~SharedMemory();
@@ -32,8 +32,15 @@ class SharedMemory {
 
   [[nodiscard]] Noticeboard& noticeboard() const;
   [[nodiscard]] std::span<float> staging() const;
+  [[nodiscard]] int descriptor() const { return file_.get(); }
+
+  /// Makes sure of the pages for the first `bytes` of staging. Touching a page of the file that the
+  /// system cannot provide would raise SIGBUS.
+  [[nodiscard]] bool reserve(std::size_t bytes);
 
  private:
+  Descriptor file_;
+  std::size_t reserved_ = 0;
   std::size_t size_;
   char* base_;
 };

@@ -19,7 +19,8 @@ inline Descriptor lift(Descriptor original) {
   constexpr int kLowestNumber = 10;
   if (original.get() >= kLowestNumber) return original;
   Descriptor lifted(::fcntl(original.get(), F_DUPFD_CLOEXEC, kLowestNumber));
-  if (!lifted) throw_errno("fcntl");
+  // EINVAL here means that the limit on descriptors is below that number.
+  if (!lifted) throw std::system_error(EMFILE, std::generic_category(), "fcntl");
   return lifted;
 }
 

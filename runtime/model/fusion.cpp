@@ -17,12 +17,22 @@ std::vector<std::size_t> count_readers(const Graph& graph) {
   return readers;
 }
 
+/// Refuses a scale that takes a weight out of fp32's normal range, where it would no longer give
+/// the same sums.
 bool absorb(Dense& dense, const Affine& affine) {
-  // An infinite scale would turn every sum of mixed signs into NaN.
-  if (!std::ranges::all_of(affine.scale, [](float x) { return std::isfinite(x); })) return false;
   const std::size_t width = dense.bias.size();
-  for (std::size_t i = 0; i < dense.weights.size(); ++i)
+  const auto survives_scaling = [&](const std::vector<float>& values) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const float scaled = values[i] * affine.scale[i % width];
+      if (!std::isfinite(scaled) || (std::isnormal(values[i]) && !std::isnormal(scaled)))
+        return false;
+    }
+    return true;
+  };
+  if (!survives_scaling(dense.weights) || !survives_scaling(dense.bias)) return false;
+  for (std::size_t i = 0; i < dense.weights.size(); ++i) {
     dense.weights[i] *= affine.scale[i % width];
+  }
   for (std::size_t i = 0; i < width; ++i) {
     dense.bias[i] = dense.bias[i] * affine.scale[i] + affine.shift[i];
   }

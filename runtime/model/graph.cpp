@@ -6,7 +6,7 @@
 #include <numeric>
 #include <span>
 
-#include "denserun/error.hpp"
+#include "model/refusal.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -16,7 +16,7 @@ using Widths = std::span<const std::size_t>;
 
 template <class... Pieces>
 void require(bool condition, const Pieces&... complaint) {
-  if (!condition) throw Error(ErrorCode::kBadModel, cat(complaint...));
+  if (!condition) malformed(complaint...);
 }
 
 std::size_t only(Widths operands) {
@@ -37,7 +37,7 @@ void check(const Activation& activation) {
 // Each overload checks an operation against its operands and returns the width of its result.
 
 std::size_t result_width(const Input& /*input*/, Widths /*operands*/) {
-  throw Error(ErrorCode::kBadModel, "an input needs a name and a shape");
+  malformed("an input needs a name and a shape");
 }
 
 std::size_t result_width(const Dense& dense, Widths operands) {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "denserun/error.hpp"
+#include "model/refusal.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
 
@@ -30,11 +30,6 @@ struct Header {
 };
 static_assert(sizeof(Header) == 32);
 constexpr std::size_t kChecksummedFrom = offsetof(Header, version);
-
-template <class... Pieces>
-[[noreturn]] void refuse(const Pieces&... complaint) {
-  throw Error(ErrorCode::kBadModel, cat(complaint...));
-}
 
 std::size_t padding_after(std::size_t offset) { return -offset % kAlignment; }
 
@@ -107,7 +102,7 @@ class Reader {
 
  private:
   std::string_view take(std::size_t count) {
-    if (count > bytes_.size() - offset_) refuse("a field runs past the end of the file");
+    if (count > bytes_.size() - offset_) malformed("a field runs past the end of the file");
     return bytes_.substr(std::exchange(offset_, offset_ + count), count);
   }
 
@@ -149,7 +144,7 @@ void transfer(auto& archive, Record& record) {
 template <std::size_t kIndex = 0>
 Operation operation_with_code(std::uint32_t code) {
   if constexpr (kIndex == std::variant_size_v<Operation>) {
-    refuse("unknown operation ", code);
+    malformed("unknown operation ", code);
   } else {
     return code == kIndex ? Operation(std::in_place_index<kIndex>)
                           : operation_with_code<kIndex + 1>(code);
@@ -183,11 +178,11 @@ Graph read_graph(Reader& reader) {
 Samples read_samples(Reader& reader, const Graph& graph) {
   Samples samples;
   reader(samples.rows);
-  if (samples.rows == 0) refuse("there are no sample rows");
+  if (samples.rows == 0) malformed("there are no sample rows");
   const auto read_rows = [&](const Port& port, std::vector<std::vector<float>>& lists) {
     reader(lists.emplace_back());
     if (lists.back().size() != samples.rows * port.spec.width()) {
-      refuse("the sample rows do not fit ", quote(port.spec.name));
+      malformed("the sample rows do not fit ", quote(port.spec.name));
     }
   };
   for (const Port& input : graph.inputs()) read_rows(input, samples.inputs);
@@ -199,10 +194,10 @@ Samples read_samples(Reader& reader, const Graph& graph) {
 }
 
 Header read_header(std::string_view bytes) {
-  if (!looks_like_model_file(bytes)) refuse("this is not a denserun model");
+  if (!looks_like_model_file(bytes)) malformed("this is not a denserun model");
   if (bytes.size() < sizeof(Header)) {
-    refuse("the file is cut short: it has ", count_of(bytes.size(), "byte"),
-           ", less than a header");
+    malformed("the file is cut short: it has ", count_of(bytes.size(), "byte"),
+              ", less than a header");
   }
   Header header{};
   std::memcpy(&header, bytes.data(), sizeof header);
@@ -213,18 +208,17 @@ Header read_header(std::string_view bytes) {
 void check_envelope(std::string_view bytes) {
   const Header header = read_header(bytes);
   if (bytes.size() != header.file_size) {
-    refuse(bytes.size() < header.file_size ? "the file is cut short" : "the file is damaged",
-           ": it has ", bytes.size(), " bytes, but its header says ", header.file_size);
+    malformed(bytes.size() < header.file_size ? "the file is cut short" : "the file is damaged",
+              ": it has ", bytes.size(), " bytes, but its header says ", header.file_size);
   }
   if (hash_bytes(bytes.substr(kChecksummedFrom)) != header.checksum) {
-    refuse("the file is damaged: its checksum does not match; copy or convert it again");
+    malformed("the file is damaged: its checksum does not match; copy or convert it again");
   }
   if (header.version > kVersion) {
-    throw Error(ErrorCode::kUnsupportedModel,
-                cat("the file has format version ", header.version, ", newer than the ", kVersion,
-                    " that this denserun reads; upgrade denserun or convert the model again"));
+    unsupported("the file has format version ", header.version, ", newer than the ", kVersion,
+                " that this denserun reads; upgrade denserun or convert the model again");
   }
-  if (header.version == 0) refuse("the file has format version 0, which never existed");
+  if (header.version == 0) malformed("the file has format version 0, which never existed");
 }
 
 }  // namespace
@@ -265,10 +259,10 @@ ModelFile decode_model_file(std::string_view bytes) {
   try {
     Graph graph = read_graph(reader);
     Samples samples = read_samples(reader, graph);
-    if (reader.offset() != bytes.size()) refuse("there are bytes after the sample rows");
+    if (reader.offset() != bytes.size()) malformed("there are bytes after the sample rows");
     return {std::move(graph), std::move(samples)};
   } catch (const Error& error) {
-    refuse("the file is inconsistent before byte ", reader.offset(), ": ", error.what());
+    malformed("the file is inconsistent before byte ", reader.offset(), ": ", error.what());
   }
 }
 

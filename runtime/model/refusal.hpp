@@ -5,13 +5,13 @@
 
 namespace denserun {
 
-/// The file breaks the rules of its own format.
+/// The model breaks the rules of its own format.
 template <class... Pieces>
 [[noreturn]] void malformed(const Pieces&... reason) {
   throw Error(ErrorCode::kBadModel, cat(reason...));
 }
 
-/// The file is sound, but asks for something that denserun does not do.
+/// The model is sound, but asks for something that denserun does not do.
 template <class... Pieces>
 [[noreturn]] void unsupported(const Pieces&... reason) {
   throw Error(ErrorCode::kUnsupportedModel, cat(reason...));

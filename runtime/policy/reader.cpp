@@ -173,8 +173,11 @@ class PolicyReader {
     std::vector<std::string> warnings;
     for (const auto& [cause, place] : cause_places_) {
       if (std::ranges::find(causes, cause) != causes.end()) continue;
-      warnings.push_back(cat(place, ": this version never diagnoses that cause; did you mean ",
-                             printable(nearest(cause, causes)), '?'));
+      const bool is_failure = std::ranges::find(kFailureNames, cause) != kFailureNames.end();
+      const std::string meant =
+          is_failure ? "on_failure." + cause : printable(nearest(cause, causes));
+      warnings.push_back(
+          cat(place, ": this version never diagnoses that cause; did you mean ", meant, '?'));
     }
     return {std::move(settings_), std::move(warnings)};
   }

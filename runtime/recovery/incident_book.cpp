@@ -35,8 +35,10 @@ IncidentBook::Recorded IncidentBook::record(const Ladder::Episode& episode, Time
   Entry& entry = entry_for(latest, now, active);
   latest.count = entry.incident.count + 1;
   latest.first_seen = entry.incident.first_seen;
-  // A fault that a retry used to cure and that now ends in a fallback must not go unmentioned.
-  const bool is_news = now >= entry.quiet_until || latest.actions != entry.incident.actions;
+  // The log's last word must not be that all is well, or that a retry was enough, when it is not.
+  const bool falls_back_anew = !active.contains(entry.id) && !tries_again(episode.actions.back());
+  const bool is_news =
+      falls_back_anew || latest.actions != entry.incident.actions || now >= entry.quiet_until;
   entry.incident = std::move(latest);
   entry.last_seen = now;
   if (now >= entry.quiet_until) {

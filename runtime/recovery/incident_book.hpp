@@ -22,7 +22,8 @@ class IncidentBook {
   struct Recorded {
     IncidentId id;
     Incident incident;
-    /// A repeat is news only after a quiet time, which doubles from a minute to an hour.
+    /// A repeat that changes nothing is news only after a quiet time, which doubles from a minute
+    /// to an hour.
     bool is_news;
   };
 

@@ -39,8 +39,9 @@ class ChunkLoop {
 
   /// Returns whether to go on trying for the GPU.
   bool follow(Route route) {
-    if (route == Route::kCpu) return false;
+    if (model_->rules.mode == GpuMode::kOff) return false;
     if (route == Route::kFallback || engine_.is_forked()) return fall_back(route);
+    if (route == Route::kCpu) return false;
     if (route == Route::kGpu) return run_chunk();
     if (route == Route::kRefuse) refuse(engine_.supervisor().explain_refusal(*model_));
     if (!engine_.supervisor().wait_for_route(*model_, deadline_)) miss_deadline();

@@ -51,10 +51,7 @@ std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file,
                                              wiring_.settings, seed);
   const bool wants_gpu = model->rules.mode != GpuMode::kOff;
   if (options.max_rows > 0) model->cpu_seconds_per_row = measure_cpu_seconds_per_row(model->cpu);
-  if (is_forked()) {
-    model->route = wants_gpu ? Route::kGpu : Route::kCpu;
-    return model;
-  }
+  if (is_forked()) return model;
   if (wants_gpu) start_keeper();
   supervisor_.add(model);
   return model;

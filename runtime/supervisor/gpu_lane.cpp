@@ -28,39 +28,47 @@ GpuLane::GpuLane(const Settings& settings, Supervisor& supervisor, Launcher laun
 GpuLane::Result GpuLane::run_chunk(const std::shared_ptr<ServedModel>& model, Work& work,
                                    std::size_t rows, TimeLimit give_up) {
   if (!settle_orphan(give_up)) return {End::kOutOfTime, false};
-  if (model->route != Route::kGpu || !backend_) return {End::kRerouted, false};
+  if (model->route != Route::kGpu) return {End::kRerouted, false};
 
   const Orders orders = supervisor_.orders(*model);
   Ladder ladder(settings_, model->rules.mode, orders.tactics, orders.reinits);
-  const End end = climb(model, ladder, work, rows, orders.on_probation, give_up);
+  const End end =
+      climb(model, ladder, work, {rows, orders.on_probation, settings_.call_timeout, give_up});
   if (end == End::kDone) supervisor_.succeeded(*model, ladder);
   return {end, orders.has_workaround || !ladder.episodes().empty()};
 }
 
 End GpuLane::climb(const std::shared_ptr<ServedModel>& model, Ladder& ladder, Work& work,
-                   std::size_t rows, bool distrust, TimeLimit give_up) {
+                   const Terms& terms) {
   while (true) {
     const Tactics& tactics = ladder.tactics();
-    const Job job{model->id, std::min(rows, tactics.batch_rows), tactics.avoid_gemv};
-    const Staging staging(backend_->staging(), model->graph(), job.rows);
-    work.stage(staging);
-    // cuBLAS loads its kernels at their first use, which belongs to start-up.
-    const bool has_run = std::exchange(loaded_.at(model->id), true);
-    backend_->submit(job, has_run ? settings_.call_timeout : settings_.startup_timeout);
-    if (!backend_->wait(give_up)) {
-      orphan_.emplace(Orphan{model, job, ladder});
-      supervisor_.want_tidying();
-      return End::kOutOfTime;
+    const Job job{model->id, std::min(terms.rows, tactics.batch_rows), tactics.avoid_gemv};
+    const Staging staging(backend_->memory().staging(), model->graph(), job.rows);
+    std::optional<Fault> fault;
+    if (backend_->memory().reserve(job.rows * Staging::bytes_per_row(model->graph()))) {
+      work.stage(staging);
+      backend_->submit(job, terms.timeout);
+      if (!backend_->wait(terms.give_up)) return leave_behind({model, job, ladder});
+      fault = backend_->fault();
+    } else {
+      fault =
+          fault_of(Failure::kOutOfMemory, Call::kNone, "the host has no memory to stage the rows");
     }
 
-    std::optional<Fault> fault = backend_->fault();
     if (!fault) {
-      if (work.take(staging, distrust || ladder.saw(Failure::kWrongResult))) return End::kDone;
+      if (work.take(staging, terms.distrust || ladder.saw(Failure::kWrongResult)))
+        return End::kDone;
       fault = Fault{.failure = Failure::kWrongResult};
       ++mismatches_;
     }
     if (!respond(*model, ladder, with_job(*fault, job, model->graph()))) return End::kRerouted;
   }
+}
+
+End GpuLane::leave_behind(Orphan orphan) {
+  orphan_.emplace(std::move(orphan));
+  supervisor_.want_tidying();
+  return End::kOutOfTime;
 }
 
 /// Takes the ladder's next action. Returns whether that is another try on this backend.
@@ -71,12 +79,13 @@ bool GpuLane::respond(ServedModel& model, Ladder& ladder, const Fault& fault) {
   if (tries_again(action)) return true;
 
   const bool backend_is_lost = action == Action::kReinit || is_fatal(fault.failure);
-  if (backend_is_lost) retire();
   if (for_good) {
     supervisor_.lost_gpu(model, ladder, true);
   } else {
     supervisor_.failed(model, ladder, backend_is_lost);
   }
+  // Last, so that if the above runs out of memory, no model is left routed to no backend.
+  if (backend_is_lost) retire();
   return false;
 }
 
@@ -105,11 +114,10 @@ void GpuLane::do_chore(const std::shared_ptr<ServedModel>& model) {
 void GpuLane::tidy() {
   const Supervisor::Demand demand = supervisor_.demand();
   if (demand.release) retire();
-  std::erase_if(loaded_, [&](const auto& entry) {
-    if (std::ranges::find(demand.admitted, entry.first) != demand.admitted.end()) return false;
-    // A fault here is fatal, so the backend will give it again to the next model that can report
-    // it.
-    backend_->unload(entry.first, settings_.call_timeout);
+  std::erase_if(loaded_, [&](ModelId model) {
+    if (std::ranges::find(demand.admitted, model) != demand.admitted.end()) return false;
+    // A fault here is fatal, so the next job gets it again and reports it.
+    backend_->unload(model, settings_.call_timeout);
     return true;
   });
   bury();
@@ -121,6 +129,9 @@ void GpuLane::probe(const std::shared_ptr<ServedModel>& model) {
   const Precautions precautions =
       take_precautions(settings_, model->rules, model->graph(), backend_->facts());
   Ladder ladder(settings_, model->rules.mode, precautions.tactics, orders.reinits);
+  // cuBLAS loads each kernel at its first use, which belongs to start-up.
+  const Duration timeout =
+      loaded_.contains(model->id) ? settings_.call_timeout : settings_.startup_timeout;
   while (const std::optional<Fault> fault = load(*model, ladder.tactics())) {
     if (!respond(*model, ladder, *fault)) return;
   }
@@ -128,7 +139,7 @@ void GpuLane::probe(const std::shared_ptr<ServedModel>& model) {
   const Samples& samples = model->file->samples;
   KnownAnswers test(samples);
   const auto passes = [&](std::size_t rows) {
-    return climb(model, ladder, test, rows, true, std::nullopt) == End::kDone;
+    return climb(model, ladder, test, {rows, true, timeout, std::nullopt}) == End::kDone;
   };
   // A single row takes another path through cuBLAS.
   if (passes(std::max({samples.rows, model->max_rows, orders.probe_rows})) && passes(1)) {
@@ -140,7 +151,7 @@ void GpuLane::probe(const std::shared_ptr<ServedModel>& model) {
 bool GpuLane::start(const ServedModel& model) {
   Ladder ladder(settings_, model.rules.mode, {}, 0);
   while (const std::optional<Fault> fault = launch_and_start()) {
-    const bool for_good = ruins_process(*fault) && !cancellation_.cancelled();
+    const bool for_good = ruins_process(*fault);
     if (for_good || cancellation_.cancelled()) ladder.rule_out_reinit();
     const Action action = ladder.climb(*fault, diagnose_now(*fault, ladder));
     retire();
@@ -177,20 +188,20 @@ std::optional<Fault> GpuLane::load(const ServedModel& model, const Tactics& tact
   }
   const std::string file = encode_model_file(model.graph(), model.file->samples);
   const std::optional<Fault> fault = backend_->load(model.id, file, settings_.startup_timeout);
-  if (!fault) loaded_[model.id] = false;
+  if (!fault) loaded_.insert(model.id);
   return fault;
 } catch (const std::bad_alloc&) {
   return fault_of(Failure::kInitFailed, Call::kNone, "the host has no memory to copy the model");
 }
 
 Diagnosis GpuLane::diagnose_now(const Fault& fault, const Ladder& ladder) {
-  if (ladder.episodes().empty()) host_facts_ = gather_host_facts();
+  if (ladder.episodes().empty()) host_facts_ = gather_host_facts(host_);
   return diagnose(fault, backend_ ? backend_->facts() : DeviceFacts(), host_facts_,
                   settings_.known_issues);
 }
 
 bool GpuLane::ruins_process(const Fault& fault) const {
-  return backend_ && !backend_->enclosure().contains_damage() &&
+  return backend_ && !cancellation_.cancelled() && !backend_->enclosure().contains_damage() &&
          (fault.failure == Failure::kTimeout || fault.failure == Failure::kContextLost);
 }
 

@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "isolation/isolated_backend.hpp"
 #include "supervisor/supervisor.hpp"
@@ -52,8 +52,16 @@ class GpuLane {
     Ladder ladder;
   };
 
+  struct Terms {
+    std::size_t rows;
+    bool distrust;
+    Duration timeout;
+    TimeLimit give_up;
+  };
+
   Result::End climb(const std::shared_ptr<ServedModel>& model, Ladder& ladder, Work& work,
-                    std::size_t rows, bool distrust, TimeLimit give_up);
+                    const Terms& terms);
+  Result::End leave_behind(Orphan orphan);
   bool respond(ServedModel& model, Ladder& ladder, const Fault& fault);
   bool settle_orphan(TimeLimit give_up);
   void tidy();
@@ -69,13 +77,13 @@ class GpuLane {
   const Settings& settings_;
   Supervisor& supervisor_;
   Launcher launcher_;
+  const HostView host_{"/", Environment::current()};
   Cancellation cancellation_;
   std::atomic<std::uint64_t> mismatches_ = 0;
 
   std::unique_ptr<IsolatedBackend> backend_;
   std::unique_ptr<IsolatedBackend> retired_;  // Stopping it takes time, so that is a chore.
-  /// The loaded models, and whether each has run yet.
-  std::map<ModelId, bool> loaded_;
+  std::set<ModelId> loaded_;
   std::optional<Orphan> orphan_;
   HostFacts host_facts_;
 };

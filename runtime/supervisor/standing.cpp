@@ -55,13 +55,14 @@ void Standing::admit(Tactics preferred, IncidentIds precautions, Tactics tactics
   probe_at_ = learned ? TimeLimit(regrowth_.trip(now)) : std::nullopt;
 }
 
-void Standing::succeed(TimePoint now) {
+bool Standing::succeed(TimePoint now) {
   const bool plain = tactics_ == preferred_;
   if (plain) regrowth_.succeed(now);
-  if (!breaker_.succeed(now)) return;
+  if (!breaker_.succeed(now)) return false;
   on_probation_ = false;
   reinits_ = 0;
   if (plain && !probe_at_) probe_rows_ = 0;
+  return true;
 }
 
 void Standing::recover(Tactics tactics, const IncidentIds& incidents, TimePoint now) {

@@ -60,8 +60,8 @@ class Standing {
   void admit(Tactics preferred, IncidentIds precautions, Tactics tactics, IncidentIds incidents,
              TimePoint now);
 
-  /// A chunk of real work went through with no fault.
-  void succeed(TimePoint now);
+  /// A chunk of real work went through with no fault. Returns whether success is sustained.
+  bool succeed(TimePoint now);
   /// A chunk went through after faults, with these tactics.
   void recover(Tactics tactics, const IncidentIds& incidents, TimePoint now);
   /// The next probe must show that a job of this size works.

@@ -26,7 +26,9 @@ Supervisor::Supervisor(const Settings& settings, const Clock& clock, Log& log, s
 
 void Supervisor::add(std::shared_ptr<ServedModel> model) {
   const std::lock_guard lock(mutex_);
-  if (outage_ && is_starting(model->standing)) {
+  if (gpu_is_distrusted_) model->standing.put_on_probation(clock_.now());
+  const bool gpu_is_out = outage_ && outage_->next_start.value_or(TimePoint::max()) > clock_.now();
+  if (gpu_is_out && is_starting(model->standing)) {
     model->standing.bench_until(outage_->setback, outage_->next_start);
   }
   models_.push_back(std::move(model));
@@ -102,7 +104,9 @@ std::optional<Supervisor::Chore> Supervisor::next_chore() {
 bool Supervisor::begin_probe(const ServedModel& model) {
   const std::lock_guard lock(mutex_);
   const TimeLimit due = model.standing.probe_at();
-  if (stopping_ || !due || *due > clock_.now()) return false;
+  const bool is_open =
+      std::ranges::any_of(models_, [&](const auto& each) { return each.get() == &model; });
+  if (stopping_ || !is_open || !due || *due > clock_.now()) return false;
   admitting_ = !is_admitted(model.standing);
   publish();
   return true;
@@ -192,7 +196,7 @@ void Supervisor::succeeded(ServedModel& model, const Ladder& ladder) {
   const std::lock_guard lock(mutex_);
   const TimePoint now = clock_.now();
   if (ladder.episodes().empty()) {
-    model.standing.succeed(now);
+    if (model.standing.succeed(now)) gpu_is_distrusted_ = false;
     start_breaker_.succeed(now);
     return;
   }
@@ -252,6 +256,7 @@ void Supervisor::learn_from(ServedModel& model, const Ladder& ladder) {
     model.standing.remember_failed_size(episode.fault.rows);
   }
   if (!ladder.saw(Failure::kWrongResult)) return;
+  gpu_is_distrusted_ = true;
   for (const auto& each : models_) each->standing.put_on_probation(clock_.now());
 }
 

@@ -107,6 +107,7 @@ class Supervisor {
   std::optional<Outage> outage_;
   GpuInfo gpu_;
   bool before_first_session_;
+  bool gpu_is_distrusted_ = false;  // From wrong numbers until some model has sustained success.
   bool admitting_ = false;
   bool tidying_wanted_ = false;
   bool stopping_ = false;

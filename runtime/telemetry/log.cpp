@@ -1,12 +1,15 @@
 #include "telemetry/log.hpp"
 
+#include <poll.h>
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
+#include <unistd.h>
 
-#include <cstdio>
+#include <cerrno>
 
 #include "support/text.hpp"
+#include "support/thread.hpp"
 
 namespace denserun {
 namespace {
@@ -27,8 +30,18 @@ class ForwardingSink final : public spdlog::sinks::base_sink<spdlog::details::nu
   Log::Sink target_;
 };
 
+/// A log that nobody reads must neither stall a call nor, by SIGPIPE, end the host. What cannot be
+/// written at once is lost to the log, though not to the health report.
 void write_to_standard_error(std::string_view text) {
-  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+  const SignalsBlocked no_sigpipe;
+  pollfd log{STDERR_FILENO, POLLOUT, 0};
+  if (::poll(&log, 1, 0) != 1 || log.revents != POLLOUT) return;
+  if (::write(STDERR_FILENO, text.data(), text.size()) >= 0 || errno != EPIPE) return;
+  sigset_t sigpipe;
+  sigemptyset(&sigpipe);
+  sigaddset(&sigpipe, SIGPIPE);
+  const timespec at_once{};
+  ::sigtimedwait(&sigpipe, nullptr, &at_once);
 }
 
 spdlog::level::level_enum to_spdlog(Log::Level level) {

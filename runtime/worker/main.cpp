@@ -14,6 +14,7 @@
 #include "cuda/cuda_backend.hpp"
 #include "isolation/protocol.hpp"
 #include "isolation/serve.hpp"
+#include "support/file.hpp"
 #include "support/thread.hpp"
 
 namespace denserun {
@@ -48,12 +49,8 @@ void set_up_signals() {
 
 /// The host may have left open what it would not want held, such as a listening socket.
 void close_inherited_descriptors() {
-  std::vector<int> inherited;
-  std::error_code no_procfs;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", no_procfs)) {
-    inherited.push_back(std::stoi(entry.path().filename()));
-  }
-  for (const int descriptor : inherited) {
+  for (const std::filesystem::path& entry : list_folder("/proc/self/fd")) {
+    const int descriptor = std::stoi(entry.filename());
     if (descriptor > kWorkerMemory) ::close(descriptor);
   }
 }

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "backend/footprint.hpp"
 #include "backend/staging.hpp"
@@ -17,9 +16,6 @@
 
 namespace denserun::testing {
 namespace {
-
-constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// A copy of some floats that ends at an unmapped page, so that reading too far crashes.
 class Fenced {

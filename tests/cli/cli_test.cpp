@@ -197,5 +197,51 @@ TEST_CASE_FIXTURE(Tool, "inspect, policy and usage") {
   check_rejects({"absent.bin"}, "absent.bin: cannot open");
 }
 
+TEST_CASE_FIXTURE(Tool,
+                  "files reached through descriptors or the environment are not lost either") {
+  const auto in_shell = [&](const std::string& script) {
+    return run_command({"env", "-C", folder.path(), "sh", "-c", script, build_path("denserun")});
+  };
+  in_shell("{ echo before; \"$0\" same.onnx -i a.csv -o /dev/stdout; echo after; } > log");
+  CHECK(folder.read("log") == "before\n1,2\n4,3\nafter\n");
+  check_mentions(in_shell("\"$0\" same.onnx -i - -o a.csv < a.csv").err,
+                 "would overwrite an input");
+  folder.write("env.toml", "");
+  check_mentions(in_shell("DENSERUN_POLICY=env.toml \"$0\" same.onnx -o env.toml").err,
+                 "would overwrite the policy");
+  check_rejects({"same.onnx", "-i", "a.csv", "--report", "-"},
+                "the report would overwrite an output");
+  check_rejects({"convert", "m.onnx", "same.onnx"}, "convert writes a model.bin");
+}
+
+TEST_CASE_FIXTURE(Tool, "arrays are not paired or converted in ways that change their meaning") {
+  save("p.npy", {2, 3, 2}, Floats(12));
+  save("q.npy", {3, 2, 2}, Floats(12));
+  check_rejects({"m.onnx", "-i", "p.npy", "-i", "q.npy"},
+                "laid out as (3, 2), but those of p.npy as (2, 3)");
+  const std::array huge{1.0, 1e300};
+  check_rejects_input(npy("{'descr': '<f8', 'fortran_order': False, 'shape': (2,)}",
+                          {reinterpret_cast<const char*>(huge.data()), sizeof huge}),
+                      "index 1 is beyond float32");
+  check_rejects_input("1e-400,1e400", "column 2: \"1e400\" is beyond float32");
+
+  folder.write("one.onnx", OnnxWriter().input("x", {0, 1}).output("x").bytes());
+  save("list.npy", {3}, {1, 2, -kNaN});
+  CHECK(output_of({"one.onnx", "-i", "list.npy"}) == "1\n2\nnan\n");
+  check_rejects({"one.onnx", "-i", "p.npy"}, "have shape (1,)");
+  check_rejects({"one.onnx", "-i", folder.write("gap.csv", "\n1\n")},
+                "gap.csv:1: column 1: the cell is empty");
+}
+
+TEST_CASE_FIXTURE(Tool, "a model that gives only NaN is not called right") {
+  folder.write("nan.onnx", OnnxWriter()
+                               .input("x", {0, 1})
+                               .floats("w", {1, 1}, {kNaN})
+                               .node("MatMul", {"x", "w"}, "y")
+                               .output("y")
+                               .bytes());
+  check_mentions(run("healthy", {"nan.onnx"}).err, "5 of the stored answers are NaN");
+}
+
 }  // namespace
 }  // namespace denserun::testing

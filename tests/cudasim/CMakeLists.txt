@@ -10,6 +10,9 @@ target_include_directories(cudasim_box INTERFACE ..)
 
 add_library(cudasim_core SHARED box.cpp gpu.cpp kernels.cpp memory.cpp products.cpp trouble.cpp)
 denserun_configure(cudasim_core)
+denserun_compile_by_folder(cudasim_core)
+# It runs millions of kernel threads, so it is optimised in every configuration.
+target_compile_options(cudasim_core PRIVATE -O2)
 target_include_directories(cudasim_core SYSTEM PRIVATE ${DENSERUN_CBLAS_INCLUDE_DIR})
 target_link_libraries(cudasim_core PRIVATE denserun_internal_headers ${DENSERUN_BLAS_LIBRARY})
 set_target_properties(cudasim_core PROPERTIES

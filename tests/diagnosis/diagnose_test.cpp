@@ -4,6 +4,7 @@
 #include <map>
 
 #include "policy/reader.hpp"
+#include "support/text.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
 
@@ -110,7 +111,10 @@ TEST_CASE_FIXTURE(Evidence, "faults in use") {
   CHECK(cause({.failure = Failure::kOutOfMemory, .call = Call::kCudaMalloc, .rows = 9}) ==
         "batch_oom");
   CHECK(cause({Failure::kOutOfMemory, Call::kCudaMalloc, 2}) == "weights_oom");
-  check_mentions(of({Failure::kOutOfMemory}).advice, "gpu.memory_limit");
+  check_mentions(
+      of({.failure = Failure::kOutOfMemory, .detail = Fault::Detail("gpu.memory_limit is 9")})
+          .advice,
+      "Raise gpu.memory_limit");
   CHECK(cause({Failure::kContextLost, Call::kCuEventSynchronize, 700}) == "context_poisoned");
   CHECK(cause({Failure::kContextLost, Call::kCuEventSynchronize, 999}) == "unknown");
   CHECK(cause({.failure = Failure::kTimeout, .call = Call::kCublasSgemm, .rows = 9}) ==
@@ -128,9 +132,10 @@ TEST_CASE("the manual lists every cause") {
 
 struct LaidOutBox {
   HostFacts gather() {
-    return gather_host_facts({root.path(), [&](const char* name) {
-                                return variables.contains(name) ? variables[name].c_str() : nullptr;
-                              }});
+    HostView host{root.path(), {}};
+    for (const auto& [name, value] : variables)
+      host.environment.entries.push_back(cat(name, '=', value));
+    return gather_host_facts(host);
   }
 
   TempFolder root;

@@ -200,5 +200,36 @@ TEST_CASE("a cut or damaged export gives an Error or a model, and never crashes"
   CHECK(refused > 100);
 }
 
+TEST_CASE("Squeeze without axes never leaves later nodes on the wrong axis") {
+  const auto squeezed = [](const Dims& dims) { return from(dims, 11).node("Squeeze", {"x"}, "s"); };
+  check_output(squeezed({0, 1, 2}).node("Softmax", {"s"}, "y").load(), {3, 3, 3, 3},
+               Floats(4, 0.5F));
+  check_unsupported(squeezed({0, 1, 2}).node("Sub", {"s", "x"}, "y"), "different rank");
+  check_unsupported(squeezed({1, 3, 4}).node("Softmax", {"s"}, "y"), "removed the batch axis");
+  check_unsupported(squeezed({1, 3, 4}).node("Flatten", {"s"}, "y", {{"axis", 3}}),
+                    "removed the batch axis");
+  check_output(squeezed({1, 2}).node("Softmax", {"s"}, "y", {{"axis", -1}}).load(), {3, 3},
+               {0.5F, 0.5F});
+}
+
+TEST_CASE("extreme constants are not folded into nonsense") {
+  const auto scaled = [](float weight, const char* op, float constant) {
+    return from({0, 1})
+        .floats("w", {1, 1}, {weight})
+        .floats("c", {}, {constant})
+        .node("MatMul", {"x", "w"}, "z")
+        .node(op, {"z", "c"}, "y");
+  };
+  check_output(scaled(1e20F, "Mul", 1e20F).load(), {1e-20F}, {1e20F});
+  check_mentions(scaled(1e-30F, "Mul", 1e-30F).load().describe(), "scale and shift");
+  check_unsupported(scaled(1, "Div", 1e-39F), "too small");
+  check_output(from({0, 1})
+                   .floats("w", {1, 1}, {2})
+                   .floats("c", {}, {kNaN})
+                   .node("Gemm", {"x", "w", "c"}, "y", {{"beta", 0.0F}})
+                   .load(),
+               {1}, {2});
+}
+
 }  // namespace
 }  // namespace denserun::testing

@@ -1,6 +1,7 @@
 // A host program with awkward habits, for host_test.cpp: awkward_host HABIT ISOLATION
 // It prints where each of its calls was answered.
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -121,6 +122,32 @@ void close_standard_streams() {
   ask(open_ready(denserun::Runtime(policy)));
 }
 
+template <bool kFull>
+void log_to_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) return;
+  ::dup2(ends[1], STDERR_FILENO);
+  if (kFull) {
+    const std::string filler(static_cast<std::size_t>(::fcntl(ends[1], F_GETPIPE_SZ)), 'x');
+    std::cerr << filler;
+  } else {
+    ::close(ends[0]);
+  }
+  const denserun::Session session = open_ready(denserun::Runtime(policy));
+  cudasim::box().faults.trouble = Trouble::kPoison;
+  ask(session);
+}
+
+void fork_while_starting() {
+  cudasim::box().faults.trouble = Trouble::kHang;
+  const denserun::Session session = denserun::Runtime(policy).open(doubler());
+  while (cudasim::box().counters.hangs == 0) std::this_thread::yield();
+  if (::fork() != 0) return static_cast<void>(::wait(nullptr));
+  std::vector<float> input(1);
+  std::vector<float> output(1);
+  std::cout << (session.run(input, output).degraded ? "degraded" : "silent");
+}
+
 void list_cuda_libraries() {
   const denserun::Session session = open_ready(denserun::Runtime(policy));
   ask(session);
@@ -135,7 +162,10 @@ void list_cuda_libraries() {
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  const std::map<std::string, void (*)()> habits{{"ignore_sigchld", ignore_sigchld},
+  const std::map<std::string, void (*)()> habits{{"log_to_closed_pipe", log_to_pipe<false>},
+                                                 {"log_to_full_pipe", log_to_pipe<true>},
+                                                 {"fork_while_starting", fork_while_starting},
+                                                 {"ignore_sigchld", ignore_sigchld},
                                                  {"fork_after_start", fork_after_start},
                                                  {"die_before_child", die_before_child},
                                                  {"keep_in_static", keep_in_static},

@@ -1,4 +1,5 @@
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <filesystem>
@@ -129,6 +130,29 @@ TEST_CASE("on a thread, a hang or a sticky error needs a restart, and nothing mo
     CHECK(result == "restart cpu");
     CHECK((box.counters.starts == 1 && box.counters.violations == 0));
   }
+}
+
+TEST_CASE("a passing shortage of descriptors does not give up the worker for good") {
+  fresh_box();
+  Rig rig;
+  rlimit usual{};
+  ::getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit tight{10, usual.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &tight);
+  rig.open(network({3, 2}));
+  ::setrlimit(RLIMIT_NOFILE, &usual);
+  rig.advance(1min);
+  CHECK(summary(rig.health()) == "init_failed/worker_unavailable: retry, cpu (over)");
+  CHECK(rig.health().gpu.isolation == "process");
+}
+
+TEST_CASE("a log that nobody reads neither ends nor stalls the host") {
+  CHECK(run_host("log_to_closed_pipe", "process") == "cpu ");
+  CHECK(run_host("log_to_full_pipe", "process") == "cpu ");
+}
+
+TEST_CASE("a child forked while the GPU starts knows that it is degraded") {
+  CHECK(run_host("fork_while_starting", "process") == "degraded");
 }
 
 }  // namespace

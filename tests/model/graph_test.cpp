@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "model/description.hpp"
 #include "model/fusion.hpp"
@@ -10,9 +9,6 @@
 
 namespace denserun::testing {
 namespace {
-
-constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 Graph with_input(std::size_t width) {
   Graph graph;

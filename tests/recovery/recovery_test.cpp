@@ -90,7 +90,7 @@ TEST_CASE("repeats of an incident are counted, and are news less and less often"
   IncidentBook book;
   std::vector<bool> news;
   for (const Duration at : {0s, 59s, 60s, 179s, 180s})
-    news.push_back(book.record(episode(2), kStart + at, {}).is_news);
+    news.push_back(book.record(episode(2, Action::kRetry), kStart + at, {}).is_news);
   CHECK(news == std::vector{true, false, true, false, true});
   CHECK(book.record(episode(2, Action::kFail), kStart + 181s, {}).is_news);
   REQUIRE(book.list({}).size() == 1);

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "recovery/breaker.hpp"
+#include "testing/allocations.hpp"
 #include "testing/checks.hpp"
 #include "testing/rig.hpp"
 
@@ -14,11 +15,6 @@ using cudasim::Trouble;
 
 /// The built-in first cooldown of five seconds, with the most jitter.
 constexpr auto kCooldown = 6250ms;
-
-struct Site {
-  cudasim::Box& box = fresh_box();
-  Graph graph = network({12, 20, 3});
-};
 
 Serving serving(const Rig& rig, std::size_t model = 0) {
   return rig.health().models.at(model).serving;
@@ -270,6 +266,57 @@ TEST_CASE_FIXTURE(Site, "a policy's own known issue is avoided before the first 
   CHECK(rig.run_checked(rig.open(network({5, 1})), 1).gpu_rows == 1);
   CHECK(summary(rig.health()) == "wrong_result/ours: gemm");
   CHECK(box.counters.gemv_calls == 0);
+}
+
+TEST_CASE_FIXTURE(Site, "a second fallback is logged however soon it comes") {
+  Rig rig;
+  const auto model = rig.open(graph);
+  for (int round = 0; round < 2; ++round) {
+    rig.advance(kCooldown);
+    box.faults.heal_after = box.counters.faults_fired + 1;
+    box.faults.trouble = Trouble::kPoison;
+    rig.run_checked(model, 3);
+  }
+  CHECK(rig.log().rfind("fell back") > rig.log().rfind("is back on the GPU"));
+}
+
+TEST_CASE_FIXTURE(Site, "a new session does not inherit an outage that is over") {
+  box.hardware.create_status = 1;
+  Rig rig({"gpu.mode=require"});
+  rig.close(rig.open(graph));
+  rig.advance(kCooldown);
+  box.hardware.create_status = 0;
+  CHECK(rig.run_checked(rig.open(graph), 3).gpu_rows == 3);
+}
+
+TEST_CASE_FIXTURE(Site, "any failed launch gives back the scratch, in case cuBLAS lacked memory") {
+  Rig rig;
+  const auto model = rig.open(graph, {"m", 100});
+  const std::uint64_t allocations = box.counters.allocations;
+  box.faults.heal_after = 1;
+  box.faults.trouble = Trouble::kLaunchFailure;
+  rig.run_checked(model, 100);
+  CHECK(box.counters.allocations == allocations + 1);
+}
+
+TEST_CASE_FIXTURE(Site,
+                  "running out of host memory while a fault is handled leaves the runtime usable") {
+  for (std::uint64_t allocation = 1;; ++allocation) {
+    fresh_box();
+    Rig rig;
+    const auto model = rig.open(graph);
+    box.faults.trouble = Trouble::kPoison;
+    Rows rows(graph, 3);
+    fail_allocation(allocation);
+    try {
+      rig.run(model, rows);
+    } catch (const std::bad_alloc&) {
+    }
+    const bool reached = fail_allocation(0) == 0;
+    CHECK(rig.run_checked(model, 3).cpu_rows == 3);
+    if (!reached) break;
+    allocation += allocation / 16;
+  }
 }
 
 }  // namespace

@@ -1,4 +1,3 @@
-#include <limits>
 
 #include "recovery/breaker.hpp"
 #include "testing/checks.hpp"
@@ -9,11 +8,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using cudasim::Trouble;
-
-struct Site {
-  cudasim::Box& box = fresh_box();
-  Graph graph = network({12, 3});
-};
 
 TEST_CASE_FIXTURE(Site,
                   "a GPU that fails the known answers gets no rows, even with verification off") {
@@ -37,7 +31,7 @@ TEST_CASE_FIXTURE(Site,
 TEST_CASE_FIXTURE(Site, "with verify.mode all, one bad chunk among many is caught and redone") {
   Rig rig({"verify.mode=all", "gpu.max_batch_rows=4", "on_failure.wrong_result=[retry,cpu]"});
   const auto model = rig.open(graph);
-  box.faults.trouble_after_rows = 700;
+  box.faults.trouble_after_rows = 701;
   box.faults.heal_after = 1;
   box.faults.trouble = Trouble::kCorruption;
   const Outcome outcome = rig.run_checked(model, 1000);
@@ -56,7 +50,7 @@ TEST_CASE_FIXTURE(Site,
   box.faults.trouble = Trouble::kNone;
   rig.advance(7s);
 
-  for (const auto& model : {culprit, bystander}) {
+  for (const auto& model : {culprit, bystander, rig.open(graph)}) {
     for (std::size_t i = 0; i < Breaker::kSustainedChunks; ++i) {
       const Outcome outcome = rig.run_checked(model, 20);
       CHECK((outcome.gpu_rows == 20 && outcome.verified));
@@ -93,9 +87,7 @@ Graph tied_classifier() {
 }
 
 void sprinkle_non_finite(Floats& values) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const Floats specials{std::numeric_limits<float>::quiet_NaN(), kInfinity, -kInfinity, 3e38F,
-                        -1e-42F};
+  const Floats specials{kNaN, kInfinity, -kInfinity, 3e38F, -1e-42F};
   for (std::size_t i = 0; i + 7 < values.size(); i += 101)
     values[i + i % 7] = specials[i % specials.size()];
   for (std::size_t i = 0; i < values.size(); i += 307) values[i] = specials[i % specials.size()];

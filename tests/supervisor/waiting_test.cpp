@@ -14,7 +14,7 @@ using cudasim::Trouble;
 
 const Words kPatient{"gpu.call_timeout=1h", "gpu.startup_timeout=1h"};
 
-struct Site {
+struct SlowSite : Site {
   void hang_in(const char* call) {
     box.faults.trouble_call = call;
     box.faults.trouble = Trouble::kHang;
@@ -28,12 +28,9 @@ struct Site {
   }
   /// Far enough off for the job to reach the GPU first, even on a busy machine.
   static Deadline soon() { return steady_now() + 300ms; }
-
-  cudasim::Box& box = fresh_box();
-  Graph graph = network({12, 20, 3});
 };
 
-TEST_CASE_FIXTURE(Site,
+TEST_CASE_FIXTURE(SlowSite,
                   "the CPU serves while the GPU starts, and the destructor does not wait for it") {
   hang_in("libcublas");
   {
@@ -49,7 +46,7 @@ TEST_CASE_FIXTURE(Site,
   CHECK(children().empty());
 }
 
-TEST_CASE_FIXTURE(Site, "a hang or crash during start-up is reported with its call") {
+TEST_CASE_FIXTURE(SlowSite, "a hang or crash during start-up is reported with its call") {
   hang_in("libcublas");
   Rig hung({"gpu.startup_timeout=2s"});
   CHECK(hung.run_checked(hung.open(graph), 3).degraded);
@@ -65,7 +62,7 @@ TEST_CASE_FIXTURE(Site, "a hang or crash during start-up is reported with its ca
   check_mentions(crashed.log(), "SIGSEGV");
 }
 
-TEST_CASE_FIXTURE(Site, "under require, a call waits for the start, up to its deadline") {
+TEST_CASE_FIXTURE(SlowSite, "under require, a call waits for the start, up to its deadline") {
   hang_in("cublasCreate_v2");
   Rig rig(kPatient + Words{"gpu.mode=require"});
   const auto model = rig.open_without_waiting(graph);
@@ -75,7 +72,7 @@ TEST_CASE_FIXTURE(Site, "under require, a call waits for the start, up to its de
   release();
 }
 
-TEST_CASE_FIXTURE(Site, "a deadline moves the call to the CPU without blaming the GPU") {
+TEST_CASE_FIXTURE(SlowSite, "a deadline moves the call to the CPU without blaming the GPU") {
   Rig rig(kPatient);
   const auto model = rig.open(graph);
   box.faults.trouble = Trouble::kHang;
@@ -90,7 +87,7 @@ TEST_CASE_FIXTURE(Site, "a deadline moves the call to the CPU without blaming th
   CHECK((rig.health().incidents.empty() && box.counters.starts == 1));
 }
 
-TEST_CASE_FIXTURE(Site, "recovery goes on behind a caller who has left") {
+TEST_CASE_FIXTURE(SlowSite, "recovery goes on behind a caller who has left") {
   Rig rig({"gpu.call_timeout=1s"});
   const auto model = rig.open(graph);
   box.faults.trouble = Trouble::kHang;
@@ -100,7 +97,7 @@ TEST_CASE_FIXTURE(Site, "recovery goes on behind a caller who has left") {
   CHECK(children().empty());
 }
 
-TEST_CASE_FIXTURE(Site, "a fault in a job that was left behind is reported and probed") {
+TEST_CASE_FIXTURE(SlowSite, "a fault in a job that was left behind is reported and probed") {
   Rig rig(kPatient);
   const auto model = rig.open(graph);
   hang_in("cudaMalloc");
@@ -112,7 +109,7 @@ TEST_CASE_FIXTURE(Site, "a fault in a job that was left behind is reported and p
   CHECK(rig.health().incidents[0].count == 2);
 }
 
-TEST_CASE_FIXTURE(Site, "a deadline that has passed gets a late answer from the CPU") {
+TEST_CASE_FIXTURE(SlowSite, "a deadline that has passed gets a late answer from the CPU") {
   Rig rig;
   const auto model = rig.open(graph);
   for (const TimePoint past : {steady_now() - 1s, TimePoint::min()}) {
@@ -122,7 +119,7 @@ TEST_CASE_FIXTURE(Site, "a deadline that has passed gets a late answer from the 
   CHECK(rig.run_checked(model, 5, TimePoint::max()).gpu_rows == 5);
 }
 
-TEST_CASE_FIXTURE(Site, "one model's admission holds up no other model's calls") {
+TEST_CASE_FIXTURE(SlowSite, "one model's admission holds up no other model's calls") {
   Rig rig(kPatient);
   const auto first = rig.open(graph);
   box.faults.trouble = Trouble::kHang;
@@ -133,6 +130,33 @@ TEST_CASE_FIXTURE(Site, "one model's admission holds up no other model's calls")
   release();
   rig.advance();
   CHECK(rig.run_checked(first, 8).gpu_rows == 8);
+}
+
+TEST_CASE_FIXTURE(SlowSite,
+                  "every job of an admission has the start-up's time, since kernels load lazily") {
+  hang_in("cublasSgemv_v2");
+  Rig rig({"gpu.call_timeout=1us", "gpu.startup_timeout=1h"});
+  rig.open_without_waiting(graph);
+  wait_for_hang();
+  release();
+  rig.advance();
+  CHECK((rig.health().state == State::kHealthy && rig.health().incidents.empty()));
+}
+
+TEST_CASE_FIXTURE(SlowSite, "a session that is closed while its probe queues is not probed") {
+  Rig rig(kPatient);
+  const auto first = rig.open(graph);
+  box.faults.trouble = Trouble::kHang;
+  std::jthread caller([&] { rig.run_checked(first, 3); });
+  wait_for_hang();
+  const auto second = rig.open_without_waiting(network({5, 1}));
+  rig.run_checked(first, 3, soon());  // Queues too, which gives the probe time to get in line.
+  rig.close(second);
+  const std::uint64_t gemv_calls = box.counters.gemv_calls;
+  release();
+  caller.join();
+  rig.advance();
+  CHECK(box.counters.gemv_calls == gemv_calls);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,6 +13,9 @@ namespace denserun::testing {
 
 using Floats = std::vector<float>;
 using Kind = Activation::Kind;
+
+inline constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// Uniform in [-scale, scale].
 Floats random_floats(std::size_t count, std::uint32_t seed, float scale = 1);

@@ -22,6 +22,12 @@ namespace denserun::testing {
 /// The simulated box, made healthy with its counts at zero.
 cudasim::Box& fresh_box();
 
+/// A healthy box and a small network: where most tests start.
+struct Site {
+  cudasim::Box& box = fresh_box();
+  Graph graph = network({12, 20, 3});
+};
+
 class Rig {
  public:
   using Served = std::shared_ptr<ServedModel>;

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace denserun {
+
+/// A copy of the environment. Reading the real one on a background thread would race with a host
+/// that changes it.
+struct Environment {
+  static Environment current() {
+    Environment copy;
+    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+      copy.entries.emplace_back(*entry);
+    }
+    return copy;
+  }
+
+  /// Empty if the variable is not set.
+  [[nodiscard]] std::string value_of(std::string_view name) const {
+    for (const std::string& entry : entries) {
+      if (entry.starts_with(name) && entry[name.size()] == '=')
+        return entry.substr(name.size() + 1);
+    }
+    return "";
+  }
+
+  std::vector<std::string> entries;  ///< Each is NAME=VALUE.
+};
+
+}  // namespace denserun
