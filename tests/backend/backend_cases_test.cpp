@@ -113,6 +113,7 @@ const std::vector<Activation> kActivations{
 Graph applied_to(const std::vector<std::size_t>& widths, const Operation& operation) {
   Graph graph;
   std::vector<ValueId> inputs;
+  inputs.reserve(widths.size());
   for (const std::size_t width : widths) {
     inputs.push_back(graph.add_input({cat('x', inputs.size()), ElementType::kFloat32, {width}}));
   }

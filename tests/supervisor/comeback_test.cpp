@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Site, "a fatal fault costs the worker, and a new one brings th
              trouble == Trouble::kHang ? "gpu.call_timeout=1s" : "gpu.device=0"});
     const auto model = rig.open(graph);
     box.faults.trouble_after_rows =
-        2 * (5 + 1 + 30);  // Two layers: the self-test and three chunks.
+        72;  // Two layers of the self-test's 6 rows and of three chunks.
     box.faults.trouble = trouble;
 
     const Outcome outcome = rig.run_checked(model, 100);
@@ -182,7 +182,7 @@ TEST_CASE_FIXTURE(Site, "a closed model's memory is given back") {
 }
 
 TEST_CASE_FIXTURE(Site, "chunks are sized to stay within gpu.memory_limit") {
-  box.faults.allocation_cap = 64 * 1024;
+  box.faults.allocation_cap = 65536;
   Rig rig({"gpu.memory_limit=64KiB"});
   CHECK(rig.run_checked(rig.open(graph), 3000).gpu_rows == 3000);
   CHECK((box.counters.faults_fired == 0 && rig.health().incidents.empty()));
@@ -213,8 +213,8 @@ TEST_CASE_FIXTURE(Site, "eight callers who meet one fault cause one recovery") {
   const auto model = rig.open(graph);
   box.faults.trouble_after_rows = 500;
   box.faults.trouble = Trouble::kPoison;
-  std::vector<std::jthread> callers;
-  for (int i = 0; i < 8; ++i) callers.emplace_back([&] { rig.run_checked(model, 400); });
+  std::vector<std::jthread> callers(8);
+  for (std::jthread& caller : callers) caller = std::jthread([&] { rig.run_checked(model, 400); });
   callers.clear();
   CHECK(summary(rig.health()) == "context_lost/context_poisoned: cpu");
   CHECK((rig.health().incidents[0].count == 1 && box.counters.faults_fired == 1));

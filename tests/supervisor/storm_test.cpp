@@ -46,9 +46,9 @@ class Storm {
   void rage(std::uint64_t faults) {
     const std::uint64_t enough = this->faults() + faults;
     box_.faults.chaos = 60;
-    std::vector<std::jthread> callers;
-    for (int i = 0; i < 8; ++i) {
-      callers.emplace_back(
+    std::vector<std::jthread> callers(8);
+    for (std::jthread& caller : callers) {
+      caller = std::jthread(
           [this, seed = random_()](const std::stop_token& stop) { call_until(stop, seed); });
     }
     while (this->faults() < enough) {
