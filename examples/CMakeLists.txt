@@ -6,9 +6,10 @@ denserun_compile_by_folder(denserun_cli_files)
 target_include_directories(denserun_cli_files INTERFACE denserun)
 target_link_libraries(denserun_cli_files PUBLIC denserun_support)
 
-add_executable(denserun_cli denserun/commands.cpp denserun/main.cpp)
+add_executable(denserun_cli denserun/commands.cpp denserun/findings.cpp denserun/main.cpp denserun/status.cpp)
 denserun_configure(denserun_cli)
-target_link_libraries(denserun_cli PRIVATE denserun_cli_files denserun::denserun denserun_cli11)
+target_link_libraries(denserun_cli PRIVATE denserun_cli_files denserun::denserun denserun_cli11 denserun_json)
+denserun_compile_by_folder(denserun_cli)
 set_target_properties(denserun_cli PROPERTIES OUTPUT_NAME denserun)
 
 # As C++17, which keeps the public headers to that.

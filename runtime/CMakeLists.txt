@@ -31,7 +31,9 @@ add_library(denserun_core STATIC
   ${kernel_objects}
   backend/call.cpp
   backend/device_facts.cpp
+  backend/fault_injector.cpp
   backend/footprint.cpp
+  backend/library_files.cpp
   backend/staging.cpp
   cpu/cpu_model.cpp
   cpu/dispatch.cpp
@@ -44,6 +46,8 @@ add_library(denserun_core STATIC
   diagnosis/diagnose.cpp
   diagnosis/evidence.cpp
   diagnosis/host_facts.cpp
+  diagnosis/host_inspector.cpp
+  diagnosis/rules.cpp
   import/file_kind.cpp
   import/onnx_constant.cpp
   import/onnx_import.cpp
@@ -73,6 +77,7 @@ add_library(denserun_core STATIC
   recovery/incident_book.cpp
   recovery/ladder.cpp
   supervisor/chunk_loop.cpp
+  supervisor/cures.cpp
   supervisor/engine.cpp
   supervisor/gpu_lane.cpp
   supervisor/precautions.cpp
@@ -80,9 +85,12 @@ add_library(denserun_core STATIC
   supervisor/supervisor.cpp
   supervisor/verifier.cpp
   supervisor/work.cpp
-  telemetry/health.cpp
   telemetry/incident_text.cpp
   telemetry/log.cpp
+  telemetry/report.cpp
+  telemetry/reporter.cpp
+  doctor.cpp
+  drill.cpp
   launch.cpp
   model.cpp
   model_builder.cpp
@@ -98,7 +106,7 @@ target_link_libraries(denserun_core
 denserun_fingerprint(protocol
   backend/backend.hpp backend/call.hpp backend/device_facts.hpp backend/fault.hpp
   backend/staging.cpp cuda/options.cpp isolation/protocol.hpp isolation/shared_memory.hpp)
-set_property(SOURCE isolation/protocol.cpp telemetry/health.cpp APPEND PROPERTY
+set_property(SOURCE isolation/protocol.cpp telemetry/report.cpp APPEND PROPERTY
   COMPILE_DEFINITIONS DENSERUN_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE isolation/protocol.cpp APPEND PROPERTY
   COMPILE_DEFINITIONS DENSERUN_PROTOCOL_FINGERPRINT="${protocol}")

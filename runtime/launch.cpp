@@ -8,7 +8,9 @@
 #include <cstdlib>
 
 #include "cuda/cuda_backend.hpp"
+#include "policy/printer.hpp"
 #include "supervisor/precautions.hpp"
+#include "support/hash.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -33,11 +35,10 @@ std::filesystem::path worker_path(const Settings& settings) {
   return std::filesystem::path(own_file.data()).replace_filename("denserun-worker");
 }
 
-WorkerCommand worker_command(const Settings& settings, const CudaOptions& options,
-                             const Environment& environment) {
-  WorkerCommand command{to_arguments(options), environment};
-  command.words.insert(command.words.begin(), worker_path(settings));
-  return command;
+/// For jitter and spot checks, which only need to differ among boxes and among runs.
+std::uint32_t make_seed() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  return static_cast<std::uint32_t>(hash_bytes(cat(now, ' ', ::getpid())));
 }
 
 /// A shortage may be over by the next probe, and is no reason to give up the worker for good.
@@ -50,13 +51,54 @@ bool may_pass(const std::runtime_error& error) {
 
 }  // namespace
 
-Connection CudaLauncher::operator()(const Settings& settings, Log& log, Patience patience) {
-  const CudaOptions options{settings.device, settings.memory_limit.bytes,
-                            settings.avoid_known_issues, settings.library_dirs};
+/// A new folder for this user alone, removed with what is in it.
+class CudaLauncher::PrivateFolder {
+ public:
+  explicit PrivateFolder(const std::string& parent) : path_(parent + "/denserun-jit-XXXXXX") {
+    if (::mkdtemp(path_.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), parent);
+  }
+  PrivateFolder(const PrivateFolder&) = delete;
+  PrivateFolder& operator=(const PrivateFolder&) = delete;
+  ~PrivateFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+Environment CudaLauncher::environment_for(const Cure& cure) {
+  Environment environment = environment_;
+  if (!cure.private_jit_cache) return environment;
+  if (!jit_cache_)
+    jit_cache_ = std::make_shared<PrivateFolder>(environment.find("TMPDIR").value_or("/tmp"));
+  environment.set("CUDA_CACHE_PATH", jit_cache_->path());
+  return environment;
+}
+
+Connection CudaLauncher::in_worker(const Settings& settings, const CudaOptions& options,
+                                   Environment environment, Patience patience) {
+  WorkerCommand command{to_arguments(options), std::move(environment)};
+  command.words.insert(command.words.begin(), worker_path(settings));
+  return launch_worker(std::move(command), staging_bytes(settings), patience);
+}
+
+Connection CudaLauncher::operator()(const Settings& settings, const Cure& cure, Log& log,
+                                    Patience patience) {
+  const CudaOptions options{settings.device,
+                            settings.memory_limit.bytes,
+                            settings.avoid_known_issues,
+                            settings.library_dirs,
+                            cure.cublas_folder,
+                            0,
+                            drill_};
   if (settings.isolation != Isolation::kThread && !uses_threads_) {
     try {
-      Connection worker = launch_worker(worker_command(settings, options, environment_),
-                                        staging_bytes(settings), patience);
+      Connection worker = in_worker(settings, options, environment_for(cure), patience);
       has_had_worker_ = true;
       return worker;
     } catch (const std::runtime_error& error) {
@@ -65,7 +107,7 @@ Connection CudaLauncher::operator()(const Settings& settings, Log& log, Patience
       if (settings.isolation == Isolation::kProcess || has_had_worker_ || may_pass(error)) throw;
       uses_threads_ = true;
       log.write(
-          Log::Level::kWarning,
+          LogLevel::kWarning,
           cat("no GPU worker: ", printable(error.what()),
               "\n  action:   CUDA runs on a thread of this process, so a crash in it is fatal"
               "\n  fix:      Put the denserun-worker of this build beside the library, or set "
@@ -73,6 +115,20 @@ Connection CudaLauncher::operator()(const Settings& settings, Log& log, Patience
     }
   }
   return launch_thread(cuda_backend_factory(options), staging_bytes(settings));
+}
+
+Engine::Wiring real_wiring(Settings settings, std::optional<Failure> drill) {
+  std::string hash = policy_hash(settings);
+  return {std::move(settings), std::move(hash), CudaLauncher(drill), std::make_shared<Clock>(), {},
+          make_seed()};
+}
+
+Engine::Wiring trial_wiring(Settings settings, std::optional<Failure> drill) {
+  settings.status_file.clear();
+  settings.cooldown.first = std::chrono::hours(24);
+  Engine::Wiring wiring = real_wiring(std::move(settings), drill);
+  wiring.callbacks.on_log = [](LogLevel, std::string_view) {};
+  return wiring;
 }
 
 }  // namespace denserun

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,13 +20,22 @@ struct Environment {
     return copy;
   }
 
-  /// Empty if the variable is not set.
-  [[nodiscard]] std::string value_of(std::string_view name) const {
+  [[nodiscard]] std::optional<std::string> find(std::string_view name) const {
     for (const std::string& entry : entries) {
       if (entry.starts_with(name) && entry[name.size()] == '=')
         return entry.substr(name.size() + 1);
     }
-    return "";
+    return std::nullopt;
+  }
+
+  /// Empty if the variable is not set.
+  [[nodiscard]] std::string value_of(std::string_view name) const {
+    return find(name).value_or("");
+  }
+
+  void set(const std::string& name, const std::string& value) {
+    std::erase_if(entries, [&](const std::string& entry) { return entry.starts_with(name + '='); });
+    entries.push_back(name + '=' + value);
   }
 
   std::vector<std::string> entries;  ///< Each is NAME=VALUE.

@@ -168,6 +168,12 @@ void write_file(const fs::path& path, std::string_view bytes) {
 
 bool is_there(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
 
+fs::path real_path(const fs::path& path) {
+  std::error_code unresolved;
+  fs::path real = fs::canonical(path, unresolved);
+  return unresolved ? path : real;
+}
+
 // std::filesystem::directory_iterator ends the process if an allocation fails.
 std::vector<fs::path> list_folder(const fs::path& folder) {
   const auto close = [](DIR* open) { ::closedir(open); };

@@ -69,8 +69,10 @@ class OutputFile {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-// These two treat what cannot be read as absent, and throw no Error.
+// These treat what cannot be read as absent, and throw no Error.
 bool is_there(const std::filesystem::path& path);
+/// With every link resolved, or else as it is.
+std::filesystem::path real_path(const std::filesystem::path& path);
 /// Sorted by name.
 std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);
 

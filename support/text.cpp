@@ -72,6 +72,12 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlank) + 1);
 }
 
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view piece = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(piece.size() + 1, text.size()));
+  return piece;
+}
+
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
   const auto distance = [&](std::string_view candidate) { return edit_distance(word, candidate); };
   return *std::ranges::min_element(candidates, {}, distance);

@@ -45,6 +45,13 @@ std::string quote(std::string_view text);
 
 std::string_view trim(std::string_view text);
 
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// Removes from `text`, and returns, what comes before the first `separator`.
+std::string_view take_until(std::string_view& text, char separator);
+
 /// The candidate that the fewest edits separate from `word`.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 

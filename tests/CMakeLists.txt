@@ -35,6 +35,11 @@ function(denserun_add_tests program label)
       COMMAND cudasim healthy -- $<TARGET_FILE:${program}> --source-file=*tests/${source})
     set_tests_properties(${name} PROPERTIES
       LABELS ${label} TIMEOUT 600 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+    if(DENSERUN_SANITIZE MATCHES thread)
+      # Under the simulator's LD_AUDIT, the loader has too little static TLS for the sanitizer.
+      set_tests_properties(${name} PROPERTIES
+        ENVIRONMENT GLIBC_TUNABLES=glibc.rtld.optional_static_tls=1048576)
+    endif()
   endforeach()
 endfunction()
 
@@ -50,9 +55,11 @@ denserun_add_tests(unit_tests unit
   ${abi_test}
   backend/backend_cases_test.cpp
   cli/cli_test.cpp
+  cli/operator_test.cpp
   cli/scenario_test.cpp
   cudasim/simulator_test.cpp
   diagnosis/diagnose_test.cpp
+  diagnosis/host_facts_test.cpp
   import/onnx_test.cpp
   isolation/isolation_test.cpp
   model/graph_test.cpp

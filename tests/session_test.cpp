@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <thread>
 
 #include "denserun/denserun.hpp"
@@ -156,6 +157,34 @@ TEST_CASE("many threads share a session") {
     threads.clear();
     CHECK(runtime.health().gpu_rows + runtime.health().cpu_rows == 1200);
   }
+}
+
+TEST_CASE("the host can take the log and the changes of state, and may throw from both") {
+  cudasim::Box& box = fresh_box();
+  std::string log;
+  std::atomic<State> told = State::kStarting;
+  RuntimeOptions callbacks;
+  callbacks.on_log = [&](LogLevel level, std::string_view message) {
+    if (level == LogLevel::kWarning) log += message;
+    throw std::runtime_error("a faulty logger");
+  };
+  callbacks.on_state_change = [&](const Health& health) {
+    told = health.state;
+    told.notify_one();
+    throw std::runtime_error("a faulty observer");
+  };
+  const Graph graph = network({3, 2});
+  const Session session =
+      Runtime(Policy().set("recovery.cooldown=1h"), callbacks).open(to_model(graph));
+  told.wait(State::kStarting);
+  CHECK(told == State::kHealthy);
+
+  box.faults.trouble = cudasim::Trouble::kPoison;
+  Rows rows(graph, 4);
+  CHECK(session.run(rows.inputs[0], rows.floats[0]).cpu_rows == 4);
+  CHECK(log.starts_with("the GPU context was lost"));
+  told.wait(State::kHealthy);
+  CHECK(told == State::kDegraded);
 }
 
 }  // namespace

@@ -27,14 +27,14 @@ BENEATH = {
     "runtime": ["supervisor", "import", "cuda"],
 }
 
-# The one folder that may include each third-party library.
+# The folders that may include each third-party library.
 LIBRARY_HOMES = {
-    "Eigen": "cpu",
-    "protozero": "import",
-    "toml++": "policy",
-    "spdlog": "telemetry",
-    "nlohmann": "telemetry",
-    "CLI": "examples",
+    "Eigen": ["cpu"],
+    "protozero": ["import"],
+    "toml++": ["policy"],
+    "spdlog": ["telemetry"],
+    "nlohmann": ["telemetry", "examples"],
+    "CLI": ["examples"],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^/">]+)/')
@@ -55,7 +55,7 @@ def breaches(file: Path) -> Iterator[str]:
         include = INCLUDE.match(line)
         target = include[1] if include else ""
         too_high = target in BENEATH and target not in reachable(layer)
-        if too_high or LIBRARY_HOMES.get(target, layer) != layer:
+        if too_high or layer not in LIBRARY_HOMES.get(target, [layer]):
             yield f"{file.relative_to(ROOT)}:{number}: {layer} may not include {target}"
 
 

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "denserun/denserun.hpp"
+#include "findings.hpp"
 #include "ports.hpp"
 
 namespace denserun::cli {
@@ -169,6 +170,19 @@ void inspect_model(const std::string& file) {
   OutputFile::standard_output().write(cat(model.describe(), "samples     ",
                                           count_of(model.samples().rows, "row"), "\nhash        ",
                                           model.hash(), '\n'));
+}
+
+bool run_doctor(const PolicyArguments& arguments, bool as_json) {
+  const Checkup checkup = doctor(make_policy(arguments));
+  const bool in_colour = ::isatty(STDOUT_FILENO) == 1 && std::getenv("NO_COLOR") == nullptr;
+  OutputFile::standard_output().write(as_json ? checkup.to_json() : describe(checkup, in_colour));
+  return checkup.found_trouble;
+}
+
+bool run_drill(const std::string& model, const PolicyArguments& arguments, bool as_json) {
+  const Drill result = drill(Model::load(model), make_policy(arguments), fs::path(model).stem());
+  OutputFile::standard_output().write(as_json ? result.to_json() : describe(result));
+  return result.found_trouble();
 }
 
 void print_policy(const PolicyArguments& arguments) {

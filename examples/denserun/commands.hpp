@@ -26,6 +26,10 @@ void convert_model(const std::string& source, const std::string& target);
 void inspect_model(const std::string& file);
 void print_policy(const PolicyArguments& arguments);
 
+// These two return whether they found trouble.
+bool run_doctor(const PolicyArguments& arguments, bool as_json);
+bool run_drill(const std::string& model, const PolicyArguments& arguments, bool as_json);
+
 /// Writes one line to standard error.
 void say(const std::string& message);
 

@@ -9,13 +9,6 @@
 namespace denserun::cli {
 namespace {
 
-/// Removes from `text`, and returns, what comes before the first `separator`.
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view piece = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(piece.size() + 1, text.size()));
-  return piece;
-}
-
 /// Goes through a double, so that a number too small for a float becomes zero and not an error.
 std::optional<double> parse_number(std::string_view cell) {
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);

@@ -7,13 +7,15 @@
 #include "commands.hpp"
 #include "denserun/error.hpp"
 #include "denserun/version.hpp"
+#include "status.hpp"
 
 namespace denserun::cli {
 namespace {
 
 constexpr int kAnswered = 0;
-constexpr int kPolicyRefused = 1;
+constexpr int kTrouble = 1;
 constexpr int kBadUsage = 2;
+constexpr std::array kStatusByCondition{0, 1, 3, 4};
 
 /// An option that may be repeated, with one value each time.
 void add_repeatable(CLI::App& app, const std::string& names, const std::string& value_name,
@@ -30,68 +32,117 @@ void add_policy_options(CLI::App& app, PolicyArguments& policy) {
                  "Set one key, as in gpu.mode=require");
 }
 
-int parse_and_run(int argc, char** argv, bool& cuda_may_be_stuck) {
-  CLI::App app("Runs a dense network through cuBLAS, and keeps answering when the GPU fails.",
-               "denserun");
-  app.set_version_flag("--version", std::string("denserun ") + version());
-  app.require_subcommand(0, 1);
-  app.footer(
-      "Exit status: 0 answered, even if degraded; 1 the policy refused; 2 bad usage, file or "
-      "input.");
-
-  RunArguments run;
-  app.add_option("MODEL", run.model, "A model.bin or an ONNX file")->type_name("");
-  add_repeatable(app, "-i,--input", "[NAME=]FILE", run.inputs,
-                 ".npy, CSV or -; without it, the model's sample rows are run and checked");
-  add_repeatable(app, "-o,--output", "[NAME=]FILE", run.outputs,
-                 ".npy, CSV or -; without it, the first output is printed");
-  app.add_option("--report", run.report, "Write the health report as JSON")->type_name("FILE");
-  add_policy_options(app, run.policy);
-
-  std::string source;
-  std::string target;
-  CLI::App& convert = *app.add_subcommand("convert", "Convert an ONNX file to a model.bin");
-  convert.add_option("SOURCE", source, "The ONNX file")->type_name("")->required();
-  convert.add_option("MODEL", target, "The model.bin to write")->type_name("")->required();
-
-  CLI::App& inspect = *app.add_subcommand("inspect", "List a model's inputs, layers and outputs");
-  inspect.add_option("MODEL", source, "A model.bin or an ONNX file")->type_name("")->required();
-
-  CLI::App& policy = *app.add_subcommand("policy", "Check a policy, and print the effective one");
-  policy.add_option("FILE", source, "A TOML policy")->type_name("");
-  add_policy_options(policy, run.policy);
-
-  try {
-    app.parse(argc, argv);
-    if (app.get_subcommands().empty() && run.model.empty()) throw CLI::RequiredError("MODEL");
-    const bool has_run_options =
-        !run.model.empty() || !run.inputs.empty() || !run.outputs.empty() || !run.report.empty();
-    if (!app.get_subcommands().empty() && has_run_options) {
-      throw CLI::ValidationError(
-          "a command comes first, and takes no MODEL, -i, -o or --report before it");
-    }
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? kAnswered : kBadUsage;
-  }
-
-  if (convert.parsed()) {
-    convert_model(source, target);
-  } else if (inspect.parsed()) {
-    inspect_model(source);
-  } else if (policy.parsed()) {
-    if (!source.empty()) run.policy.files.insert(run.policy.files.begin(), source);
-    print_policy(run.policy);
-  } else {
-    run_model(run, cuda_may_be_stuck);
-  }
-  return kAnswered;
+CLI::Option* add_model(CLI::App& command, std::string& model) {
+  return command.add_option("MODEL", model, "A model.bin or an ONNX file")->type_name("");
 }
 
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", std::string("denserun ") + version());
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Exit status: 0 answered, even if degraded; 1 the policy refused, or trouble was found;\n2 "
+        "bad usage, file or input.");
+    add_run_options();
+    add_model_commands();
+    add_operator_commands();
+  }
+
+  int run(int argc, char** argv, bool& cuda_may_be_stuck) {
+    try {
+      app_.parse(argc, argv);
+      const bool has_run_options = !run_.model.empty() || !run_.inputs.empty() ||
+                                   !run_.outputs.empty() || !run_.report.empty();
+      if (!command_ && run_.model.empty()) throw CLI::RequiredError("MODEL");
+      if (command_ && has_run_options)
+        throw CLI::ValidationError("a command comes first, with no MODEL, -i, -o or --report");
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? kAnswered : kBadUsage;
+    }
+    if (command_) return command_();
+    run_model(run_, cuda_may_be_stuck);
+    return kAnswered;
+  }
+
+ private:
+  /// `action` returns the exit status.
+  CLI::App& add_command(const char* name, const char* help, const std::function<int()>& action) {
+    return *app_.add_subcommand(name, help)->callback([this, action] { command_ = action; });
+  }
+
+  void add_run_options() {
+    add_model(app_, run_.model);
+    add_repeatable(app_, "-i,--input", "[NAME=]FILE", run_.inputs,
+                   ".npy, CSV or -; without it, the model's sample rows are run and checked");
+    add_repeatable(app_, "-o,--output", "[NAME=]FILE", run_.outputs,
+                   ".npy, CSV or -; without it, the first output is printed");
+    app_.add_option("--report", run_.report, "Write the health report as JSON")->type_name("FILE");
+    add_policy_options(app_, run_.policy);
+  }
+
+  void add_model_commands() {
+    CLI::App& convert = add_command("convert", "Convert an ONNX file to a model.bin", [this] {
+      convert_model(source_, target_);
+      return kAnswered;
+    });
+    convert.add_option("SOURCE", source_, "The ONNX file")->type_name("")->required();
+    convert.add_option("MODEL", target_, "The model.bin to write")->type_name("")->required();
+
+    CLI::App& inspect = add_command("inspect", "List a model's inputs, layers and outputs", [this] {
+      inspect_model(source_);
+      return kAnswered;
+    });
+    add_model(inspect, source_)->required();
+  }
+
+  void add_operator_commands() {
+    CLI::App& policy = add_command("policy", "Check a policy, and print the effective one", [this] {
+      if (!source_.empty()) run_.policy.files.insert(run_.policy.files.begin(), source_);
+      print_policy(run_.policy);
+      return kAnswered;
+    });
+    policy.add_option("FILE", source_, "A TOML policy")->type_name("");
+
+    CLI::App& doctor =
+        add_command("doctor", "Say whether this box can use its GPU, and if not, why",
+                    [this] { return run_doctor(run_.policy, json_) ? kTrouble : kAnswered; });
+    CLI::App& drill = add_command(
+        "drill", "Rehearse each failure under the policy, harming no GPU",
+        [this] { return run_drill(source_, run_.policy, json_) ? kTrouble : kAnswered; });
+    add_model(drill, source_)->required();
+
+    CLI::App& status = add_command("status", "Show what running services report", [this] {
+      const StatusFormat format = json_         ? StatusFormat::kJson
+                                  : prometheus_ ? StatusFormat::kPrometheus
+                                                : StatusFormat::kTable;
+      return kStatusByCondition.at(static_cast<std::size_t>(print_status(files_, format)));
+    });
+    status.add_option("FILE", files_, "A telemetry.status_file")->type_name("")->required();
+    status.footer("Exit status: 0 healthy, 1 degraded, 3 failed, 4 stale; the worst of the files.");
+
+    for (CLI::App* each : {&policy, &doctor, &drill}) add_policy_options(*each, run_.policy);
+    for (CLI::App* each : {&doctor, &drill, &status}) each->add_flag("--json", json_, "Print JSON");
+    status.add_flag("--prometheus", prometheus_, "Print Prometheus's text format")
+        ->excludes("--json");
+  }
+
+  CLI::App app_{"Runs a dense network through cuBLAS, and keeps answering when the GPU fails.",
+                "denserun"};
+  std::function<int()> command_;
+  RunArguments run_;
+  std::string source_;
+  std::string target_;
+  std::vector<std::string> files_;
+  bool json_ = false;
+  bool prometheus_ = false;
+};
+
 int run_and_report(int argc, char** argv, bool& cuda_may_be_stuck) try {
-  return parse_and_run(argc, argv, cuda_may_be_stuck);
+  return CommandLine().run(argc, argv, cuda_may_be_stuck);
 } catch (const Error& error) {
   say(std::string("error: ") + error.what());
-  return error.code() == ErrorCode::kGpuUnavailable ? kPolicyRefused : kBadUsage;
+  return error.code() == ErrorCode::kGpuUnavailable ? kTrouble : kBadUsage;
 } catch (const std::bad_alloc&) {
   say("error: out of memory");
   return kBadUsage;

@@ -2,6 +2,8 @@
 
 // The whole API. It compiles as C++17; start with runtime.hpp.
 
+#include "denserun/doctor.hpp"
+#include "denserun/drill.hpp"
 #include "denserun/error.hpp"
 #include "denserun/health.hpp"
 #include "denserun/model.hpp"

@@ -17,6 +17,8 @@ enum class State {
   kFailed,    ///< No model may be served at all.
 };
 
+enum class LogLevel { kInfo, kWarning, kError };
+
 /// Where a model's rows run now.
 enum class Serving { kGpu, kGpuWorkaround, kCpu, kNone };
 

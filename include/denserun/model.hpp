@@ -60,7 +60,7 @@ class DENSERUN_API Model {
 
  private:
   friend class ModelBuilder;
-  friend class Runtime;
+  friend struct Internals;
   struct Impl;
   explicit Model(std::shared_ptr<const Impl> impl);
 

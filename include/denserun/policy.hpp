@@ -43,7 +43,7 @@ class DENSERUN_API Policy {
   [[nodiscard]] const std::vector<std::string>& warnings() const noexcept;
 
  private:
-  friend class Runtime;
+  friend struct Internals;
   struct Impl;
 
   std::shared_ptr<const Impl> impl_;

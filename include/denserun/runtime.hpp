@@ -2,9 +2,11 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "denserun/error.hpp"
 #include "denserun/export.hpp"
@@ -14,6 +16,16 @@
 #include "denserun/view.hpp"
 
 namespace denserun {
+
+/// Neither callback may use or destroy the runtime or its sessions. What they throw is ignored.
+struct RuntimeOptions {
+  /// Takes the log in place of standard error. It is called one message at a time, on a caller's
+  /// thread or the runtime's, while others wait for the GPU, so it should be quick.
+  std::function<void(LogLevel level, std::string_view message)> on_log;
+  /// Called on a thread of its own when the state, or where a model is served, has changed. Changes
+  /// in quick succession may be told as one.
+  std::function<void(const Health& health)> on_state_change;
+};
 
 struct SessionOptions {
   /// Names the session in the log and in Health, and selects the policy's [model.NAME].
@@ -83,7 +95,7 @@ class DENSERUN_API Session {
 class DENSERUN_API Runtime {
  public:
   Runtime();
-  explicit Runtime(const Policy& policy);
+  explicit Runtime(const Policy& policy, RuntimeOptions options = {});
 
   /// Never waits for the GPU, which starts in the background with the first session that wants it.
   [[nodiscard]] Session open(const Model& model, const SessionOptions& options = {}) const;

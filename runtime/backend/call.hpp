@@ -57,11 +57,27 @@ bool is_cublas(Call call);
 // The statuses that denserun acts on. The driver and cudart share their numbers.
 namespace status {
 inline constexpr int kOutOfMemory = 2;
+inline constexpr int kNotInitialized = 3;
 inline constexpr int kStubLibrary = 34;
+inline constexpr int kDeviceUnavailable = 46;
 inline constexpr int kNoDevice = 100;
+inline constexpr int kInvalidDevice = 101;
+inline constexpr int kEccUncorrectable = 214;
+inline constexpr int kJitCompilerNotFound = 221;
+inline constexpr int kUnsupportedPtx = 222;
+inline constexpr int kJitDisabled = 223;
+inline constexpr int kOperatingSystem = 304;
+inline constexpr int kInvalidHandle = 400;
+inline constexpr int kLaunchTimeout = 702;
+inline constexpr int kContextDestroyed = 709;
+inline constexpr int kSystemNotReady = 802;
+inline constexpr int kDriverMismatch = 803;
+inline constexpr int kCompatNotSupported = 804;
+inline constexpr int kMpsConnectionFailed = 805;
 inline constexpr int kUnknown = 999;
 inline constexpr int kCublasNotInitialized = 1;
 inline constexpr int kCublasAllocFailed = 3;
+inline constexpr int kCublasArchMismatch = 8;
 }  // namespace status
 
 /// NVIDIA's name for what `call` returned. The libraries cannot be asked: the stub driver answers

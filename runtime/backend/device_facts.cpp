@@ -34,6 +34,10 @@ bool library_dropped_gpu(int major, const DeviceFacts& facts) {
   return (major >= 13 && facts.capability < 75) || (major >= 12 && facts.capability < 50);
 }
 
+bool library_suits(int major, const DeviceFacts& facts) {
+  return major <= facts.driver_version / 1000 && !library_dropped_gpu(major, facts);
+}
+
 std::string format_cuda_version(int packed) {
   return packed == 0 ? "" : cat(packed / 1000, '.', packed % 1000 / 10);
 }

@@ -18,19 +18,33 @@ struct CublasVersion {
   auto operator<=>(const CublasVersion&) const = default;
 };
 
+/// NVIDIA gives no figure for a handle. Public measurements, context included, run to 667 MB.
+inline constexpr std::uint64_t kRoomForHandle = std::uint64_t{512} << 20;
+
+/// The steps of start-up.
+enum class Stage : std::uint32_t { kNothing, kDriver, kLibraries, kContext, kHandle, kKernels };
+
 /// What the backend has learned of the GPU stack so far. Zero or empty means not yet known.
 /// It is plain data, so that it can cross processes.
 struct DeviceFacts {
-  FixedText<256> driver_path;
-  int driver_version = 0;  ///< As CUDA packs it: 12040 is 12.4.
+  Stage stage = Stage::kNothing;  ///< The last that was completed.
+
+  FixedText<256> driver_path;  ///< As the loader found it.
+  FixedText<256> driver_file;  ///< With links resolved, as are the other paths.
+  int driver_version = 0;      ///< As CUDA packs it: 12040 is 12.4.
   FixedText<128> name;
-  int capability = 0;  ///< 86 is 8.6.
+  int capability = 0;    ///< 86 is 8.6.
+  int compute_mode = 0;  ///< Zero lets processes share the GPU.
+  bool is_integrated = false;
+  bool has_watchdog = false;
 
   /// A CUDA major version that is installed but that this driver or GPU cannot use.
   int unsuitable_major = 0;
   int cudart_version = 0;
   FixedText<256> cublas_path;
   CublasVersion cublas_version;
+  FixedText<256> cublaslt_path;
+  bool libraries_are_mixed = false;
 
   /// Read before the cuBLAS handle is made, and again when an allocation fails.
   std::uint64_t free_bytes = 0;
@@ -43,6 +57,9 @@ bool library_predates_gpu(const DeviceFacts& facts);
 
 /// Whether libraries of this CUDA major version have dropped this GPU's generation.
 bool library_dropped_gpu(int major, const DeviceFacts& facts);
+
+/// Whether this driver and GPU can use libraries of this CUDA major version.
+bool library_suits(int major, const DeviceFacts& facts);
 
 // These give "12.4", "8.6" and "11.4.1", or nothing for what is not known.
 std::string format_cuda_version(int packed);

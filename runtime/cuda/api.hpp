@@ -19,6 +19,9 @@ using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
 using Blas = struct OpaqueBlas*;
 
+inline constexpr int kAttributeWatchdog = 17;
+inline constexpr int kAttributeIntegrated = 18;
+inline constexpr int kAttributeComputeMode = 20;
 inline constexpr int kAttributeCapabilityMajor = 75;
 inline constexpr int kAttributeCapabilityMinor = 76;
 inline constexpr int kCaptureModeRelaxed = 2;

@@ -2,8 +2,11 @@
 
 #include <map>
 
+#include "backend/fault_injector.hpp"
+#include "backend/library_files.hpp"
 #include "cuda/device.hpp"
 #include "cuda/gpu_model.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -22,6 +25,7 @@ class CudaBackend final : public Backend {
       : options_(std::move(options)), witness_(witness) {}
 
   std::optional<Fault> start() override try {
+    if (options_.identify_major != 0) return identify_only();
     device_ = std::make_unique<Device>(options_, witness_);
     return std::nullopt;
   } catch (StepFailed& failed) {
@@ -65,6 +69,21 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  /// Binding the functions shows that every one that denserun needs is there.
+  [[nodiscard]] std::nullopt_t identify_only() const {
+    const int major = options_.identify_major;
+    const std::string& folder = options_.cublas_folder;
+    witness_.entering(Call::kOpenLibraries);
+    DeviceFacts facts;
+    identify_cublas({{open_in(folder, cublas_soname(major), cublas_lt_soname(major)), witness_}},
+                    facts);
+    witness_.learned(facts);
+    if (is_there(folder + '/' + cudart_soname(major))) {
+      [[maybe_unused]] const Cudart bound{{open_in(folder, cudart_soname(major)), witness_}};
+    }
+    return std::nullopt;
+  }
+
   void release_scratch() { scratch_ = {}; }
 
   /// REQUIRES: there is no scratch.
@@ -104,10 +123,11 @@ class CudaBackend final : public Backend {
 }  // namespace
 }  // namespace cuda
 
-BackendFactory cuda_backend_factory(CudaOptions options) {
-  return [options = std::move(options)](Witness& witness) {
+BackendFactory cuda_backend_factory(const CudaOptions& options) {
+  BackendFactory factory = [options](Witness& witness) {
     return std::make_unique<cuda::CudaBackend>(options, witness);
   };
+  return options.drill ? inject_failure(*options.drill, std::move(factory)) : factory;
 }
 
 }  // namespace denserun

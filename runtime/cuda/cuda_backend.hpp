@@ -6,6 +6,6 @@
 namespace denserun {
 
 /// Makes backends that run on an NVIDIA GPU. No CUDA library is opened before start().
-BackendFactory cuda_backend_factory(CudaOptions options);
+BackendFactory cuda_backend_factory(const CudaOptions& options);
 
 }  // namespace denserun

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "embedded/kernels_ptx.hpp"
+#include "support/file.hpp"
 
 namespace denserun::cuda {
 namespace {
@@ -30,53 +31,64 @@ Device::Device(const CudaOptions& options, Witness& witness)
   stream_ = make_owned(cudart_.destroy_stream, cudart_.create_stream, kStreamNonBlocking);
   event_ = make_owned(cudart_.destroy_event, cudart_.create_event,
                       kEventBlockingSync | kEventDisableTiming);
+  reach(Stage::kContext);
   read_memory();
   blas_ = make_owned(cublas_.destroy, cublas_.create);
   cublas_.set_stream(blas_.get(), stream_.get());
+  reach(Stage::kHandle);
   load_kernels();
+  reach(Stage::kKernels);
+}
+
+void Device::reach(Stage stage) {
+  facts_.stage = stage;
+  witness_.learned(facts_);
 }
 
 int Device::identify_device(int ordinal) {
   facts_.driver_path = FixedText<256>(driver_.from.library.path());
+  facts_.driver_file = FixedText<256>(real_path(driver_.from.library.path()).string());
   witness_.learned(facts_);
   driver_.init(0);
   driver_.get_version(&facts_.driver_version);
   witness_.learned(facts_);
 
   int device = 0;
-  int major = 0;
-  int minor = 0;
-  std::array<char, 128> name{};
   driver_.get_device(&device, ordinal);
+  std::array<char, 128> name{};
   driver_.get_name(name.data(), name.size() - 1, device);
-  driver_.get_attribute(&major, kAttributeCapabilityMajor, device);
-  driver_.get_attribute(&minor, kAttributeCapabilityMinor, device);
   facts_.name = FixedText<128>(name.data());
-  facts_.capability = major * 10 + minor;
-  witness_.learned(facts_);
+  const auto attribute = [&](int which) {
+    int value = 0;
+    driver_.get_attribute(&value, which, device);
+    return value;
+  };
+  facts_.capability = attribute(kAttributeCapabilityMajor) * 10;
+  facts_.capability += attribute(kAttributeCapabilityMinor);
+  facts_.compute_mode = attribute(kAttributeComputeMode);
+  facts_.is_integrated = attribute(kAttributeIntegrated) != 0;
+  facts_.has_watchdog = attribute(kAttributeWatchdog) != 0;
+  reach(Stage::kDriver);
   return device;
 }
 
 Toolkit Device::find_toolkit(const CudaOptions& options) try {
   witness_.entering(Call::kOpenLibraries);
-  return open_toolkit(options.library_dirs, facts_);
+  return open_toolkit(options, facts_);
 } catch (const StepFailed&) {
   witness_.learned(facts_);
   throw;
 }
 
 void Device::identify_toolkit(const CudaOptions& options) {
-  CublasVersion version;
-  cublas_.get_property(kPropertyMajor, &version.major);
-  cublas_.get_property(kPropertyMinor, &version.minor);
-  cublas_.get_property(kPropertyPatch, &version.patch);
-  facts_.cublas_version = version;
-  facts_.cublas_path = FixedText<256>(toolkit_.cublas.path());
+  identify_cublas(cublas_, facts_);
   witness_.learned(facts_);
-  if (options.refuse_old_library && library_predates_gpu(facts_)) {
-    throw StepFailed(Call::kNone, 0, "cuBLAS was not tried, because it would stall");
+  if (options.refuse_unfit_library &&
+      (library_predates_gpu(facts_) || facts_.libraries_are_mixed)) {
+    throw StepFailed(Call::kNone, 0, "cuBLAS was refused before its first use");
   }
   cudart_.get_version(&facts_.cudart_version);
+  reach(Stage::kLibraries);
 }
 
 void Device::enter_context() {

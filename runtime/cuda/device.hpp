@@ -66,6 +66,7 @@ class Device {
   static constexpr std::array kKernelNames{ActivateArguments::kKernel, ArithmeticArguments::kKernel,
                                            SoftmaxArguments::kKernel, ArgMaxArguments::kKernel};
 
+  void reach(Stage stage);
   int identify_device(int ordinal);
   Toolkit find_toolkit(const CudaOptions& options);
   void identify_toolkit(const CudaOptions& options);

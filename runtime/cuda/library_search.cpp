@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <set>
 
+#include "backend/library_files.hpp"
 #include "cuda/api.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
@@ -16,15 +17,6 @@ namespace fs = std::filesystem;
 
 /// An empty folder stands for the loader's own search.
 using Folders = std::vector<std::string>;
-
-constexpr std::array kMajorVersions{13, 12, 11, 10};
-
-// Only sonames are asked for: the unversioned names are often missing, or the toolkit's stubs.
-std::string cudart_soname(int major) {
-  return cat("libcudart.so.", major, major == 10 ? ".2" : major == 11 ? ".0" : "");
-}
-std::string cublas_soname(int major) { return cat("libcublas.so.", major); }
-std::string cublas_lt_soname(int major) { return cat("libcublasLt.so.", major); }
 
 /// Keeps the most telling of the loader's complaints: a file that is there but does not load
 /// outranks one that is not there.
@@ -58,13 +50,10 @@ class Search {
   std::string broken_;
 };
 
-Folders usual_toolkit_folders() {
-  Folders folders{""};
-  for (const fs::path& root : list_folder("/usr/local")) {
-    if (!root.filename().string().starts_with("cuda")) continue;
-    folders.push_back(root / "lib64");
-    for (const fs::path& target : list_folder(root / "targets")) folders.push_back(target / "lib");
-  }
+Folders search_path(const std::vector<std::string>& library_dirs) {
+  if (!library_dirs.empty()) return library_dirs;
+  Folders folders = toolkit_folders();
+  folders.insert(folders.begin(), "");
   return folders;
 }
 
@@ -77,19 +66,41 @@ SharedLibrary open_driver() {
   throw StepFailed(Call::kOpenDriver, 0, search.complaint());
 }
 
-Toolkit open_toolkit(const std::vector<std::string>& folders, DeviceFacts& facts) {
-  const auto suits = [&](int major) {
-    return major <= facts.driver_version / 1000 && !library_dropped_gpu(major, facts);
-  };
-  auto majors = kMajorVersions;
-  if (folders.empty()) {
+SharedLibrary open_in(const std::string& folder, const std::string& soname,
+                      const std::string& companion) {
+  Search search({folder});
+  if (const auto library = search.open(soname, companion)) return *library;
+  throw StepFailed(Call::kOpenLibraries, 0, search.complaint());
+}
+
+void identify_cublas(const Cublas& cublas, DeviceFacts& facts) {
+  CublasVersion version;
+  cublas.get_property(kPropertyMajor, &version.major);
+  cublas.get_property(kPropertyMinor, &version.minor);
+  cublas.get_property(kPropertyPatch, &version.patch);
+  facts.cublas_version = version;
+  const fs::path file = real_path(cublas.from.library.path());
+  const fs::path lt_file = real_path(cublas.from.library.path_of("cublasLtGetVersion"));
+  facts.cublas_path = FixedText<256>(file.string());
+  facts.cublaslt_path = FixedText<256>(lt_file.string());
+  facts.libraries_are_mixed = !lt_file.empty() && are_mixed(file, lt_file, version.major);
+}
+
+Toolkit open_toolkit(const CudaOptions& options, DeviceFacts& facts) {
+  const auto suits = [&](int major) { return library_suits(major, facts); };
+  auto majors = kCudaMajorVersions;
+  Folders folders = search_path(options.library_dirs);
+  const fs::path pinned = options.cublas_folder;
+  if (!pinned.empty()) {
+    folders.insert(folders.begin(), pinned);
+  } else if (options.library_dirs.empty()) {
     std::stable_partition(majors.begin(), majors.end(),
                           [](int major) { return SharedLibrary::is_loaded(cublas_soname(major)); });
   }
 
-  Search search(folders.empty() ? usual_toolkit_folders() : folders);
+  Search search(folders);
   for (const int major : majors) {
-    if (!suits(major)) continue;
+    if (!suits(major) || (!pinned.empty() && !is_there(pinned / cublas_soname(major)))) continue;
     // cudart goes first because it is small: a cuBLAS without one would cost 150 MiB for nothing.
     const auto cudart = search.open(cudart_soname(major));
     if (!cudart) continue;

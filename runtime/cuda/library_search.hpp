@@ -1,12 +1,13 @@
 #pragma once
 
-// Finds NVIDIA's libraries. Both functions throw StepFailed with the loader's reason.
+// Finds NVIDIA's libraries. The functions throw StepFailed with the loader's reason.
 
 #include <string>
 #include <vector>
 
 #include "backend/device_facts.hpp"
-#include "cuda/shared_library.hpp"
+#include "cuda/api.hpp"
+#include "cuda/options.hpp"
 
 namespace denserun::cuda {
 
@@ -19,8 +20,14 @@ struct Toolkit {
 };
 
 /// Opens the toolkit that the host has already loaded, or else the newest that suits the driver and
-/// the GPU in `facts`. If `folders` is not empty, nothing else is searched. If only an unsuitable
-/// toolkit is there, `facts` learns of it.
-Toolkit open_toolkit(const std::vector<std::string>& folders, DeviceFacts& facts);
+/// the GPU in `facts`. If only an unsuitable toolkit is there, `facts` learns of it.
+Toolkit open_toolkit(const CudaOptions& options, DeviceFacts& facts);
+
+/// Opens one library from one folder, after its `companion` from the same folder, if it has one.
+SharedLibrary open_in(const std::string& folder, const std::string& soname,
+                      const std::string& companion = "");
+
+/// Tells `facts` the library's version, its file and its cuBLASLt.
+void identify_cublas(const Cublas& cublas, DeviceFacts& facts);
 
 }  // namespace denserun::cuda

@@ -1,18 +1,27 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "backend/fault.hpp"
+
 namespace denserun {
 
-/// The part of the policy that the CUDA backend needs.
+/// What a CUDA backend is to do.
 struct CudaOptions {
   int device = 0;
   std::size_t memory_limit = 0;  ///< For weights and scratch together.
-  /// Refuse a cuBLAS that predates the GPU, before it can stall.
-  bool refuse_old_library = true;
+  /// Refuse a cuBLAS that predates the GPU or has another install's cuBLASLt, before using it.
+  bool refuse_unfit_library = true;
   std::vector<std::string> library_dirs;
+  /// If not empty, the only place searched for cuBLAS, and the first for cudart.
+  std::string cublas_folder;
+  /// If not zero, start() only identifies the cuBLAS of this major version in `cublas_folder`. That
+  /// needs no driver.
+  int identify_major = 0;
+  std::optional<Failure> drill;  ///< A failure to fake.
 };
 
 /// The options as the worker's command line, and back. Throws std::logic_error on a bad one.

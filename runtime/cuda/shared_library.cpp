@@ -20,6 +20,12 @@ bool SharedLibrary::is_loaded(const std::string& name) {
 // Plain dlsym, because GPU-sharing layers hook it to enforce their quotas.
 void* SharedLibrary::find(const char* symbol) const { return ::dlsym(handle_, symbol); }
 
+std::string SharedLibrary::path_of(const char* symbol) const {
+  Dl_info info{};
+  void* address = find(symbol);
+  return address != nullptr && ::dladdr(address, &info) != 0 ? info.dli_fname : "";
+}
+
 std::string SharedLibrary::path() const {
   const link_map* map = nullptr;
   return ::dlinfo(handle_, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";

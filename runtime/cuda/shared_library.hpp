@@ -17,6 +17,8 @@ class SharedLibrary {
   [[nodiscard]] void* find(const char* symbol) const;
 
   [[nodiscard]] std::string path() const;
+  /// The file in which this library, or one that it needs, has `symbol`. Empty if none has.
+  [[nodiscard]] std::string path_of(const char* symbol) const;
 
  private:
   explicit SharedLibrary(void* handle) : handle_(handle) {}

@@ -22,7 +22,8 @@ struct Diagnosis {
   bool lasting = false;
 };
 
-/// Names the cause that the evidence supports, or "unknown". Pure.
+/// Names the cause that the evidence supports, or "unknown". Other causes that fit too are listed
+/// in the evidence as "also_possible". Pure.
 Diagnosis diagnose(const Fault& fault, const DeviceFacts& device, const HostFacts& host,
                    std::span<const KnownIssue> known_issues);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "backend/device_facts.hpp"
@@ -16,18 +18,14 @@ struct Case {
   const HostFacts& host;
 };
 
-/// Groups of facts that a rule can show, to be combined with `|`. The fault's own facts are always
-/// shown.
-enum Show : unsigned {
-  kShowNothingMore = 0,
-  kShowDriver = 1,
-  kShowLibrary = 2,
-  kShowMemory = 4,
-  kShowJitCache = 8,
-  kShowHardware = 16,
-};
+/// The fault's own facts, and then those of `names` (separated by spaces) that are known.
+/// Throws std::logic_error for a name that evidence.cpp lacks.
+std::vector<Fact> list_evidence(const Case& facts, std::string_view names);
 
-/// Leaves out the facts that are not known.
-std::vector<Fact> list_evidence(const Case& facts, unsigned show);
+/// Replaces each {name} in `text` with that fact.
+std::string fill_in(std::string_view text, const Case& facts);
+
+/// The driver release in the name of the libcuda file that was loaded, such as "535.104.05".
+std::string libcuda_release(const DeviceFacts& device);
 
 }  // namespace denserun

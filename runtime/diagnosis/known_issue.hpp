@@ -19,6 +19,7 @@ struct KnownIssue {
 
   CublasVersion cublas_from;
   CublasVersion cublas_before;
+  int capability_major = 0;  ///< Zero for any GPU.
   bool one_output_only = false;
 
   std::size_t max_batch_rows = 0;  ///< Zero for no limit.
@@ -29,6 +30,12 @@ struct KnownIssue {
   [[nodiscard]] bool affects(const CublasVersion& version) const {
     return cublas_from <= version && version < cublas_before;
   }
+  [[nodiscard]] bool affects(const DeviceFacts& device) const {
+    return affects(device.cublas_version) &&
+           (capability_major == 0 || capability_major == device.capability / 10);
+  }
+  /// Without one, an issue is only listed by the doctor.
+  [[nodiscard]] bool has_workaround() const { return max_batch_rows != 0 || avoid_gemv; }
 };
 
 }  // namespace denserun

@@ -44,6 +44,7 @@ void visit_known_issue_keys(auto& issue, auto visit) {
   visit("failure", issue.failure);
   visit("cublas_from", issue.cublas_from);
   visit("cublas_before", issue.cublas_before);
+  visit("capability_major", issue.capability_major);
   visit("one_output_only", issue.one_output_only);
   visit("max_batch_rows", issue.max_batch_rows);
   visit("avoid_gemv", issue.avoid_gemv);

@@ -4,6 +4,7 @@
 
 #include "policy/keys.hpp"
 #include "policy/units.hpp"
+#include "support/hash.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -71,6 +72,10 @@ std::string print_policy(const Settings& settings) {
     visit_known_issue_keys(issue, line);
   }
   return text;
+}
+
+std::string policy_hash(const Settings& settings) {
+  return to_hex(hash_bytes(print_policy(settings)));
 }
 
 }  // namespace denserun

@@ -152,9 +152,6 @@ KnownIssue read_known_issue(const Entry& table) {
   if (issue.cublas_from.major == 0 || !(issue.cublas_from < issue.cublas_before)) {
     table.refuse("it needs cublas_from, and a later cublas_before");
   }
-  if (issue.max_batch_rows == 0 && !issue.avoid_gemv) {
-    table.refuse("it needs a workaround: max_batch_rows or avoid_gemv");
-  }
   return issue;
 }
 
@@ -237,10 +234,9 @@ class PolicyReader {
         visit(cat(table, '.', name), field);
       });
     });
-    // Ignoring either would leave an operator believing that it works.
+    // Ignoring it would leave an operator believing that it works.
     if (settings_.cpu_threads > 1)
       entry.refuse("this version computes on the caller's thread only");
-    if (!settings_.status_file.empty()) entry.refuse("this version writes no status file");
   }
 
   Settings settings_;

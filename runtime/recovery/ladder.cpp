@@ -63,6 +63,11 @@ void Ladder::note(const Fault& fault, Diagnosis diagnosis) {
   if (!repeat) episodes_.push_back({fault, std::move(diagnosis), {}});
 }
 
+void Ladder::cured(const Fault& fault, Diagnosis diagnosis) {
+  note(fault, std::move(diagnosis));
+  record(Action::kReinit);
+}
+
 void Ladder::leave() {
   if (!episodes_.empty()) record(Action::kCpu);
 }

@@ -51,6 +51,9 @@ class Ladder {
   /// Records that the caller ran out of time part of the way up.
   void leave();
 
+  /// Records a fault that a changed worker got around.
+  void cured(const Fault& fault, Diagnosis diagnosis);
+
   void rule_out_reinit();
 
   [[nodiscard]] const Tactics& tactics() const { return tactics_; }

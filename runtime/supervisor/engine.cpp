@@ -31,11 +31,22 @@ std::shared_ptr<Engine> Engine::make(Wiring wiring) {
 Engine::Engine(Wiring wiring)
     : wiring_(std::move(wiring)),
       owner_(::getpid()),
-      log_(wiring_.log_sink),
-      supervisor_(wiring_.settings, *wiring_.clock, log_, wiring_.seed),
-      lane_(wiring_.settings, supervisor_, [this](Patience patience) {
-        return wiring_.launch(wiring_.settings, log_, patience);
-      }) {}
+      log_(wiring_.callbacks.on_log),
+      supervisor_(wiring_.settings, *wiring_.clock, log_, wiring_.seed,
+                  [this] {
+                    if (reporter_) reporter_->poke();
+                  }),
+      lane_(wiring_.settings, supervisor_, [this](const Cure& cure, Patience patience) {
+        return wiring_.launch(wiring_.settings, cure, log_, patience);
+      }) {
+  Reporter::Options options{wiring_.settings.status_file, wiring_.callbacks.on_state_change};
+  if (options.status_file.empty() && !options.on_state_change) return;
+  // The host may change its working folder later.
+  if (!options.status_file.empty())
+    options.status_file = std::filesystem::absolute(options.status_file);
+  reporter_.emplace(
+      std::move(options), [this] { return health(); }, log_);
+}
 
 Engine::~Engine() {
   supervisor_.stop();
@@ -58,7 +69,9 @@ std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file,
 }
 
 void Engine::close(const ServedModel& model) {
-  if (!is_forked()) supervisor_.remove(model);
+  if (is_forked()) return;
+  if (reporter_) reporter_->set_last_word(health());
+  supervisor_.remove(model);
 }
 
 Health Engine::health() const {

@@ -9,6 +9,7 @@
 
 #include "supervisor/gpu_lane.hpp"
 #include "supervisor/supervisor.hpp"
+#include "telemetry/reporter.hpp"
 
 namespace denserun {
 
@@ -19,9 +20,9 @@ class Engine {
   struct Wiring {
     Settings settings;
     std::string policy_hash;
-    std::function<Connection(const Settings&, Log&, Patience)> launch;
+    std::function<Connection(const Settings&, const Cure&, Log&, Patience)> launch;
     std::shared_ptr<const Clock> clock;
-    Log::Sink log_sink;
+    RuntimeOptions callbacks;
     std::uint32_t seed = 0;
   };
 
@@ -61,6 +62,7 @@ class Engine {
   std::atomic<std::uint64_t> checked_rows_ = 0;
   std::mutex keeper_mutex_;
   std::thread keeper_;
+  std::optional<Reporter> reporter_;  // Only if there is a status file or a callback.
 };
 
 }  // namespace denserun

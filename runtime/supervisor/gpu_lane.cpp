@@ -150,10 +150,18 @@ void GpuLane::probe(const std::shared_ptr<ServedModel>& model) {
 /// A backend that failed to start cannot be asked again, so "retry" and "reinit" are the same here.
 bool GpuLane::start(const ServedModel& model) {
   Ladder ladder(settings_, model.rules.mode, {}, 0);
-  while (const std::optional<Fault> fault = launch_and_start()) {
+  // For the faults that come later, when a call is waiting and there is no time to look.
+  inspector_.look(HostInspector::kThorough);
+  while (const std::optional<Fault> fault = launch_and_start(cure_)) {
     const bool for_good = ruins_process(*fault);
     if (for_good || cancellation_.cancelled()) ladder.rule_out_reinit();
-    const Action action = ladder.climb(*fault, diagnose_now(*fault, ladder));
+    Diagnosis diagnosis = diagnose_now(*fault, ladder);
+    cure_ = {};
+    if (try_cures(diagnosis)) {
+      ladder.cured(*fault, std::move(diagnosis));
+      break;
+    }
+    const Action action = ladder.climb(*fault, std::move(diagnosis));
     retire();
     if (action == Action::kCpu || action == Action::kFail) {
       supervisor_.lost_gpu(model, ladder, for_good);
@@ -164,13 +172,34 @@ bool GpuLane::start(const ServedModel& model) {
   return true;
 }
 
-std::optional<Fault> GpuLane::launch_and_start() {
+/// Returns whether a changed worker has started. The evidence says what was tried.
+bool GpuLane::try_cures(Diagnosis& diagnosis) {
+  // On a thread, a cure would change the host's environment or add to its loaded libraries.
+  if (!backend_ || !backend_->enclosure().contains_damage()) return false;
+  const DeviceFacts facts = backend_->facts();
+  std::vector<std::string> tried;
+  for (const Cure& cure : cures_for(diagnosis.cause, facts, settings_, inspector_.environment())) {
+    retire();
+    if (!launch_and_start(cure)) {
+      cure_ = cure;
+      diagnosis.evidence.push_back({"cure", cure.description});
+      return true;
+    }
+    tried.push_back(cure.description);
+  }
+  if (!tried.empty()) diagnosis.evidence.push_back({"cures_tried", join(tried, "; ")});
+  supervisor_.learned(facts, "process");
+  return false;
+}
+
+std::optional<Fault> GpuLane::launch_and_start(const Cure& cure) {
   if (!bury()) {
     return fault_of(Failure::kTimeout, Call::kNone,
                     cat("the previous GPU ", retired_->enclosure().kind(), " has not ended"));
   }
   try {
-    Connection connection = launcher_({steady_now() + settings_.startup_timeout, &cancellation_});
+    Connection connection =
+        launcher_(cure, {steady_now() + settings_.startup_timeout, &cancellation_});
     backend_ = std::make_unique<IsolatedBackend>(std::move(connection), cancellation_);
   } catch (const std::exception& error) {
     return fault_of(Failure::kInitFailed, Call::kLaunchBackend, error.what());
@@ -195,8 +224,10 @@ std::optional<Fault> GpuLane::load(const ServedModel& model, const Tactics& tact
 }
 
 Diagnosis GpuLane::diagnose_now(const Fault& fault, const Ladder& ladder) {
-  if (ladder.episodes().empty()) host_facts_ = gather_host_facts(host_);
-  return diagnose(fault, backend_ ? backend_->facts() : DeviceFacts(), host_facts_,
+  constexpr std::chrono::milliseconds kWhileCallWaits{1};
+  if (ladder.episodes().empty())
+    inspector_.look(fault.rows == 0 ? HostInspector::kThorough : kWhileCallWaits);
+  return diagnose(fault, backend_ ? backend_->facts() : DeviceFacts(), inspector_.latest(),
                   settings_.known_issues);
 }
 

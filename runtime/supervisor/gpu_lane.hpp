@@ -6,14 +6,16 @@
 #include <optional>
 #include <set>
 
+#include "diagnosis/host_inspector.hpp"
 #include "isolation/isolated_backend.hpp"
+#include "supervisor/cures.hpp"
 #include "supervisor/supervisor.hpp"
 #include "supervisor/work.hpp"
 
 namespace denserun {
 
 /// Launches a backend, or throws the reason why not.
-using Launcher = std::function<Connection(Patience)>;
+using Launcher = std::function<Connection(const Cure&, Patience)>;
 
 /// Owns the backend, and takes work through it and up the ladder, telling the Supervisor how that
 /// went. Unless a function says otherwise, its caller must have the turn. A fault is dealt with
@@ -67,7 +69,8 @@ class GpuLane {
   void tidy();
   void probe(const std::shared_ptr<ServedModel>& model);
   bool start(const ServedModel& model);
-  std::optional<Fault> launch_and_start();
+  bool try_cures(Diagnosis& diagnosis);
+  std::optional<Fault> launch_and_start(const Cure& cure);
   std::optional<Fault> load(const ServedModel& model, const Tactics& tactics);
   Diagnosis diagnose_now(const Fault& fault, const Ladder& ladder);
   [[nodiscard]] bool ruins_process(const Fault& fault) const;
@@ -77,7 +80,7 @@ class GpuLane {
   const Settings& settings_;
   Supervisor& supervisor_;
   Launcher launcher_;
-  const HostView host_{"/", Environment::current()};
+
   Cancellation cancellation_;
   std::atomic<std::uint64_t> mismatches_ = 0;
 
@@ -85,7 +88,8 @@ class GpuLane {
   std::unique_ptr<IsolatedBackend> retired_;  // Stopping it takes time, so that is a chore.
   std::set<ModelId> loaded_;
   std::optional<Orphan> orphan_;
-  HostFacts host_facts_;
+  HostInspector inspector_;
+  Cure cure_;  // What the last worker that started needed.
 };
 
 }  // namespace denserun

@@ -22,7 +22,7 @@ Precautions take_precautions(const Settings& settings, const ModelRules& rules, 
   if (!settings.avoid_known_issues) return result;
 
   for (const KnownIssue& issue : settings.known_issues) {
-    if (!issue.affects(facts.cublas_version)) continue;
+    if (!issue.has_workaround() || !issue.affects(facts)) continue;
     if (issue.one_output_only && !has_one_output_layer(graph)) continue;
     Ladder::Episode episode{{.failure = issue.failure}, diagnose(issue, facts), {}};
     if (issue.avoid_gemv) {

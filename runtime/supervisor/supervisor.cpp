@@ -18,9 +18,11 @@ bool may_serve(const Standing& standing) { return standing.route(false) != Route
 
 }  // namespace
 
-Supervisor::Supervisor(const Settings& settings, const Clock& clock, Log& log, std::uint32_t seed)
+Supervisor::Supervisor(const Settings& settings, const Clock& clock, Log& log, std::uint32_t seed,
+                       std::function<void()> on_change)
     : clock_(clock),
       log_(log),
+      on_change_(std::move(on_change)),
       start_breaker_(settings.cooldown, seed),
       before_first_session_(settings.model_defaults.mode != GpuMode::kOff) {}
 
@@ -78,8 +80,18 @@ Health Supervisor::health() const {
     health.models.push_back({model->name, model->hash, model->standing.serving()});
   }
   health.incidents = incidents_.list(active_incidents());
-  health.gpu = gpu_;
+  health.gpu = {std::string(facts_.name.view()),
+                format_capability(facts_.capability),
+                format_cuda_version(facts_.driver_version),
+                format_cuda_version(facts_.cudart_version),
+                format_cublas_version(facts_.cublas_version),
+                isolation_};
   return health;
+}
+
+DeviceFacts Supervisor::facts() const {
+  const std::lock_guard lock(mutex_);
+  return facts_;
 }
 
 std::optional<Supervisor::Chore> Supervisor::next_chore() {
@@ -141,12 +153,8 @@ void Supervisor::want_tidying() {
 
 void Supervisor::learned(const DeviceFacts& facts, std::string_view isolation) {
   const std::lock_guard lock(mutex_);
-  gpu_ = {std::string(facts.name.view()),
-          format_capability(facts.capability),
-          format_cuda_version(facts.driver_version),
-          format_cuda_version(facts.cudart_version),
-          format_cublas_version(facts.cublas_version),
-          std::string(isolation)};
+  facts_ = facts;
+  isolation_ = isolation;
 }
 
 void Supervisor::started(const ServedModel& model, const Ladder& ladder) {
@@ -158,7 +166,7 @@ void Supervisor::started(const ServedModel& model, const Ladder& ladder) {
 void Supervisor::lost_gpu(const ServedModel& model, const Ladder& ladder, bool for_good) {
   const Setback setback{report(model, ladder.episodes()), ladder.ends_on_cpu()};
   if (for_good) {
-    log_.write(Log::Level::kError, "the GPU stays out of use until this process is restarted");
+    log_.write(LogLevel::kError, "the GPU stays out of use until this process is restarted");
   }
   const std::lock_guard lock(mutex_);
   outage_ = {setback, for_good ? std::nullopt : TimeLimit(start_breaker_.trip(clock_.now()))};
@@ -179,8 +187,8 @@ void Supervisor::admitted(ServedModel& model, const Ladder& ladder,
   IncidentIds incidents = report(model, ladder.episodes());
   const bool plain = issues.empty() && ladder.tactics() == precautions.tactics;
   if (before != Serving::kGpu && (plain || before != Serving::kGpuWorkaround)) {
-    log_.write(Log::Level::kInfo, cat("model ", quote(model.name), " is back on the GPU, with ",
-                                      plain ? "no" : "a", " workaround"));
+    log_.write(LogLevel::kInfo, cat("model ", quote(model.name), " is back on the GPU, with ",
+                                    plain ? "no" : "a", " workaround"));
   }
 
   const std::lock_guard lock(mutex_);
@@ -243,7 +251,7 @@ IncidentIds Supervisor::report(const ServedModel& model,
     ids.insert(id);
     const bool refused = episode.actions.back() == Action::kFail;
     if (is_news) {
-      log_.write(refused ? Log::Level::kError : Log::Level::kWarning,
+      log_.write(refused ? LogLevel::kError : LogLevel::kWarning,
                  narrate(incident, model.name, foreseen));
     }
   }
@@ -271,6 +279,7 @@ void Supervisor::publish() {
   routes_changed_.notify_all();
   chore_added_.notify_one();
   turnstile_.nudge();
+  on_change_();
 }
 
 std::shared_ptr<ServedModel> Supervisor::next_probe() const {

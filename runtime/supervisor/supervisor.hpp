@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -19,8 +20,10 @@ namespace denserun {
 /// it. Safe from many threads.
 class Supervisor {
  public:
-  /// Refers to its first three arguments.
-  Supervisor(const Settings& settings, const Clock& clock, Log& log, std::uint32_t seed);
+  /// Refers to its first three arguments. `on_change` is called, under the lock, whenever the
+  /// health may have changed.
+  Supervisor(const Settings& settings, const Clock& clock, Log& log, std::uint32_t seed,
+             std::function<void()> on_change);
 
   void add(std::shared_ptr<ServedModel> model);
   void remove(const ServedModel& model);
@@ -37,6 +40,8 @@ class Supervisor {
   [[nodiscard]] std::string explain_refusal(const ServedModel& model) const;
   /// All but the row counts and the policy's hash.
   [[nodiscard]] Health health() const;
+  /// Of the latest start.
+  [[nodiscard]] DeviceFacts facts() const;
 
   // For the background thread.
 
@@ -96,6 +101,7 @@ class Supervisor {
 
   const Clock& clock_;
   Log& log_;
+  const std::function<void()> on_change_;
   Turnstile turnstile_;
 
   mutable std::mutex mutex_;
@@ -105,7 +111,8 @@ class Supervisor {
   IncidentBook incidents_;
   Breaker start_breaker_;
   std::optional<Outage> outage_;
-  GpuInfo gpu_;
+  DeviceFacts facts_;
+  std::string isolation_;
   bool before_first_session_;
   bool gpu_is_distrusted_ = false;  // From wrong numbers until some model has sustained success.
   bool admitting_ = false;

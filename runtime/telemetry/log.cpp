@@ -14,22 +14,6 @@
 namespace denserun {
 namespace {
 
-/// Log's own mutex already serialises the calls.
-class ForwardingSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
- public:
-  explicit ForwardingSink(Log::Sink target) : target_(std::move(target)) {}
-
- private:
-  void sink_it_(const spdlog::details::log_msg& message) override {
-    spdlog::memory_buf_t text;
-    formatter_->format(message, text);
-    target_({text.data(), text.size()});
-  }
-  void flush_() override {}
-
-  Log::Sink target_;
-};
-
 /// A log that nobody reads must neither stall a call nor, by SIGPIPE, end the host. What cannot be
 /// written at once is lost to the log, though not to the health report.
 void write_to_standard_error(std::string_view text) {
@@ -44,29 +28,42 @@ void write_to_standard_error(std::string_view text) {
   ::sigtimedwait(&sigpipe, nullptr, &at_once);
 }
 
-spdlog::level::level_enum to_spdlog(Log::Level level) {
-  if (level == Log::Level::kInfo) return spdlog::level::info;
-  return level == Log::Level::kWarning ? spdlog::level::warn : spdlog::level::err;
+/// Log's own mutex already serialises the calls.
+class StandardErrorSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t text;
+    formatter_->format(message, text);
+    write_to_standard_error({text.data(), text.size()});
+  }
+  void flush_() override {}
+};
+
+spdlog::level::level_enum to_spdlog(LogLevel level) {
+  if (level == LogLevel::kInfo) return spdlog::level::info;
+  return level == LogLevel::kWarning ? spdlog::level::warn : spdlog::level::err;
 }
 
 }  // namespace
 
 Log::Log(Sink sink)
-    : logger_(std::make_shared<spdlog::logger>(
-          "denserun",
-          std::make_shared<ForwardingSink>(sink ? std::move(sink) : write_to_standard_error))) {
+    : sink_(std::move(sink)),
+      logger_(std::make_shared<spdlog::logger>("denserun", std::make_shared<StandardErrorSink>())) {
   // Whatever collects standard error adds the time.
   logger_->set_pattern("%n: %l: %v");
 }
 
-void Log::write(Level level, std::string_view message, TimePoint now) {
-  const auto emit = [&](Level each, std::string_view text) {
-    logger_->log(to_spdlog(each), spdlog::string_view_t(text.data(), text.size()));
-  };
+void Log::emit(LogLevel level, std::string_view message) try {
+  if (sink_) return sink_(level, message);
+  logger_->log(to_spdlog(level), spdlog::string_view_t(message.data(), message.size()));
+} catch (...) {
+  // The host's callback must not be able to stop a recovery half way.
+}
+
+void Log::write(LogLevel level, std::string_view message, TimePoint now) {
   const std::lock_guard lock(mutex_);
   if (now >= window_end_) {
     if (in_window_ > kMessagesPerMinute) {
-      emit(Level::kWarning,
+      emit(LogLevel::kWarning,
            cat("messages dropped from this log: ", in_window_ - kMessagesPerMinute));
     }
     window_end_ = now + std::chrono::minutes(1);

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "denserun/health.hpp"
 #include "support/time.hpp"
 
 namespace spdlog {
@@ -19,15 +20,17 @@ namespace denserun {
 class Log {
  public:
   static constexpr int kMessagesPerMinute = 30;
-  enum class Level { kInfo, kWarning, kError };
-  using Sink = std::function<void(std::string_view text)>;
+  using Sink = std::function<void(LogLevel level, std::string_view message)>;
 
   /// Without a sink, the text goes to standard error.
   explicit Log(Sink sink = {});
 
-  void write(Level level, std::string_view message, TimePoint now = steady_now());
+  void write(LogLevel level, std::string_view message, TimePoint now = steady_now());
 
  private:
+  void emit(LogLevel level, std::string_view message);
+
+  Sink sink_;
   std::shared_ptr<spdlog::logger> logger_;
   std::mutex mutex_;
   TimePoint window_end_ = TimePoint::min();

@@ -1,5 +1,6 @@
 // Each simulated box through the real command, on the shapes of the reports that it stands for.
 
+#include <algorithm>
 #include <numeric>
 
 #include "cli/command.hpp"
@@ -36,7 +37,11 @@ class Job : public Command {
     report = json("report.json");
     counts = json("counts.json");
     CHECK(counts["leaks"] == 0);
-    CHECK(report["state"] == (report["incidents"].empty() ? "healthy" : "degraded"));
+    const auto is_active = [](const Json& incident) { return incident["active"] == true; };
+    CHECK(report["state"] ==
+          (std::any_of(report["incidents"].begin(), report["incidents"].end(), is_active)
+               ? "degraded"
+               : "healthy"));
 
     std::string text;
     for (const Json& incident : report["incidents"]) {
@@ -166,6 +171,25 @@ TEST_CASE("boxes that fail in the middle of a run") {
   CHECK(job.on("hang", chunks + impatient + Words{"--set", "gpu.isolation=thread"}) ==
         "timeout/driver_hang: cpu; 20000 + 10000");
   CHECK(job.report["restart_required"] == true);
+}
+
+TEST_CASE("what only the worker needs is cured, and reported") {
+  Job job({64, 256}, 15);
+  const auto cure_on = [&](const std::string& scenario, const std::string& cause,
+                           const std::string& cure) {
+    CHECK(job.on(scenario) == cat("init_failed/", cause, ": reinit; 64 + 0"));
+    check_mentions(job.report["incidents"][0]["evidence"]["cure"], cure);
+    CHECK(job.report["state"] == "healthy");
+    CHECK(job.on(scenario, {"--set", "gpu.isolation=thread"}) ==
+          cat("init_failed/", cause, ": cpu; 0 + 64"));
+  };
+  cure_on("jit_cache_cured", "jit_cache_unusable", "a private JIT cache");
+  cure_on("old_library_cured", "library_older_than_gpu", "cuda11.8");
+  cure_on("mixed_library_cured", "library_version_mix", "cuda12");
+
+  job.on("jit_cache");
+  CHECK(job.report["incidents"][0]["evidence"]["cures_tried"] == "a private JIT cache");
+  CHECK(job.counts["faults_fired"] == 2);
 }
 
 }  // namespace

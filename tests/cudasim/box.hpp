@@ -36,6 +36,8 @@ struct Hardware {
   std::uint64_t total_bytes = 24576 * kMebibyte;
   std::uint64_t free_bytes = 24000 * kMebibyte;
   int create_status = 0;  ///< What cublasCreate returns.
+  bool needs_jit_cache =
+      false;  ///< cublasCreate fails unless CUDA_CACHE_PATH is a writable folder.
   GemvBug gemv_bug = GemvBug::kNone;
   /// Moves each product about half as far as fp32 rounding could in the worst order.
   bool perturb_rounding = false;

@@ -33,6 +33,9 @@ inline constexpr int kBlasExecutionFailed = 13;
 inline constexpr int kBlasInternalError = 14;
 inline constexpr int kBlasNotSupported = 15;
 
+inline constexpr int kWatchdog = 17;
+inline constexpr int kIntegrated = 18;
+inline constexpr int kComputeMode = 20;
 inline constexpr int kCapabilityMajor = 75;
 inline constexpr int kCapabilityMinor = 76;
 inline constexpr int kHostToDevice = 1;

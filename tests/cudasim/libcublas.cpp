@@ -1,5 +1,10 @@
 // The stand-in for libcublas.
 
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
 #include "exports.hpp"
 #include "gpu.hpp"
 #include "products.hpp"
@@ -14,6 +19,29 @@ namespace {
   if (cublasLtGetVersion() != 0) meet_trouble_at("libcublas");
 }
 
+std::string_view folder_of(const void* symbol) {
+  Dl_info info{};
+  ::dladdr(symbol, &info);
+  const std::string_view file = info.dli_fname;
+  return file.substr(0, file.rfind('/'));
+}
+
+std::string_view own_folder() { return folder_of(reinterpret_cast<const void*>(&on_load)); }
+
+/// The box's own cuBLAS has the box's version. A second install has its folder's.
+std::array<int, 3> own_version() {
+  return own_folder().ends_with("/cuda11.8") ? std::array{11, 11, 3}
+                                             : box().hardware.cublas_version;
+}
+
+int create_status() {
+  const char* cache = std::getenv("CUDA_CACHE_PATH");
+  const bool lacks_cache =
+      box().hardware.needs_jit_cache && (cache == nullptr || ::access(cache, W_OK) != 0);
+  const bool mixed = folder_of(reinterpret_cast<const void*>(&cublasLtGetVersion)) != own_folder();
+  return lacks_cache || mixed ? kBlasNotInitialized : box().hardware.create_status;
+}
+
 /// An operand that is `rows` by `columns` once `operation` has been applied.
 Operand operand(const float* address, int operation, int rows, int columns, int leading) {
   if (operation == kTranspose) return {address, columns, rows, leading, true};
@@ -26,7 +54,7 @@ Operand operand(const float* address, int operation, int rows, int columns, int 
 int cublasGetProperty(int property, int* value) {
   return call({"cublasGetProperty", Library::kCublas, Needs::kNothing, {kBlasInvalidValue}}, [&] {
     require(property >= 0 && property <= 2, "there is no such property");
-    *value = box().hardware.cublas_version.at(static_cast<std::size_t>(property));
+    *value = own_version().at(static_cast<std::size_t>(property));
     return 0;
   });
 }
@@ -37,8 +65,7 @@ int cublasCreate_v2(void** handle) {
                Needs::kContext,
                {kBlasNotInitialized, kBlasAllocFailed, kBlasArchMismatch, kBlasInternalError}},
               [&] {
-                if (box().hardware.create_status != 0 && fire())
-                  return box().hardware.create_status;
+                if (create_status() != 0 && fire()) return create_status();
                 *handle = gpu().blas.add(nullptr);
                 return 0;
               });

@@ -79,6 +79,8 @@ int cuDeviceGetName(char* name, int length, int device) {
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   return query_device("cuDeviceGetAttribute", device, [&] {
+    *value = 0;
+    if (attribute == kWatchdog || attribute == kIntegrated || attribute == kComputeMode) return;
     require(attribute == kCapabilityMajor || attribute == kCapabilityMinor, "unknown attribute");
     const int capability = box().hardware.capability;
     *value = attribute == kCapabilityMajor ? capability / 10 : capability % 10;

@@ -77,10 +77,12 @@ void set_search_path(const char* variable, std::vector<std::string> paths) {
 void set_environment(const Scenario& scenario, const Hardware& hardware) {
   const fs::path folder = fs::read_symlink("/proc/self/exe").replace_filename("cudasim-libs");
   std::vector<std::string> libraries;
+  if (!scenario.first_folder.empty()) libraries.push_back(folder / scenario.first_folder);
   if (hardware.driver_version != 0) libraries.push_back(folder / "driver");
   if (hardware.cudart_version != 0) {
     libraries.push_back(folder / cat("cuda", hardware.cudart_version / 1000));
   }
+  if (!scenario.last_folder.empty()) libraries.push_back(folder / scenario.last_folder);
   set_search_path("LD_LIBRARY_PATH", libraries);
   set_search_path("LD_AUDIT", {folder / "libcudasim_audit.so"});
   for (const char* name :

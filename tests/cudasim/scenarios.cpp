@@ -42,6 +42,18 @@ constexpr auto kScenarios = std::to_array<Scenario>({
        box.hardware.cudart_version = 10020;
        box.hardware.cublas_version = {10, 2, 2};
      }},
+    {"jit_cache_cured", "the JIT cache is unusable, and any other folder would do",
+     [](Box& box) { box.hardware.needs_jit_cache = true; },
+     "CUDA_CACHE_PATH=@/not-a-folder/ComputeCache"},
+    {"old_library_cured", "CUDA 11.2 on a Hopper card, with CUDA 11.8 later in the path",
+     [](Box& box) {
+       install_cuda_11_2(box.hardware, GemvBug::kNone);
+       box.hardware.gpu = "Simulated H100";
+       box.hardware.capability = 90;
+     },
+     "", "", "cuda11.8"},
+    {"mixed_library_cured", "another install's cuBLASLt comes first in the path", [](Box&) {}, "",
+     "stray"},
     {"gemv_bug", "cuBLAS 11.4.1: GEMV fails above 2^20 rows",
      [](Box& box) { install_cuda_11_2(box.hardware, GemvBug::kFailsWhenTall); }},
     {"gemv_bug_silent", "the same with success and wrong numbers, in one-column GEMM too",

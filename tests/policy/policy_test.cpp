@@ -110,8 +110,7 @@ TEST_CASE("a bad value is refused, never adjusted") {
   check_refused("model.a = 1", "expected a table");
   check_refused("cpu.threads = 4", "caller's thread only");
   check_refused("[[known_issue]]\ncause = 'x'\ncublas_from = '11.2'", "cuBLAS version");
-  check_refused("[[known_issue]]\ncause = 'x'\ncublas_from = '11.2.0'\ncublas_before = '12.0.0'",
-                "needs a workaround");
+  check_refused("[[known_issue]]\ncause = 'x'\ncublas_from = '11.2.0'", "a later cublas_before");
 }
 
 TEST_CASE("an unknown cause only warns") {

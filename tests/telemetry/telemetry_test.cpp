@@ -1,8 +1,10 @@
-#include <algorithm>
+#include <atomic>
 
 #include "telemetry/incident_text.hpp"
 #include "telemetry/log.hpp"
+#include "telemetry/reporter.hpp"
 #include "testing/checks.hpp"
+#include "testing/files.hpp"
 
 namespace denserun::testing {
 namespace {
@@ -29,14 +31,35 @@ TEST_CASE("an incident reads as five plain lines, whatever the names hold") {
 }
 
 TEST_CASE("the log is rate-limited, and says what it dropped") {
-  std::string text;
-  Log log([&](std::string_view piece) { text += piece; });
+  std::vector<std::string> messages;
+  Log log([&](LogLevel /*level*/, std::string_view message) { messages.emplace_back(message); });
   for (int i = 0; i < Log::kMessagesPerMinute + 7; ++i)
-    log.write(Log::Level::kWarning, "{} %v", TimePoint());
-  CHECK(text.starts_with("denserun: warning: {} %v\n"));
-  CHECK(std::ranges::count(text, '\n') == Log::kMessagesPerMinute);
-  log.write(Log::Level::kInfo, "later", TimePoint() + 1min);
-  CHECK(text.ends_with("dropped from this log: 7\ndenserun: info: later\n"));
+    log.write(LogLevel::kWarning, "again", TimePoint());
+  CHECK(messages.size() == Log::kMessagesPerMinute);
+  messages.clear();
+  log.write(LogLevel::kInfo, "later", TimePoint() + 1min);
+  CHECK(messages == std::vector<std::string>{"messages dropped from this log: 7", "later"});
+}
+
+TEST_CASE("the status file has a heartbeat, and a file that cannot be written is logged once") {
+  const TempFolder folder;
+  std::atomic<int> snapshots = 0;
+  const auto snapshot = [&] {
+    Health health;
+    health.cpu_rows = ++snapshots;
+    snapshots.notify_one();
+    return health;
+  };
+  int complaints = 0;
+  Log log([&](LogLevel /*level*/, std::string_view /*message*/) { ++complaints; });
+  for (const char* file : {"status.json", "no/status.json"}) {
+    snapshots = 0;
+    const Reporter reporter({folder.path(file), {}, 1ms}, snapshot, log);
+    for (int seen = 0; seen < 3; seen = snapshots) snapshots.wait(seen);
+  }
+  check_mentions(folder.read("status.json"), R"("heartbeat_seconds": 0.001)");
+  CHECK_FALSE(contains(folder.read("status.json"), "\"cpu\": 1\n"));
+  CHECK(complaints == 1);
 }
 
 TEST_CASE("the report keeps text as text and numbers as numbers") {

@@ -8,12 +8,9 @@
 #include <string_view>
 
 #include "denserun/error.hpp"
+#include "support/text.hpp"
 
 namespace denserun::testing {
-
-inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
 
 /// Checks that `text` holds `part`, and shows the text if it does not.
 void check_mentions(const std::string& text, std::string_view part);

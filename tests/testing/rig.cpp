@@ -48,11 +48,11 @@ cudasim::Box& fresh_box() {
 Rig::Rig(const Words& settings) : clock_(std::make_shared<ManualClock>()) {
   std::vector<Layer> layers;
   for (const std::string& setting : settings) layers.push_back(layer_from_assignment(setting));
-  const auto keep = [this](std::string_view text) {
+  const auto keep = [this](LogLevel /*level*/, std::string_view text) {
     const std::lock_guard lock(log_mutex_);
-    log_ += text;
+    log_ += cat(text, '\n');
   };
-  engine_ = Engine::make({read_policy(layers).settings, "", CudaLauncher(), clock_, keep, 1});
+  engine_ = Engine::make({read_policy(layers).settings, "", CudaLauncher(), clock_, {keep, {}}, 1});
 }
 
 Rig::~Rig() {

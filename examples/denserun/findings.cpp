@@ -1,0 +1,74 @@
+#include "findings.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "table.hpp"
+
+namespace denserun::cli {
+namespace {
+
+std::string mark(Checkup::Check::Result result, bool in_colour) {
+  constexpr std::array kMarks{"ok  ", "warn", "FAIL", "--  "};
+  constexpr std::array kColours{32, 33, 31, 2};
+  const auto index = static_cast<std::size_t>(result);
+  return in_colour ? cat("\x1b[", kColours.at(index), 'm', kMarks.at(index), "\x1b[0m")
+                   : kMarks.at(index);
+}
+
+std::string describe_libraries(const std::vector<Checkup::Library>& libraries) {
+  std::string text = libraries.empty() ? "No cuBLAS is installed.\n" : "Installed cuBLAS:\n";
+  for (const Checkup::Library& library : libraries) {
+    text += cat("  ", library.version.empty() ? "?" : library.version, "  ",
+                printable(library.path), '\n');
+    if (!library.problem.empty()) text += cat("    unusable: ", printable(library.problem), '\n');
+    for (const std::string& issue : library.known_issues)
+      text += cat("    known issue ", printable(issue), '\n');
+  }
+  return text;
+}
+
+std::string describe_evidence(const Health& health) {
+  std::vector<Cells> rows;
+  for (const Incident& incident : health.incidents) {
+    for (const Fact& fact : incident.evidence) {
+      rows.push_back(
+          {"", fact.name, std::visit([](const auto& value) { return cat(value); }, fact.value)});
+    }
+  }
+  return rows.empty() ? "" : cat("Evidence:\n", format_table(rows), '\n');
+}
+
+Cells describe(const Drill::Rehearsal& each) {
+  if (!each.obstacle.empty()) return {each.failure, "not rehearsed: " + each.obstacle};
+  const char* answers = each.refused ? "refused" : each.right ? "right" : "WRONG";
+  return {each.failure,
+          each.actions.empty() ? "not noticed" : join(each.actions, ", "),
+          cat(each.gpu_rows),
+          cat(each.cpu_rows),
+          cat(std::round(each.milliseconds * 10) / 10, " ms"),
+          answers};
+}
+
+}  // namespace
+
+std::string describe(const Checkup& checkup, bool in_colour) {
+  std::string text;
+  for (const Checkup::Check& check : checkup.checks) {
+    constexpr std::size_t kNameWidth = 14;
+    std::string line = check.name;
+    line.resize(std::max(line.size(), kNameWidth), ' ');
+    text += cat(mark(check.result, in_colour), "  ", trim(line + printable(check.detail)), '\n');
+  }
+  text += cat('\n', describe_libraries(checkup.libraries), '\n', describe_evidence(checkup.health),
+              printable(checkup.verdict), '\n');
+  return checkup.fix.empty() ? text : cat(text, "Fix: ", printable(checkup.fix), '\n');
+}
+
+std::string describe(const Drill& drill) {
+  std::vector<Cells> rows{{"FAILURE", "ACTIONS", "GPU ROWS", "CPU ROWS", "TIME", "ANSWERS"}};
+  for (const Drill::Rehearsal& each : drill.rehearsals) rows.push_back(describe(each));
+  return format_table(rows);
+}
+
+}  // namespace denserun::cli

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "denserun/export.hpp"
+#include "denserun/health.hpp"
+#include "denserun/policy.hpp"
+
+namespace denserun {
+
+/// Whether this box can use its GPU, and if not, why.
+struct DENSERUN_API Checkup {
+  struct Check {
+    enum class Result { kPass, kWarning, kFail, kSkipped };
+    std::string name;  ///< Such as "driver". Later versions add checks.
+    Result result = Result::kSkipped;
+    std::string detail;
+  };
+
+  /// A cuBLAS that is installed, whether or not it is used.
+  struct Library {
+    std::string path;
+    std::string version;  ///< Empty if it does not load.
+    std::string problem;  ///< Why it cannot be used. Empty if it can.
+    std::vector<std::string> known_issues;
+  };
+
+  std::vector<Check> checks;
+  std::vector<Library> libraries;
+  Health health;
+  bool found_trouble = false;
+  std::string verdict;
+  std::string fix;  ///< Empty if there is nothing to do.
+
+  /// The health report, with all of the above added.
+  [[nodiscard]] std::string to_json() const;
+};
+
+DENSERUN_API const char* to_string(Checkup::Check::Result result) noexcept;
+
+/// Starts the GPU that the policy names, whatever its mode, and tests it. It always uses a worker,
+/// so it survives a driver that hangs or crashes. It takes seconds, and logs nothing.
+DENSERUN_API Checkup doctor(const Policy& policy = {});
+
+}  // namespace denserun

@@ -1,0 +1,40 @@
+#pragma once
+
+// Where CUDA's libraries lie on disk. Nothing here loads one.
+
+#include <array>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "support/environment.hpp"
+
+namespace denserun {
+
+/// Newest first.
+inline constexpr std::array kCudaMajorVersions{13, 12, 11, 10};
+
+// Only sonames are asked for: the unversioned names are often missing, or the toolkit's stubs.
+std::string cudart_soname(int major);
+std::string cublas_soname(int major);
+std::string cublas_lt_soname(int major);
+
+/// The library folders under /usr/local/cuda*.
+std::vector<std::string> toolkit_folders();
+
+struct CublasFile {
+  std::filesystem::path folder;
+  int major = 0;
+};
+
+/// Each distinct cuBLAS in `library_dirs`, or if that is empty, wherever the loader or denserun
+/// would look. Newest major version first.
+std::vector<CublasFile> find_cublas_files(const std::vector<std::string>& library_dirs,
+                                          const Environment& environment);
+
+/// Whether the files of a loaded cuBLAS and cuBLASLt, links resolved, come from different installs.
+/// Their version calls cannot tell: in a mixed pair, both give cuBLASLt's.
+bool are_mixed(const std::filesystem::path& cublas, const std::filesystem::path& cublas_lt,
+               int major);
+
+}  // namespace denserun

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "model_impl.hpp"
+#include "policy_impl.hpp"
+
+namespace denserun {
+
+/// What the library may see of its own public classes.
+struct Internals {
+  static std::shared_ptr<const ModelFile> file_of(const Model& model) {
+    return {model.impl_, &model.impl_->contents};
+  }
+  static const Settings& settings_of(const Policy& policy) {
+    return policy.impl_->effective.settings;
+  }
+};
+
+}  // namespace denserun

@@ -1,0 +1,145 @@
+// doctor, drill and status.
+
+#include "cli/command.hpp"
+#include "denserun/doctor.hpp"
+#include "testing/rig.hpp"
+
+namespace denserun::testing {
+namespace {
+
+struct Operator : Command {
+  Operator() { to_model(network({6, 8, 3})).save(folder.path("m.bin")); }
+
+  /// The first letter of each check's result, and the exit status.
+  std::string examine(const std::string& scenario, const Words& options = {}) {
+    const Finished done = run(scenario, Words{"doctor", "--json"} + options);
+    CHECK(done.err == "");
+    report = nlohmann::json::parse(done.out);
+    std::string results;
+    // Without a driver, the first two describe the real machine.
+    for (std::size_t i = 2; i < report["checks"].size(); ++i)
+      results += report["checks"][i]["result"].get<std::string>()[0];
+    return cat(results, ' ', done.status);
+  }
+
+  /// "failure: actions GPU+CPU" for each rehearsal, and the exit status.
+  [[nodiscard]] std::string rehearse(const std::string& scenario, const Words& options = {}) const {
+    const Finished done =
+        run(scenario, Words{"drill", "m.bin", "--json", "--set", "gpu.call_timeout=1s"} + options);
+    const nlohmann::json result = nlohmann::json::parse(done.out);
+    std::string text;
+    for (const nlohmann::json& each : result["rehearsals"]) {
+      text += cat(each["failure"].get<std::string>(), ": ");
+      text += each["rehearsed"] == false
+                  ? "no"
+                  : cat(join(each["actions"].get<Words>(), ","), ' ', each["rows"]["gpu"].dump(),
+                        '+', each["rows"]["cpu"].dump(), each["right"] == true ? "" : " WRONG");
+      text += "; ";
+    }
+    return cat(text, done.status);
+  }
+
+  nlohmann::json report;
+};
+
+// The checks are: driver, libraries, context, memory, handle, kernels, GEMM, GEMV and tall GEMV.
+TEST_CASE_FIXTURE(Operator, "the doctor stops at the step that fails, and names the cause") {
+  CHECK(examine("healthy", {"--set", "gpu.mode=off"}) == "ppppppppp 0");
+  CHECK((report["verdict"] == "The GPU works." && report["schema"] == 1));
+  CHECK(examine("no_driver") == "fssssssss 1");
+  CHECK(examine("library_missing") == "pfsssssss 1");
+  CHECK(examine("handle_oom") == "pppwfssss 1");
+  check_mentions(report["verdict"], "(handle_oom)");
+  check_mentions(report["fix"], "nvidia-smi");
+  CHECK(examine("gemv_bug_silent") == "pppppppww 1");
+  check_mentions(report["libraries"].dump(), "cublas_gemv_large_dim");
+  CHECK(examine("jit_cache_cured") == "ppppppppp 0");
+  check_mentions(report["fix"], "CUDA_CACHE_PATH");
+}
+
+TEST_CASE_FIXTURE(Operator, "the doctor lists libraries with no driver, in plain text") {
+  const std::string folders = cat("gpu.library_dirs=[", build_path("cudasim-libs/cuda11.8"), ']');
+  const Finished done = run("no_driver", {"doctor", "--set", folders});
+  check_mentions(done.out, "FAIL  driver");
+  check_mentions(done.out, "  11.11.3  ");
+  check_mentions(done.out, "The GPU cannot be used: ");
+  CHECK_FALSE(contains(done.out, "\x1b"));
+  CHECK_FALSE(contains(done.out, "cublas_gemv_large_dim"));
+}
+
+TEST_CASE(
+    "the doctor survives a driver that hangs or crashes, even if the policy asks for a thread") {
+  for (const auto& [trouble, cause] : {std::pair{cudasim::Trouble::kHang, "(driver_hang)"},
+                                       {cudasim::Trouble::kSegfault, "(driver_crash_on_init)"}}) {
+    cudasim::Box& box = fresh_box();
+    box.faults.trouble_call = "cuInit";
+    box.faults.trouble = trouble;
+    const Checkup checkup =
+        doctor(Policy().set("gpu.isolation=thread").set("gpu.startup_timeout=2s"));
+    check_mentions(checkup.verdict, cause);
+    CHECK((checkup.found_trouble && children().empty()));
+  }
+}
+
+TEST_CASE_FIXTURE(Operator, "the drill shows what the policy does, and harms nothing") {
+  CHECK(rehearse("healthy") ==
+        "init_failed: retry,cpu 0+400; out_of_memory: shrink_batch 400+0; "
+        "launch_failed: retry,shrink_batch,gemm,reinit 0+400; wrong_result: shrink_batch,gemm,cpu "
+        "0+400; "
+        "context_lost: cpu 0+400; timeout: cpu 0+400; crash: cpu 0+400; 0");
+  CHECK(json("counts.json")["faults_fired"] == 0);
+
+  const std::string careless =
+      rehearse("healthy", {"--set", "verify.mode=off", "--set", "on_failure.context_lost=[fail]",
+                           "--set", "gpu.isolation=thread"});
+  check_mentions(careless,
+                 "wrong_result:  400+0 WRONG; context_lost: fail 0+0; timeout: no; crash: no; 1");
+}
+
+TEST_CASE_FIXTURE(Operator, "with no GPU, the drill says what it could not rehearse") {
+  check_mentions(rehearse("library_missing"),
+                 "init_failed: retry,cpu 0+400; out_of_memory: no; launch_failed: no;");
+  check_mentions(run("library_missing", {"drill", "m.bin"}).out,
+                 "not rehearsed: it needs a GPU that serves this model (library_missing)");
+}
+
+TEST_CASE_FIXTURE(Operator, "status has an exit status for each condition, and gives the worst") {
+  run("healthy", {"m.bin", "--set", "telemetry.status_file=healthy"});
+  run("handle_oom", {"m.bin", "--set", "telemetry.status_file=degraded"});
+  run("handle_oom",
+      {"m.bin", "--set", "telemetry.status_file=failed", "--set", "gpu.mode=require"});
+  nlohmann::json old = json("healthy");
+  old["updated_at"] = "2020-01-01T00:00:00Z";
+  folder.write("stale", old.dump());
+
+  const auto status = [&](const Words& arguments) {
+    return run("healthy", Words{"status"} + arguments);
+  };
+  CHECK(status({"healthy"}).status == 0);
+  CHECK(status({"degraded", "healthy"}).status == 1);
+  CHECK(status({"degraded", "failed"}).status == 3);
+  CHECK(status({"failed", "stale"}).status == 4);
+  check_mentions(status({"degraded"}).out, "m:cpu   handle_oom\n");
+  CHECK(nlohmann::json::parse(status({"--json", "healthy", "stale"}).out)[1]["stale"] == true);
+  for (const char* junk : {"", "[]", "{\"schema\": 1}"}) {
+    const Finished done = status({folder.write("junk", junk)});
+    CHECK(done.status == 2);
+    check_mentions(done.err, "junk: this is not a denserun status file");
+  }
+}
+
+TEST_CASE_FIXTURE(Operator, "a model's name stays text in the metrics and the table") {
+  const std::string name = "a\"b\\c\nd} 1";
+  folder.write(name + ".bin", folder.read("m.bin"));
+  run("handle_oom", {name + ".bin", "--set", "telemetry.status_file=s"});
+  const std::string metrics = run("healthy", {"status", "--prometheus", "s", "s"}).out;
+  check_mentions(
+      metrics,
+      R"(denserun_model_serving{file="s",session="0",model="a\"b\\c\nd} 1",serving="cpu"} 1)");
+  check_mentions(metrics, "denserun_rows_total{file=\"s\",processor=\"cpu\"} 5\n# HELP");
+  const std::string table = run("healthy", {"status", "s"}).out;
+  CHECK(std::ranges::count(table, '\n') == 2);
+}
+
+}  // namespace
+}  // namespace denserun::testing
