@@ -76,6 +76,7 @@ void IsolatedBackend::send(const Request& request, std::string_view payload, Dur
   timeout_ = timeout;
   in_flight_ = true;
   fault_.reset();
+  memory().noticeboard().hand_over();
   if (check(connection_.channel.send(bytes_of(request), patience()))) {
     check(connection_.channel.send(payload, patience()));
   }
@@ -92,6 +93,7 @@ void IsolatedBackend::receive_reply() {
   };
   Reply reply{};
   if (!receive(reply)) return;
+  memory().noticeboard().hand_over();
   if (reply == Reply::kDone) {
     in_flight_ = false;
   } else if (reply == Reply::kFacts) {

@@ -25,8 +25,10 @@ class Server final : public Witness {
   bool answer_next(Backend& backend) {
     Request request;
     if (channel_.receive(bytes_of(request)) != Transfer::kDone) return false;
+    memory_.noticeboard().hand_over();
     const std::optional<Fault> fault = perform(backend, request);
     entering(Call::kNone);
+    memory_.noticeboard().hand_over();
     send(fault ? Reply::kFault : Reply::kDone);
     if (!fault) return true;
     send(*fault);

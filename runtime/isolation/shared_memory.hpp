@@ -13,6 +13,11 @@ namespace denserun {
 struct Noticeboard {
   std::atomic<Call> call;
   std::atomic<int> fatal_signal;
+  std::atomic<unsigned> handovers;
+
+  /// Each side calls this before it sends and after it receives. The language does not promise that
+  /// a socket orders the two sides' use of the staging memory, and ThreadSanitizer cannot see it.
+  void hand_over() { handovers.fetch_add(1, std::memory_order_acq_rel); }
 };
 
 /// A noticeboard and the staging memory, mapped once for the life of one backend. Pages cost
