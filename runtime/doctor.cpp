@@ -86,6 +86,15 @@ std::string in_brief(const Incident& incident) {
              : cat(incident.cause, " (", incident.call, " returned ", incident.status, ')');
 }
 
+bool lacked_worker(const Health& health) {
+  const Incident* incident = latest_active(health);
+  return incident != nullptr && incident->cause == "worker_unavailable";
+}
+
+bool was_cured(const Incident& incident) {
+  return std::ranges::count(incident.evidence, "cure", &Fact::name) > 0;
+}
+
 /// A GPU that is started for some products, which stay loaded until it ends.
 class Examination {
  public:
@@ -117,13 +126,13 @@ class Examination {
 std::vector<Check> check_box(const DeviceFacts& device) {
   HostInspector inspector;
   const HostFacts& host = inspector.look(HostInspector::kThorough);
-  const bool found = device.stage >= Stage::kDriver;
+  const bool found = device.driver_version != 0;
   Check hardware{"hardware", Result::kFail, "no NVIDIA device is visible"};
   if (found || host.has_nvidia_device) {
     hardware = {"hardware", Result::kPass,
-                found ? cat(device.name.view(), ", compute capability ",
-                            format_capability(device.capability))
-                      : "an NVIDIA device is present"};
+                device.stage >= Stage::kDriver ? cat(device.name.view(), ", compute capability ",
+                                                     format_capability(device.capability))
+                                               : "an NVIDIA device is present"};
   }
   Check nodes{"device nodes", Result::kPass,
               host.device_node.empty() ? "the driver has what it needs" : host.device_node};
@@ -142,7 +151,7 @@ void check_start(const DeviceFacts& device, const Health& health, std::vector<Ch
   const auto step = [&](const char* name, Stage before, Stage after, const std::string& detail) {
     if (device.stage >= after) {
       checks.push_back({name, Result::kPass, detail});
-    } else if (device.stage == before) {
+    } else if (device.stage == before && !lacked_worker(health)) {
       checks.push_back({name, Result::kFail, in_brief(*latest_active(health))});
     } else {
       checks.push_back({name, Result::kSkipped, ""});
@@ -185,8 +194,7 @@ void check_tall_gemv(Settings settings, Checkup& checkup) {
   const Result gemv = checkup.checks.back().result;
   if (gemv == Result::kFail || gemv == Result::kSkipped)
     return checkup.checks.push_back({"tall GEMV", Result::kSkipped, ""});
-  std::erase_if(settings.known_issues,
-                [](const KnownIssue& issue) { return issue.has_workaround(); });
+  settings.skip_workarounds = true;
   settings.model_defaults.max_batch_rows = kTallRows;
   Examination gpu(settings);
   checkup.checks.push_back(gpu.try_product("tall GEMV", kTallRows, 3, 1));
@@ -194,21 +202,26 @@ void check_tall_gemv(Settings settings, Checkup& checkup) {
     checkup.health = gpu.health();
 }
 
-void conclude(Checkup& checkup) {
-  const auto any = [&](Result result) {
-    return std::ranges::count(checkup.checks, result, &Check::result) > 0;
-  };
+void conclude(Checkup& checkup, Isolation isolation) {
   const std::vector<Incident>& incidents = checkup.health.incidents;
+  const auto cured = std::ranges::find_if(incidents, was_cured);
   const Incident* reason = latest_active(checkup.health);
+  std::string_view finding = "The GPU works with a workaround";
+  if (lacked_worker(checkup.health)) {
+    finding = "The GPU was not examined";
+  } else if (std::ranges::count(checkup.checks, Result::kFail, &Check::result) > 0) {
+    finding = "The GPU cannot be used";
+  } else if (cured != incidents.end()) {
+    reason = &*cured;
+    finding = isolation == Isolation::kThread
+                  ? "The GPU works only in a worker, which this policy rules out"
+                  : "The GPU works only because denserun changes its worker";
+  }
   checkup.found_trouble = reason != nullptr;
-  checkup.verdict = any(Result::kFail) ? "The GPU cannot be used" : "The GPU works";
-  if (reason == nullptr && !incidents.empty()) reason = &incidents.back();
-  if (reason == nullptr) return append(checkup.verdict, '.');
-  const char* link = any(Result::kFail) ? ": "
-                     : reason->active   ? " with a workaround: "
-                                        : ", though denserun had to recover: ";
-  checkup.verdict += cat(link, reason->explanation, " (", reason->cause, ").");
-  checkup.fix = reason->advice;
+  checkup.verdict = reason == nullptr
+                        ? "The GPU works."
+                        : cat(finding, ": ", reason->explanation, " (", reason->cause, ").");
+  if (reason != nullptr) checkup.fix = reason->advice;
 }
 
 }  // namespace
@@ -222,7 +235,7 @@ Checkup doctor(const Policy& policy) {
     checkup.libraries.push_back(identify(file, settings));
   }
   checkup.health.policy_hash = policy_hash(Internals::settings_of(policy));
-  conclude(checkup);
+  conclude(checkup, Internals::settings_of(policy).isolation);
   return checkup;
 }
 

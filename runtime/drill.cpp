@@ -100,10 +100,18 @@ Drill::Rehearsal rehearse(Failure failure, const Model& model, Settings settings
   result.milliseconds =
       std::chrono::duration<double, std::milli>(std::chrono::system_clock::now() - began).count();
   result.right = result.refused || rows.are_right();
-  for (const Incident& incident : engine->health().incidents) {
-    if (incident.failure == result.failure && incident.last_seen >= began)
+  const Health health = engine->health();
+  for (const Incident& incident : health.incidents) {
+    if (incident.last_seen < began) continue;
+    if (incident.failure == result.failure) {
+      result.cause = incident.cause;
       result.actions = incident.actions;
+    } else if (result.actions.empty()) {
+      result.obstacle =
+          cat("a real fault came first: ", incident.failure, " (", incident.cause, ')');
+    }
   }
+  if (!result.actions.empty()) result.obstacle.clear();
   return result;
 }
 

@@ -37,8 +37,10 @@ function(denserun_add_tests program label)
       LABELS ${label} TIMEOUT 600 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
     if(DENSERUN_SANITIZE MATCHES thread)
       # Under the simulator's LD_AUDIT, the loader has too little static TLS for the sanitizer.
+      # And by default each worker would sleep for a second as it exits.
       set_tests_properties(${name} PROPERTIES
-        ENVIRONMENT GLIBC_TUNABLES=glibc.rtld.optional_static_tls=1048576)
+        ENVIRONMENT
+        "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=1048576;TSAN_OPTIONS=atexit_sleep_ms=0")
     endif()
   endforeach()
 endfunction()

@@ -17,7 +17,7 @@ std::string mark(Checkup::Check::Result result, bool in_colour) {
 }
 
 std::string describe_libraries(const std::vector<Checkup::Library>& libraries) {
-  std::string text = libraries.empty() ? "No cuBLAS is installed.\n" : "Installed cuBLAS:\n";
+  std::string text = libraries.empty() ? "No cuBLAS was found.\n" : "Installed cuBLAS:\n";
   for (const Checkup::Library& library : libraries) {
     text += cat("  ", library.version.empty() ? "?" : library.version, "  ",
                 printable(library.path), '\n');
@@ -43,6 +43,7 @@ Cells describe(const Drill::Rehearsal& each) {
   if (!each.obstacle.empty()) return {each.failure, "not rehearsed: " + each.obstacle};
   const char* answers = each.refused ? "refused" : each.right ? "right" : "WRONG";
   return {each.failure,
+          each.cause,
           each.actions.empty() ? "not noticed" : join(each.actions, ", "),
           cat(each.gpu_rows),
           cat(each.cpu_rows),
@@ -66,7 +67,8 @@ std::string describe(const Checkup& checkup, bool in_colour) {
 }
 
 std::string describe(const Drill& drill) {
-  std::vector<Cells> rows{{"FAILURE", "ACTIONS", "GPU ROWS", "CPU ROWS", "TIME", "ANSWERS"}};
+  std::vector<Cells> rows{
+      {"FAILURE", "TAKEN FOR", "ACTIONS", "GPU ROWS", "CPU ROWS", "TIME", "ANSWERS"}};
   for (const Drill::Rehearsal& each : drill.rehearsals) rows.push_back(describe(each));
   return format_table(rows);
 }

@@ -15,7 +15,6 @@ namespace {
 constexpr int kAnswered = 0;
 constexpr int kTrouble = 1;
 constexpr int kBadUsage = 2;
-constexpr std::array kStatusByCondition{0, 1, 3, 4};
 
 /// An option that may be repeated, with one value each time.
 void add_repeatable(CLI::App& app, const std::string& names, const std::string& value_name,
@@ -116,10 +115,12 @@ class CommandLine {
       const StatusFormat format = json_         ? StatusFormat::kJson
                                   : prometheus_ ? StatusFormat::kPrometheus
                                                 : StatusFormat::kTable;
-      return kStatusByCondition.at(static_cast<std::size_t>(print_status(files_, format)));
+      return static_cast<int>(print_status(files_, format));
     });
     status.add_option("FILE", files_, "A telemetry.status_file")->type_name("")->required();
-    status.footer("Exit status: 0 healthy, 1 degraded, 3 failed, 4 stale; the worst of the files.");
+    status.footer(
+        "Exit status: 0 healthy, 1 degraded, 2 unreadable, 3 failed, 4 stale; the worst of the "
+        "files.");
 
     for (CLI::App* each : {&policy, &doctor, &drill}) add_policy_options(*each, run_.policy);
     for (CLI::App* each : {&doctor, &drill, &status}) each->add_flag("--json", json_, "Print JSON");

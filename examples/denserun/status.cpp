@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "array.hpp"
+#include "commands.hpp"
 #include "support/file.hpp"
 #include "table.hpp"
 
@@ -41,7 +42,9 @@ Service read_service(const std::string& file) {
     reject(printable(file), ": schema ", report.at("schema").dump(), " is not supported");
   service.age_seconds = seconds_since(report.at("updated_at").get<std::string>(), file);
   const double heartbeat = report.value("heartbeat_seconds", kUsualHeartbeatSeconds);
-  service.stale = static_cast<double>(service.age_seconds) > kMissedHeartbeats * heartbeat;
+  // A time in the future means that the clock was set back, and a live service would have followed.
+  service.stale =
+      static_cast<double>(std::abs(service.age_seconds)) > kMissedHeartbeats * heartbeat;
   return service;
 }
 
@@ -161,6 +164,10 @@ Condition print_status(const std::vector<std::string>& files, StatusFormat forma
   std::vector<Cells> table{{"FILE", "STATE", "AGE", "GPU ROWS", "CPU ROWS", "MODELS", "CAUSES"}};
   Json list = Json::array();
   Metrics metrics;
+  const auto unreadable = [&](const std::string& reason) {
+    say("error: " + reason);
+    worst = std::max(worst, Condition::kUnreadable);
+  };
   for (auto file = files.begin(); file != files.end(); ++file) {
     if (std::find(files.begin(), file, *file) != file) continue;
     try {
@@ -172,7 +179,10 @@ Condition print_status(const std::vector<std::string>& files, StatusFormat forma
       list.back().update(
           {{"file", *file}, {"age_seconds", service.age_seconds}, {"stale", service.stale}});
     } catch (const Json::exception& error) {
-      reject(printable(*file), ": this is not a denserun status file: ", printable(error.what()));
+      unreadable(
+          cat(printable(*file), ": this is not a denserun status file: ", printable(error.what())));
+    } catch (const Error& error) {
+      unreadable(error.what());
     }
   }
   OutputFile output = OutputFile::standard_output();

@@ -16,6 +16,7 @@ struct DENSERUN_API Drill {
     std::string failure;  ///< A key of the policy's [on_failure].
     /// Why it could not be rehearsed. If this is not empty, the fields below say nothing.
     std::string obstacle;
+    std::string cause;  ///< What it was diagnosed as, which decides whether [on_cause] applies.
     std::vector<std::string> actions;
     std::size_t gpu_rows = 0;
     std::size_t cpu_rows = 0;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "denserun/error.hpp"
@@ -45,7 +46,8 @@ void read_pci_bus(const fs::path& root, HostFacts& facts) {
     if (!contents_of(device / "vendor").starts_with("0x10de")) continue;
     if (!contents_of(device / "class").starts_with("0x03")) continue;
     facts.has_pci_gpu = true;
-    // Reading the registers of a sleeping GPU would wake it.
+    // A virtual function always reads as all ones, and reading a sleeping GPU would wake it.
+    if (is_there(device / "physfn")) continue;
     if (contents_of(device / "power/runtime_status").starts_with("suspended")) continue;
     if (contents_of(device / "config", 2) == "\xff\xff") facts.gpu_is_off_bus = true;
   }
@@ -75,6 +77,17 @@ std::string module_version_in(std::string_view text) {
 }
 
 bool has_empty_mig(const fs::path& root) {
+  // Cards without MIG may have the empty folder too.
+  const auto supports_mig = [](const fs::path& gpu) {
+    const std::string information = contents_of(gpu / "information");
+    constexpr std::array kModels{" A100", " A30", " H100", " H200", " B200"};
+    return std::ranges::any_of(kModels, [&](std::string_view model) {
+      return contains(information, cat(model, '-')) || contains(information, cat(model, ' ')) ||
+             contains(information, cat(model, '\n'));
+    });
+  };
+  if (std::ranges::none_of(list_folder(root / "proc/driver/nvidia/gpus"), supports_mig))
+    return false;
   return std::ranges::any_of(list_folder(root / "proc/driver/nvidia/capabilities"),
                              [](const fs::path& gpu) {
                                return gpu.filename().string().starts_with("gpu") &&

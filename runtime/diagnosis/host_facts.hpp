@@ -27,7 +27,7 @@ struct HostFacts {
   std::string module_version;
   bool hmm_is_enabled = false;
   bool has_uvm_node = false;
-  bool mig_is_empty = false;  ///< A GPU is set up for MIG and has no instance.
+  bool mig_is_empty = false;  ///< A GPU that supports MIG has no instance.
   std::string device_node;    ///< The control node, if it exists.
   int device_node_error = 0;  ///< The errno that opening it would give.
 

@@ -73,10 +73,13 @@ constexpr auto kRules = std::to_array<Rule>({
     {"worker_unavailable",
      [](const Case& c) { return c.fault.call == Call::kLaunchBackend; },
      "the process or thread that runs CUDA could not be started", "",
-     "Put the denserun-worker of this build beside the library, or set gpu.worker_path."},
+     "Put the denserun-worker of this build beside the library, or set gpu.worker_path. If it timed out, raise "
+     "gpu.startup_timeout."},
     {"gpu_fell_off_bus",
-     [](const Case& c) { return c.host.gpu_is_off_bus; },
-     "the GPU no longer answers on the PCI bus", "pci_registers gpu",
+     [](const Case& c) {
+       return c.host.gpu_is_off_bus && (no_device(c) || cuda_gave(c, status::kUnknown) || is_fatal(c.fault.failure));
+     },
+     "a GPU no longer answers on the PCI bus", "pci_registers gpu",
      "Confirm with `dmesg | grep 'Xid.*79'`. Check the power supply and cooling, and reboot.", kLasting},
 
     // Finding the driver.
@@ -105,13 +108,6 @@ constexpr auto kRules = std::to_array<Rule>({
      "Uninstall the Linux NVIDIA driver inside WSL, or put /usr/lib/wsl/lib first in LD_LIBRARY_PATH.", kLasting},
 
     // Reaching the GPU.
-    {"visible_devices_invalid",
-     [](const Case& c) {
-       return c.host.visible_devices && c.host.visible_devices != "0" &&
-              init_gave(c, status::kNoDevice, status::kInvalidDevice) && c.host.has_nvidia_device;
-     },
-     "CUDA_VISIBLE_DEVICES names no usable GPU, which may be deliberate", "cuda_visible_devices",
-     "Unset CUDA_VISIBLE_DEVICES (now \"{cuda_visible_devices}\"), or set it from `nvidia-smi -L`.", kLasting},
     {"device_index_invalid",
      [](const Case& c) { return c.fault.call == Call::kCuDeviceGet && cuda_gave(c, status::kInvalidDevice); },
      "there is no GPU of the number in gpu.device", "cuda_visible_devices",
@@ -144,10 +140,13 @@ constexpr auto kRules = std::to_array<Rule>({
      },
      "libcuda and the loaded kernel module are of different driver releases", "libcuda_release kernel_module",
      "Reboot: libcuda is {libcuda_release} and the module is {kernel_module}. Hold the driver's packages.", kLasting},
-    {"mig_no_instance",
-     [](const Case& c) { return init_gave(c, status::kNoDevice, status::kNotInitialized) && c.host.mig_is_empty; },
-     "a GPU is in MIG mode and has no instance", "kernel_module",
-     "Make one with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off with `nvidia-smi -mig 0`.", kLasting},
+    {"visible_devices_invalid",
+     [](const Case& c) {
+       return c.host.visible_devices && c.host.visible_devices != "0" &&
+              init_gave(c, status::kNoDevice, status::kInvalidDevice) && c.host.has_nvidia_device;
+     },
+     "CUDA_VISIBLE_DEVICES names no usable GPU, which may be deliberate", "cuda_visible_devices",
+     "Unset CUDA_VISIBLE_DEVICES (now \"{cuda_visible_devices}\"), or set it from `nvidia-smi -L`.", kLasting},
     {"uvm_hmm_init_bug",
      [](const Case& c) {
        return init_gave(c, status::kNotInitialized) && c.host.hmm_is_enabled &&
@@ -155,6 +154,10 @@ constexpr auto kRules = std::to_array<Rule>({
      },
      "this driver's HMM support can break cuInit", "kernel_module",
      "Put `options nvidia_uvm uvm_disable_hmm=1` in /etc/modprobe.d, and reload nvidia_uvm.", kLasting},
+    {"mig_no_instance",
+     [](const Case& c) { return init_gave(c, status::kNoDevice, status::kNotInitialized) && c.host.mig_is_empty; },
+     "a GPU has no MIG instance, and is probably in MIG mode", "kernel_module",
+     "Make one with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off with `nvidia-smi -mig 0`.", kLasting},
     {"uvm_missing",
      [](const Case& c) { return init_gave(c, status::kUnknown) && needs_module(c) && !c.host.has_uvm_node; },
      "/dev/nvidia-uvm does not exist", "uvm_node container",
@@ -330,8 +333,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"driver_hang",
      [](const Case& c) { return hung_in_cuda(c) && (c.fault.rows > 0 || c.fault.call == Call::kCuInit); },
      "a CUDA call did not return in time", "gpu driver_version",
-     "Look for the reason with `dmesg | grep Xid`. If the GPU is only slow or busy, raise gpu.call_timeout or "
-     "lower gpu.max_batch_rows."},
+     "Look for the reason with `dmesg | grep Xid`. If the GPU is only slow or busy, raise gpu.call_timeout "
+     "(gpu.startup_timeout at start-up) or lower gpu.max_batch_rows."},
 });
 // clang-format on
 

@@ -82,6 +82,8 @@ struct Settings {
   std::string status_file;
   std::map<std::string, ModelOverrides> models;
   std::vector<KnownIssue> known_issues;
+  /// No key sets this. The doctor does, to let known bugs strike while unfit libraries are refused.
+  bool skip_workarounds = false;
 
   [[nodiscard]] ModelRules rules_for(const std::string& model) const {
     const auto found = models.find(model);

@@ -19,7 +19,7 @@ Precautions take_precautions(const Settings& settings, const ModelRules& rules, 
   tactics.batch_rows =
       std::min({rules.max_batch_rows, staging_bytes(settings) / Staging::bytes_per_row(graph),
                 most_rows_within(settings.memory_limit.bytes, graph)});
-  if (!settings.avoid_known_issues) return result;
+  if (!settings.avoid_known_issues || settings.skip_workarounds) return result;
 
   for (const KnownIssue& issue : settings.known_issues) {
     if (!issue.has_workaround() || !issue.affects(facts)) continue;

@@ -71,6 +71,7 @@ Json as_json(const Drill::Rehearsal& each) {
     return {{"failure", each.failure}, {"rehearsed", false}, {"obstacle", each.obstacle}};
   return {{"failure", each.failure},
           {"rehearsed", true},
+          {"cause", each.cause},
           {"actions", each.actions},
           {"rows", {{"gpu", each.gpu_rows}, {"cpu", each.cpu_rows}}},
           {"refused", each.refused},

@@ -53,7 +53,11 @@ TEST_CASE_FIXTURE(Operator, "the doctor stops at the step that fails, and names 
   check_mentions(report["fix"], "nvidia-smi");
   CHECK(examine("gemv_bug_silent") == "pppppppww 1");
   check_mentions(report["libraries"].dump(), "cublas_gemv_large_dim");
-  CHECK(examine("jit_cache_cured") == "ppppppppp 0");
+  check_mentions(report["checks"].back()["detail"], "cublas_gemv_large_dim");
+  CHECK(examine("healthy", {"--set", "gpu.worker_path=absent"}) == "sssssssss 1");
+  check_mentions(report["verdict"], "not examined");
+  CHECK(examine("jit_cache_cured", {"--set", "gpu.isolation=thread"}) == "ppppppppp 1");
+  check_mentions(report["verdict"], "only in a worker");
   check_mentions(report["fix"], "CUDA_CACHE_PATH");
 }
 
@@ -119,6 +123,11 @@ TEST_CASE_FIXTURE(Operator, "status has an exit status for each condition, and g
   CHECK(status({"degraded", "healthy"}).status == 1);
   CHECK(status({"degraded", "failed"}).status == 3);
   CHECK(status({"failed", "stale"}).status == 4);
+  old["updated_at"] = "2120-01-01T00:00:00Z";
+  CHECK(status({folder.write("future", old.dump())}).status == 4);
+  const Finished partly = status({"absent", "failed"});
+  CHECK((partly.status == 3 && contains(partly.out, "m:none") &&
+         contains(partly.err, "absent: cannot open")));
   check_mentions(status({"degraded"}).out, "m:cpu   handle_oom\n");
   CHECK(nlohmann::json::parse(status({"--json", "healthy", "stale"}).out)[1]["stale"] == true);
   for (const char* junk : {"", "[]", "{\"schema\": 1}"}) {

@@ -92,6 +92,7 @@ const std::vector<Example> kExamples{
     {"handle_oom", retain(2)},
     {"gpu_quota", retain(2), [](Evidence& e) { e.host.memory_quota = "libvgpu.so is preloaded"; }},
     {"batch_oom", kNoMemory},
+    {"batch_oom", kNoMemory, [](Evidence& e) { e.host.gpu_is_off_bus = true; }},
     {"weights_oom", {Failure::kOutOfMemory, Call::kCudaMalloc, 2}},
     {"jetson_nvmap_alloc", kNoMemory, [](Evidence& e) { e.host.tegra_release = "36.4.7"; }},
     {"unified_memory_page_cache", kNoMemory, [](Evidence& e) { e.device.is_integrated = true; e.device.free_bytes = 0; }},
@@ -115,6 +116,7 @@ const std::vector<Example> kExamples{
     {"wsl_wrong_libcuda", init(100), [](Evidence& e) { e.host.in_wsl = true; }},
     {"driver_not_ready_at_boot", init(100), [](Evidence& e) { e.host.uptime_seconds = 8; e.host.has_uvm_node = false; }},
     {"kernel_module_missing", init(100), [](Evidence& e) { e.host.module_version = ""; }},
+    {"kernel_module_missing", init(100), [](Evidence& e) { e.host.module_version = ""; e.host.visible_devices = "1"; }},
     {"driver_kernel_mismatch", init(100), [](Evidence& e) { e.host.module_version = "535.104.05"; }},
     {"mig_no_instance", init(100), [](Evidence& e) { e.host.mig_is_empty = true; }},
     {"visible_devices_invalid", init(101), [](Evidence& e) { e.host.visible_devices = "0,0"; }},
@@ -191,6 +193,7 @@ TEST_CASE_FIXTURE(Evidence, "where two causes fit, the likelier is given and the
 TEST_CASE_FIXTURE(Evidence, "advice holds the box's own paths and versions, as plain text") {
   host.module_version = "535.104.05";
   check_mentions(of(init(803)).advice, "libcuda is 550.54.15 and the module is 535.104.05");
+  host = Evidence().host;
   host.visible_devices = "{gpu}";
   check_mentions(of(init(100)).advice, "(now \"{gpu}\")");
 }

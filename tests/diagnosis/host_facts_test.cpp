@@ -45,7 +45,11 @@ TEST_CASE_FIXTURE(LaidOutBox, "a server") {
 
   std::filesystem::remove_all(root.path("proc/driver/nvidia/capabilities/gpu0/mig/gi1"));
   root.write("sys/bus/pci/devices/0000:3b:00.0/config", "\xff\xff\xff\xff");
-  CHECK((gather().mig_is_empty && gather().gpu_is_off_bus));
+  root.write("proc/driver/nvidia/gpus/0000:3b:00.0/information", "Model: NVIDIA RTX A1000\n");
+  CHECK((!gather().mig_is_empty && gather().gpu_is_off_bus));
+  root.write("proc/driver/nvidia/gpus/0000:3b:00.0/information", "Model: NVIDIA A100-SXM4-40GB\n");
+  root.write("sys/bus/pci/devices/0000:3b:00.0/physfn", "");
+  CHECK((gather().mig_is_empty && !gather().gpu_is_off_bus));
 }
 
 TEST_CASE_FIXTURE(LaidOutBox, "a Jetson") {
