@@ -11,7 +11,7 @@ HostInspector::~HostInspector() {
 const HostFacts& HostInspector::look(Duration patience) {
   try {
     if (collect(Duration::zero())) {
-      std::packaged_task<HostFacts()> task([host = host_] { return gather_host_facts(host); });
+      std::packaged_task<HostFacts()> task([host = host_] { return gather_host_facts(*host); });
       std::future<HostFacts> result = task.get_future();
       thread_ = start_background_thread("denserun-facts", std::move(task));
       pending_ = std::move(result);

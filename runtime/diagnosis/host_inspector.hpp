@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <memory>
 #include <thread>
 
 #include "diagnosis/host_facts.hpp"
@@ -15,7 +16,8 @@ class HostInspector {
   /// Long enough for a slow box, when no call is waiting.
   static constexpr std::chrono::milliseconds kThorough{1000};
 
-  explicit HostInspector(HostView host = {"/", Environment::current()}) : host_(std::move(host)) {}
+  explicit HostInspector(HostView host = {"/", Environment::current()})
+      : host_(std::make_shared<const HostView>(std::move(host))) {}
   HostInspector(const HostInspector&) = delete;
   HostInspector& operator=(const HostInspector&) = delete;
   ~HostInspector();
@@ -24,13 +26,13 @@ class HostInspector {
   const HostFacts& look(Duration patience);
 
   [[nodiscard]] const HostFacts& latest() const { return latest_; }
-  [[nodiscard]] const Environment& environment() const { return host_.environment; }
+  [[nodiscard]] const Environment& environment() const { return host_->environment; }
 
  private:
   /// Returns whether no gathering is left running.
   bool collect(Duration patience);
 
-  HostView host_;
+  std::shared_ptr<const HostView> host_;  // Shared with a thread that may outlive this.
   HostFacts latest_;
   std::future<HostFacts> pending_;
   std::thread thread_;

@@ -3,9 +3,11 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <list>
 #include <random>
 #include <thread>
 
+#include "supervisor/served_model.hpp"
 #include "support/text.hpp"
 #include "testing/allocations.hpp"
 #include "testing/checks.hpp"
@@ -22,11 +24,19 @@ std::uint32_t setting(const char* variable, std::uint32_t if_unset) {
   return value == nullptr ? if_unset : static_cast<std::uint32_t>(std::stoul(value));
 }
 
+/// The incident book is capped, and its own test shows that. Nothing else may grow.
+std::int64_t allocations_beyond(const Health& health) {
+  const std::int64_t with_one_copy = live_allocations();
+  const auto another_copy = std::make_unique<Health>(health);
+  return with_one_copy - 2 * (live_allocations() - with_one_copy);
+}
+
 struct Footprint {
+  std::int64_t allocations;
   std::size_t threads = count_threads();
   std::size_t descriptors = count_descriptors();
   std::size_t child_processes = children().size();
-  std::int64_t allocations = live_allocations();
+
   std::size_t staging_mappings = [] {
     const std::string maps = contents_of("/proc/self/maps");
     std::size_t count = 0;
@@ -40,7 +50,13 @@ class Storm {
  public:
   explicit Storm(std::uint32_t seed) : random_(seed) {
     box_.faults.seed = seed;
-    for (const Graph& graph : graphs_) models_.push_back(rig_.open(graph));
+    for (const Graph& graph : graphs_) {
+      models_.push_back(rig_.open(graph));
+      // CPU scratch grows with the most calls that have ever overlapped, so reach that at once.
+      std::list<CpuModel::Block> overlapping;
+      while (overlapping.size() < 10)
+        overlapping.emplace_back(models_.back()->cpu, std::span<const InputView>());
+    }
   }
 
   void rage(std::uint64_t faults) {
@@ -113,21 +129,18 @@ TEST_CASE("no row is lost or wrong in a storm, nothing piles up, and the GPU com
   Storm storm(setting("STORM_SEED", 1));
   storm.rage(faults / 4);
   storm.calm();
-  const Footprint before;
-  const std::size_t incidents_before = storm.health().incidents.size();
+  const Footprint before{allocations_beyond(storm.health())};
 
   storm.rage(faults - faults / 4);
   storm.calm();
-  const Footprint after;
+  const Footprint after{allocations_beyond(storm.health())};
   MESSAGE(storm.account(), "; live allocations went from ", before.allocations, " to ",
           after.allocations);
   CHECK(after.threads == before.threads);
   CHECK(after.descriptors == before.descriptors);
   CHECK((after.child_processes == 1 && after.staging_mappings == 1));
-  // Only the incident book may grow, and it is capped. A few blocks come and go with its texts.
-  const auto new_incidents =
-      static_cast<std::int64_t>(storm.health().incidents.size() - incidents_before);
-  CHECK(after.allocations - before.allocations <= 12 * new_incidents + 12);
+  // A look at the host that missed its deadline holds a few blocks until the next one.
+  CHECK(after.allocations - before.allocations <= 12);
   CHECK(storm.health().gpu_rows > 20 * faults);
 }
 
