@@ -224,9 +224,8 @@ std::optional<Fault> GpuLane::load(const ServedModel& model, const Tactics& tact
 }
 
 Diagnosis GpuLane::diagnose_now(const Fault& fault, const Ladder& ladder) {
-  constexpr std::chrono::milliseconds kWhileCallWaits{1};
-  if (ladder.episodes().empty())
-    inspector_.look(fault.rows == 0 ? HostInspector::kThorough : kWhileCallWaits);
+  // A job's caller is waiting, so it gets the facts of the last start. The probe looks afresh.
+  if (ladder.episodes().empty() && fault.rows == 0) inspector_.look(HostInspector::kThorough);
   return diagnose(fault, backend_ ? backend_->facts() : DeviceFacts(), inspector_.latest(),
                   settings_.known_issues);
 }
