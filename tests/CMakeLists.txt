@@ -41,6 +41,10 @@ function(denserun_add_tests program label)
       set_tests_properties(${name} PROPERTIES
         ENVIRONMENT
         "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=1048576;TSAN_OPTIONS=atexit_sleep_ms=0")
+    elseif(DENSERUN_SANITIZE MATCHES address)
+      # The sanitizer guesses the bounds of a loaded library's thread-local block from its address.
+      # Where the block lies 16 bytes into a page the guess is wild, and the leak check crashes.
+      set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
     endif()
   endforeach()
 endfunction()
