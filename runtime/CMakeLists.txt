@@ -15,7 +15,7 @@ function(denserun_add_kernels name)
   target_link_libraries(${target} PRIVATE denserun_internal_headers denserun_eigen)
   target_compile_definitions(${target} PRIVATE
     DENSERUN_KERNELS=k${name}Kernels Eigen=Eigen${name} EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)
-  target_compile_options(${target} PRIVATE -O2 -ffp-contract=fast ${ARGN})
+  target_compile_options(${target} PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${ARGN})
   set_property(GLOBAL APPEND PROPERTY DENSERUN_KERNEL_OBJECTS $<TARGET_OBJECTS:${target}>)
 endfunction()
 
@@ -35,6 +35,7 @@ add_library(denserun_core STATIC
   backend/footprint.cpp
   backend/library_files.cpp
   backend/staging.cpp
+  cpu/copies.cpp
   cpu/cpu_model.cpp
   cpu/dispatch.cpp
   cuda/cuda_backend.cpp
@@ -49,11 +50,22 @@ add_library(denserun_core STATIC
   diagnosis/host_inspector.cpp
   diagnosis/rules.cpp
   import/file_kind.cpp
+  import/onnx_classical.cpp
   import/onnx_constant.cpp
+  import/onnx_elementwise.cpp
   import/onnx_import.cpp
+  import/onnx_layers.cpp
   import/onnx_node.cpp
-  import/onnx_operators.cpp
   import/onnx_proto.cpp
+  import/onnx_shapes.cpp
+  import/onnx_translation.cpp
+  import/safetensors_file.cpp
+  import/safetensors_import.cpp
+  import/shape.cpp
+  import/tensor.cpp
+  import/tensor_graph.cpp
+  import/tensor_layout.cpp
+  import/tensor_math.cpp
   isolation/channel.cpp
   isolation/exit_gate.cpp
   isolation/isolated_backend.cpp
@@ -64,6 +76,9 @@ add_library(denserun_core STATIC
   isolation/thread_enclosure.cpp
   model/batch.cpp
   model/description.cpp
+  model/estimate.cpp
+  model/folding.cpp
+  model/formulas.cpp
   model/fusion.cpp
   model/graph.cpp
   model/model_file.cpp

@@ -3,7 +3,10 @@
 #include "denserun/error.hpp"
 #include "import/file_kind.hpp"
 #include "import/onnx_import.hpp"
+#include "import/safetensors_import.hpp"
 #include "model/description.hpp"
+#include "model/fusion.hpp"
+#include "model/refusal.hpp"
 #include "model/samples.hpp"
 #include "model_impl.hpp"
 #include "support/file.hpp"
@@ -12,9 +15,6 @@
 
 namespace denserun {
 namespace {
-
-/// The limit of protobuf, and far beyond any network that denserun is meant for.
-constexpr std::size_t kLargestModel = std::size_t{2} << 30;
 
 std::vector<TensorSpec> specs_of(const std::vector<Port>& ports) {
   std::vector<TensorSpec> specs;
@@ -31,33 +31,50 @@ Model::Impl::Impl(ModelFile file, std::uint64_t checksum)
       outputs(specs_of(contents.graph.outputs())),
       hash(to_hex(checksum)) {}
 
-std::shared_ptr<const Model::Impl> Model::Impl::of(Graph graph) {
+std::shared_ptr<const Model::Impl> Model::Impl::of(Imported imported) {
+  Graph& graph = imported.graph;
   graph.require_complete();
   Samples samples = make_samples(graph);
-  const std::uint64_t checksum = model_file_checksum(encode_model_file(graph, samples));
-  return std::make_shared<Impl>(ModelFile{std::move(graph), std::move(samples)}, checksum);
+  const std::string file = encode_model_file(graph, samples);
+  require_within(file.size(), kMaxFileBytes, "bytes as a model.bin");
+  auto impl = std::make_shared<Impl>(ModelFile{std::move(graph), std::move(samples)},
+                                     model_file_checksum(file));
+  impl->notes = std::move(imported.notes);
+  return impl;
 }
 
 std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
-                                                     const onnx::ModelFolder& folder) {
-  if (identify(bytes) == FileKind::kOnnx) return of(import_onnx(bytes, folder));
+                                                     const onnx::ModelFolder& folder,
+                                                     const LoadOptions& options) {
+  require_within(bytes.size(), kMaxFileBytes, "bytes");
+  const FileKind kind = identify(bytes);
+  if (kind != FileKind::kSafetensors && !options.activations.empty()) {
+    bad_option("activations are for safetensors alone; this model has its own");
+  }
+  if (kind == FileKind::kOnnx) return of(import_onnx(bytes, folder, options.outputs));
+  if (kind == FileKind::kSafetensors) {
+    Imported imported = import_safetensors(bytes, options.activations);
+    if (!options.outputs.empty()) imported.graph = keep_outputs(imported.graph, options.outputs);
+    return of(std::move(imported));
+  }
   ModelFile contents = decode_model_file(bytes);
+  if (!options.outputs.empty()) return of({keep_outputs(contents.graph, options.outputs), {}});
   return std::make_shared<Impl>(std::move(contents), model_file_checksum(bytes));
 }
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
-Model Model::load(const std::filesystem::path& file) {
-  const std::string bytes = read_file(file, kLargestModel);
+Model Model::load(const std::filesystem::path& file, const LoadOptions& options) {
+  const std::string bytes = read_file(file, kMaxFileBytes);
   try {
-    return Model(Impl::read(bytes, file.has_parent_path() ? file.parent_path() : "."));
+    return Model(Impl::read(bytes, file.has_parent_path() ? file.parent_path() : ".", options));
   } catch (const Error& error) {
     throw Error(error.code(), cat(printable(file.string()), ": ", error.what()));
   }
 }
 
-Model Model::from_bytes(const void* data, std::size_t size) {
-  return Model(Impl::read({static_cast<const char*>(data), size}, std::nullopt));
+Model Model::from_bytes(const void* data, std::size_t size, const LoadOptions& options) {
+  return Model(Impl::read({static_cast<const char*>(data), size}, std::nullopt, options));
 }
 
 void Model::save(const std::filesystem::path& file) const {
@@ -67,6 +84,7 @@ void Model::save(const std::filesystem::path& file) const {
 const std::vector<TensorSpec>& Model::inputs() const noexcept { return impl_->inputs; }
 const std::vector<TensorSpec>& Model::outputs() const noexcept { return impl_->outputs; }
 const Samples& Model::samples() const noexcept { return impl_->contents.samples; }
+const std::vector<std::string>& Model::notes() const noexcept { return impl_->notes; }
 const std::string& Model::hash() const noexcept { return impl_->hash; }
 std::string Model::describe() const { return denserun::describe(impl_->contents.graph); }
 

@@ -47,6 +47,6 @@ void ModelBuilder::output(std::string name, Value value) {
   graph.add_output(std::move(spec), id);
 }
 
-Model ModelBuilder::build() const { return Model(Model::Impl::of(fuse(impl_->graph))); }
+Model ModelBuilder::build() const { return Model(Model::Impl::of({fuse(impl_->graph), {}})); }
 
 }  // namespace denserun

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "denserun/model.hpp"
+#include "import/imported.hpp"
 #include "import/onnx_constant.hpp"
 #include "model/model_file.hpp"
 
@@ -12,13 +13,15 @@ namespace denserun {
 struct Model::Impl {
   Impl(ModelFile file, std::uint64_t checksum);
   /// Gives a new graph its sample rows.
-  static std::shared_ptr<const Impl> of(Graph graph);
-  static std::shared_ptr<const Impl> read(std::string_view bytes, const onnx::ModelFolder& folder);
+  static std::shared_ptr<const Impl> of(Imported imported);
+  static std::shared_ptr<const Impl> read(std::string_view bytes, const onnx::ModelFolder& folder,
+                                          const LoadOptions& options);
 
   ModelFile contents;
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
   std::string hash;
+  std::vector<std::string> notes;
 };
 
 }  // namespace denserun

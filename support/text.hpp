@@ -43,6 +43,14 @@ std::string printable(std::string_view text);
 /// The same between double quotes. For UTF-8 text the result is a valid TOML string.
 std::string quote(std::string_view text);
 
+/// Each name quoted, with commas between them.
+template <class Range>
+std::string quote_all(const Range& names) {
+  std::string text;
+  for (const auto& name : names) text += (text.empty() ? "" : ", ") + quote(name);
+  return text;
+}
+
 std::string_view trim(std::string_view text);
 
 inline bool contains(std::string_view text, std::string_view part) {

@@ -33,7 +33,7 @@ LIBRARY_HOMES = {
     "protozero": ["import"],
     "toml++": ["policy"],
     "spdlog": ["telemetry"],
-    "nlohmann": ["telemetry", "examples"],
+    "nlohmann": ["import", "telemetry", "examples"],
     "CLI": ["examples"],
 }
 

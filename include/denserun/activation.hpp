@@ -19,6 +19,12 @@ struct Activation {
     kSilu = 8,
     kGelu = 9,       ///< The erf form.
     kGeluTanh = 10,  ///< The tanh approximation.
+    kMish = 11,
+    kAbs = 12,
+    kExp = 13,
+    kLog = 14,
+    kSqrt = 15,
+    kErf = 16,
   };
 
   Kind kind = Kind::kIdentity;

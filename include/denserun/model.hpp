@@ -17,6 +17,8 @@ struct DENSERUN_API TensorSpec {
   ElementType type = ElementType::kFloat32;
   /// The shape of one row, such as {28, 28}. Empty for one value per row.
   std::vector<std::size_t> row_shape;
+  /// An output that depends on no input, such as a version number. Every row gets a copy of it.
+  bool is_constant = false;
 
   /// The number of values in one row.
   [[nodiscard]] std::size_t width() const noexcept;
@@ -35,15 +37,24 @@ struct DENSERUN_API Samples {
   [[nodiscard]] bool accepts(std::size_t output, std::size_t index, float value) const;
 };
 
+/// Choices to make while reading a model.
+struct LoadOptions {
+  /// The outputs to keep, in this order; all of them if empty. What only the others need is
+  /// dropped, and so need not be supported. The inputs stay as they are.
+  std::vector<std::string> outputs;
+  /// For safetensors, which does not store them: what follows each layer, such as "relu" or "none".
+  std::vector<std::string> activations;
+};
+
 /// A trained network. It is immutable, cheap to copy and safe to share among threads.
 class DENSERUN_API Model {
  public:
-  /// Reads a model.bin or an ONNX file, told apart by content.
-  /// Throws Error: kIo, kBadModel or kUnsupportedModel.
-  static Model load(const std::filesystem::path& file);
+  /// Reads a model.bin, an ONNX file or a safetensors state dict, told apart by content.
+  /// Throws Error: kIo, kBadModel, kUnsupportedModel, or kInvalidArgument if `options` do not fit.
+  static Model load(const std::filesystem::path& file, const LoadOptions& options = {});
 
   /// The same from memory, which is not kept. ONNX external data cannot be found this way.
-  static Model from_bytes(const void* data, std::size_t size);
+  static Model from_bytes(const void* data, std::size_t size, const LoadOptions& options = {});
 
   /// Writes a model.bin. The file is replaced whole or not at all. Throws Error: kIo.
   void save(const std::filesystem::path& file) const;
@@ -51,6 +62,10 @@ class DENSERUN_API Model {
   [[nodiscard]] const std::vector<TensorSpec>& inputs() const noexcept;
   [[nodiscard]] const std::vector<TensorSpec>& outputs() const noexcept;
   [[nodiscard]] const Samples& samples() const noexcept;
+
+  /// What the importer decided that a person should check, such as the order of a state dict's
+  /// layers. They are not saved.
+  [[nodiscard]] const std::vector<std::string>& notes() const noexcept;
 
   /// Sixteen hex digits that identify the model: the checksum of its model.bin.
   [[nodiscard]] const std::string& hash() const noexcept;

@@ -10,34 +10,53 @@ namespace {
 
 bool is_dense(const Node& node) { return std::holds_alternative<Dense>(node.operation); }
 
-/// An upper bound, with every array aligned.
+bool has_one_output(const Node& node) { return is_dense(node) && node.group_width() == 1; }
+
+/// An upper bound: a node has at most three arrays, and each is aligned.
 std::size_t constant_floats(const Node& node) {
-  const std::size_t per_column = 2 * round_up(node.width, kConstantAlignment);
-  const auto* dense = std::get_if<Dense>(&node.operation);
-  if (dense == nullptr) return std::holds_alternative<Affine>(node.operation) ? per_column : 0;
-  const std::size_t copies = node.width == 1 ? 1 + kPaddedColumns : 1;
-  return per_column + copies * round_up(dense->weights.size(), kConstantAlignment);
+  if (std::holds_alternative<Select>(node.operation))
+    return round_up(node.width, kConstantAlignment);
+  const std::size_t parameters = count_parameters(node.operation);
+  const std::size_t copies = has_one_output(node) ? 1 + kPaddedColumns : 1;
+  return parameters == 0 ? 0 : copies * parameters + 3 * kConstantAlignment;
+}
+
+/// Floats per row for the widest padded product.
+std::size_t padded_width(const Graph& graph) {
+  std::size_t widest = 0;
+  for (const Node& node : graph.nodes()) {
+    if (has_one_output(node)) widest = std::max(widest, kPaddedColumns * node.groups);
+  }
+  return widest;
 }
 
 }  // namespace
 
 bool has_one_output_layer(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(),
-                             [](const Node& node) { return is_dense(node) && node.width == 1; });
+  return std::ranges::any_of(graph.nodes(), has_one_output);
+}
+
+std::size_t product_rows_per_row(const Graph& graph) {
+  std::size_t most = 1;
+  for (const Node& node : graph.nodes()) {
+    if (is_dense(node)) most = std::max(most, node.groups);
+  }
+  return most;
 }
 
 bool uses_gemv(const Graph& graph, std::size_t rows) {
-  return rows == 1 ? std::ranges::any_of(graph.nodes(), is_dense) : has_one_output_layer(graph);
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+    return has_one_output(node) || (is_dense(node) && rows * node.groups == 1);
+  });
 }
 
 std::size_t scratch_width(const Graph& graph) {
-  return total_width(graph.inputs()) + plan_scratch(graph).width +
-         (has_one_output_layer(graph) ? kPaddedColumns : 0);
+  return total_width(graph.inputs()) + plan_scratch(graph).width + padded_width(graph);
 }
 
 std::size_t most_rows_within(std::size_t memory_limit, const Graph& graph) {
   std::size_t floats = memory_limit / sizeof(float);
-  std::size_t widest = kPaddedColumns;
+  std::size_t widest = padded_width(graph);
   for (const Node& node : graph.nodes()) {
     floats -= std::min(floats, constant_floats(node));
     widest = std::max(widest, node.width);

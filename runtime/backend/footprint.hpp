@@ -24,6 +24,9 @@ constexpr std::size_t round_up(std::size_t count, std::size_t multiple) {
 
 bool has_one_output_layer(const Graph& graph);
 
+/// The most rows that one of the graph's products has for each row of a job.
+std::size_t product_rows_per_row(const Graph& graph);
+
 /// Whether a job of this many rows calls GEMV, unless it is told to avoid that.
 bool uses_gemv(const Graph& graph, std::size_t rows);
 

@@ -23,14 +23,40 @@ inline Lanes sigmoid(const Lanes& x) {
   return exp_of_negative(x.min(0.0F)) / (1.0F + exp_of_negative(-x.abs()));
 }
 
-/// Uses Abramowitz and Stegun's formula 7.1.26 for erfc, which is within 1.5e-7.
-inline Lanes gelu(const Lanes& x) {
-  const Lanes size = x.abs().min(10.0F);
-  const Lanes t = (1.0F + 0.23164189F * size).inverse();
+/// Squaring lets the result overflow and underflow where it should.
+inline Lanes exponential(const Lanes& x) {
+  return (0.5F * x).max(-60.0F).min(60.0F).exp().square();
+}
+
+/// erfc(x) for x from zero to 8, by Abramowitz and Stegun's formula 7.1.26: within 1.5e-7.
+inline Lanes error_complement(const Lanes& x) {
+  const Lanes t = (1.0F + 0.3275911F * x).inverse();
   const Lanes series =
       t * (0.254829592F +
            t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
-  return x.max(0.0F) - 0.5F * size * series * (-0.5F * size * size).exp();
+  return series * (-x * x).exp();
+}
+
+inline Lanes error_function(const Lanes& x) {
+  const Lanes sign = (x * 1e30F).max(-1.0F).min(1.0F);
+  return sign * (1.0F - error_complement(x.abs().min(8.0F)));
+}
+
+inline Lanes gelu(const Lanes& x) {
+  const Lanes size = x.abs().min(10.0F);
+  return x.max(0.0F) - 0.5F * size * error_complement(0.707106781F * size);
+}
+
+/// tanh(log(1 + e)) is n / (n + 2), where n is e * (e + 2).
+inline Lanes mish(const Lanes& x) {
+  const Lanes e = exponential(x.min(20.0F));
+  const Lanes n = e * (e + 2.0F);
+  return x * (n / (n + 2.0F));
+}
+
+/// Eigen's own square root is approximate, and mistakes infinity on some instruction sets.
+inline Lanes square_root(const Lanes& x) {
+  return x.unaryExpr([](float value) { return __builtin_sqrtf(value); });
 }
 
 /// The last values go through a whole vector too, so a value's result does not depend on its place.
@@ -81,6 +107,18 @@ inline void activate(Activation activation, const float* x, std::size_t count, f
       return apply([](const Lanes& v) -> Lanes {
         return v * sigmoid(v * (1.5957691216F + 0.0713548163F * v * v));
       });
+    case Kind::kMish:
+      return apply([](const Lanes& v) { return mish(v); });
+    case Kind::kAbs:
+      return apply([](const Lanes& v) -> Lanes { return v.abs(); });
+    case Kind::kExp:
+      return apply([](const Lanes& v) { return exponential(v); });
+    case Kind::kLog:
+      return apply([](const Lanes& v) -> Lanes { return v.log(); });
+    case Kind::kSqrt:
+      return apply([](const Lanes& v) { return square_root(v); });
+    case Kind::kErf:
+      return apply([](const Lanes& v) { return error_function(v); });
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/copies.hpp"
 #include "support/overloaded.hpp"
 
 namespace denserun {
@@ -81,27 +82,41 @@ float* CpuModel::Block::scratch_of(ValueId value) const {
 
 Matrix CpuModel::Block::matrix_of(ValueId value) const {
   const Node& node = model_.graph_.nodes()[value];
-  if (!node.operands.empty()) return {scratch_of(value), range_.count, node.width};
+  if (!node.is_input()) return {scratch_of(value), range_.count, node.width};
   const InputView& input = inputs_[model_.input_index_[value]];
   return {input.data() + range_.first * node.width, range_.count, node.width};
 }
 
 void CpuModel::Block::compute_node(ValueId value) {
   const Node& node = model_.graph_.nodes()[value];
-  if (node.operands.empty()) return;
   const Kernels& kernels = model_.kernels_;
-  const Matrix x = matrix_of(node.operands[0]);
+  const auto x = [&](std::size_t index = 0) {
+    const Matrix whole = matrix_of(node.operands[index]);
+    return Matrix{whole.values, whole.rows * node.groups, whole.width / node.groups};
+  };
   float* y = scratch_of(value);
   const Overloaded kernel{
       [](const Input&) {},
       [&](const Dense& op) {
-        kernels.dense({model_.panels_[value].get(), x.width, node.width, op.activation}, x, y);
+        kernels.dense({model_.panels_[value].get(), x().width, op.bias.size(), op.activation}, x(),
+                      y);
       },
-      [&](const Activate& op) { kernels.activate(op.activation, x.values, x.rows * x.width, y); },
-      [&](const Affine& op) { kernels.affine(op.scale.data(), op.shift.data(), x, y); },
-      [&](const Arithmetic& op) { kernels.arithmetic(op.kind, x, matrix_of(node.operands[1]), y); },
-      [&](const Softmax& op) { kernels.softmax(op.logarithm, x, y); },
-      [&](const ArgMax&) { kernels.argmax(x, y); },
+      [&](const Activate& op) {
+        kernels.activate(op.activation, x().values, range_.count * node.width, y);
+      },
+      [&](const Affine& op) { kernels.affine(op.scale.data(), op.shift.data(), x(), y); },
+      [&](const Arithmetic& op) { kernels.arithmetic(op.kind, x(0), x(1), y); },
+      [&](const Softmax& op) { kernels.softmax(op.logarithm, x(), y); },
+      [&](const ArgMax&) { kernels.argmax(x(), y); },
+      [&](const Fill& op) { fill_rows(op, range_.count * node.groups, y); },
+      [&](const Concat&) {
+        for (std::size_t i = 0; i < node.operands.size(); y += x(i++).width)
+          copy_rows(x(i), y, node.group_width());
+      },
+      [&](const Select& op) { select_columns(op, x(), y); },
+      [&](const Reduce& op) { kernels.reduce(op.kind, x(), y); },
+      [&](const LayerNorm& op) { kernels.layer_norm(op, x(), y); },
+      [&](const Lookup& op) { look_up(op, x(), y); },
   };
   std::visit(kernel, node.operation);
 }

@@ -32,6 +32,21 @@ void combine(Matrix a, Matrix b, float* y, auto function) {
   }
 }
 
+/// For what Eigen does not vectorise, or does not do with the right NaNs.
+void combine_each(Matrix a, Matrix b, float* y, auto function) {
+  const std::size_t width = a.width == 1 ? b.width : a.width;
+  const std::size_t a_step = a.width == 1 ? 0 : 1;
+  const std::size_t b_step = b.width == 1 ? 0 : 1;
+  for (std::size_t row = 0; row < a.rows; ++row) {
+    const float* left = a.values + row * a.width;
+    const float* right = b.values + row * b.width;
+    for (std::size_t i = 0; i < width; ++i) *y++ = function(left[i * a_step], right[i * b_step]);
+  }
+}
+
+constexpr auto kSmaller = [](float a, float b) { return a < b || __builtin_isnan(a) != 0 ? a : b; };
+constexpr auto kLarger = [](float a, float b) { return a > b || __builtin_isnan(a) != 0 ? a : b; };
+
 void arithmetic(Arithmetic::Kind kind, Matrix a, Matrix b, float* y) {
   switch (kind) {
     case Arithmetic::Kind::kAdd:
@@ -42,6 +57,20 @@ void arithmetic(Arithmetic::Kind kind, Matrix a, Matrix b, float* y) {
       return combine(a, b, y, [](const auto& left, const auto& right) { return left * right; });
     case Arithmetic::Kind::kDivide:
       return combine(a, b, y, [](const auto& left, const auto& right) { return left / right; });
+    case Arithmetic::Kind::kPower:
+      return combine_each(a, b, y,
+                          [](float left, float right) { return __builtin_powf(left, right); });
+    case Arithmetic::Kind::kMin:
+      return combine_each(a, b, y, kSmaller);
+    case Arithmetic::Kind::kMax:
+      return combine_each(a, b, y, kLarger);
+    case Arithmetic::Kind::kGreater:
+      return combine_each(a, b, y, [](float left, float right) { return left > right ? 1.0F : 0; });
+    case Arithmetic::Kind::kEqual:
+      return combine_each(a, b, y,
+                          [](float left, float right) { return left == right ? 1.0F : 0; });
+    case Arithmetic::Kind::kMask:
+      return combine_each(a, b, y, [](float left, float right) { return left == 0 ? 0 : right; });
   }
 }
 
@@ -73,9 +102,45 @@ void argmax(Matrix x, float* y) {
   }
 }
 
+/// Takes the columns from left to right, as the reference does.
+float fold_row(Matrix x, std::size_t row, auto function) {
+  const float* values = x.values + row * x.width;
+  float result = values[0];
+  for (std::size_t i = 1; i < x.width; ++i) result = function(result, values[i]);
+  return result;
+}
+
+float reduce_row(Reduce::Kind kind, Matrix x, std::size_t row) {
+  switch (kind) {
+    case Reduce::Kind::kSum:
+      return row_of(x, row).sum();
+    case Reduce::Kind::kMean:
+      return row_of(x, row).mean();
+    case Reduce::Kind::kProduct:
+      return fold_row(x, row, [](float a, float b) { return a * b; });
+    case Reduce::Kind::kMin:
+      return fold_row(x, row, kSmaller);
+    case Reduce::Kind::kMax:
+      break;
+  }
+  return fold_row(x, row, kLarger);
+}
+
+void reduce(Reduce::Kind kind, Matrix x, float* y) {
+  for (std::size_t row = 0; row < x.rows; ++row) y[row] = reduce_row(kind, x, row);
+}
+
+void layer_norm(LayerNorm norm, Matrix x, float* y) {
+  for (std::size_t row = 0; row < x.rows; ++row) {
+    const auto distances = row_of(x, row) - (norm.centred ? row_of(x, row).mean() : 0);
+    const float deviation = __builtin_sqrtf(distances.square().mean() + norm.epsilon);
+    view(y + row * x.width, x.width) = distances * (1 / deviation);
+  }
+}
+
 }  // namespace
 
-const Kernels DENSERUN_KERNELS{kLanes, kPanelWidth, dense,   activate,
-                               affine, arithmetic,  softmax, argmax};
+const Kernels DENSERUN_KERNELS{kLanes,     kPanelWidth, dense,  activate, affine,
+                               arithmetic, softmax,     argmax, reduce,   layer_norm};
 
 }  // namespace denserun

@@ -37,6 +37,8 @@ struct Kernels {
   void (*arithmetic)(Arithmetic::Kind kind, Matrix a, Matrix b, float* y);
   void (*softmax)(bool logarithm, Matrix x, float* y);
   void (*argmax)(Matrix x, float* y);
+  void (*reduce)(Reduce::Kind kind, Matrix x, float* y);
+  void (*layer_norm)(LayerNorm norm, Matrix x, float* y);
 };
 
 // Only those for the build's architecture are defined.

@@ -63,8 +63,10 @@ class Device {
   [[nodiscard]] int drain() const;
 
  private:
-  static constexpr std::array kKernelNames{ActivateArguments::kKernel, ArithmeticArguments::kKernel,
-                                           SoftmaxArguments::kKernel, ArgMaxArguments::kKernel};
+  static constexpr std::array kKernelNames{
+      ActivateArguments::kKernel,  ArithmeticArguments::kKernel, SoftmaxArguments::kKernel,
+      ArgMaxArguments::kKernel,    CopyArguments::kKernel,       ReduceArguments::kKernel,
+      LayerNormArguments::kKernel, LookupArguments::kKernel};
 
   void reach(Stage stage);
   int identify_device(int ordinal);

@@ -3,12 +3,15 @@
 #include "backend/footprint.hpp"
 #include "backend/staging.hpp"
 #include "model/scratch_plan.hpp"
+#include "support/overloaded.hpp"
 
 namespace denserun::cuda {
 namespace {
 
-static_assert(static_cast<unsigned>(ArithmeticArguments::Kind::kDivide) ==
-              static_cast<unsigned>(Arithmetic::Kind::kDivide));
+static_assert(static_cast<unsigned>(ArithmeticArguments::Kind::kMask) ==
+              static_cast<unsigned>(Arithmetic::Kind::kMask));
+static_assert(static_cast<unsigned>(ReduceArguments::Kind::kMax) ==
+              static_cast<unsigned>(Reduce::Kind::kMax));
 
 /// The computed values come first, then the inputs; a padded product takes the last columns.
 std::vector<std::size_t> scratch_columns(const Graph& graph) {
@@ -40,27 +43,38 @@ class GpuModel::Pass {
 
   void queue(ValueId value) const {
     const Node& node = model_.graph_.nodes()[value];
-    if (node.operands.empty()) return;
-    const Step step{node, model_.offsets_[value], memory_of(node.operands[0]),
-                    model_.graph_.width(node.operands[0]), memory_of(value)};
+    const Step step{node, model_.offsets_[value], job_.rows * node.groups, memory_of(value),
+                    node.group_width()};
     try {
       std::visit([&](const auto& operation) { queue(operation, step); }, node.operation);
     } catch (StepFailed& failed) {
       failed.fault.layer = value;
-      failed.fault.layer_inputs = static_cast<std::uint32_t>(step.x_width);
-      failed.fault.layer_outputs = static_cast<std::uint32_t>(node.width);
+      failed.fault.layer_inputs =
+          static_cast<std::uint32_t>(node.operands.empty() ? 0 : operand(step).width);
+      failed.fault.layer_outputs = static_cast<std::uint32_t>(step.width);
       throw;
     }
   }
 
  private:
+  /// A node, with each of its groups taken as a row.
   struct Step {
     const Node& node;
     const Offsets& offsets;
-    const float* x;
-    std::size_t x_width;
+    std::size_t rows;
     float* y;
+    std::size_t width;
   };
+
+  struct Operand {
+    const float* values;
+    std::size_t width;
+  };
+
+  [[nodiscard]] Operand operand(const Step& step, std::size_t index = 0) const {
+    const ValueId value = step.node.operands[index];
+    return {memory_of(value), model_.graph_.width(value) / step.node.groups};
+  }
 
   [[nodiscard]] float* column(std::size_t index) const {
     return scratch_ + index * round_up(job_.rows, kScratchRowMultiple);
@@ -70,52 +84,95 @@ class GpuModel::Pass {
     return model_.constants_.data() + offset;
   }
 
-  void activate(const Step& step, const float* scale, const float* shift,
+  void activate(const Step& step, Operand x, const float* scale, const float* shift,
                 Activation activation) const {
-    device_.launch(job_.rows * step.node.width,
-                   ActivateArguments{step.x, step.x_width, scale, shift, step.y, job_.rows,
-                                     step.node.width, activation});
+    device_.launch(step.rows * step.width,
+                   ActivateArguments{x.values, x.width, scale, shift, step.y, step.rows, step.width,
+                                     activation});
+  }
+
+  void copy(const CopyArguments& arguments) const {
+    device_.launch(arguments.rows * arguments.width, arguments);
   }
 
   /// cuBLAS may send a one-wide GEMM to its GEMV kernels, so avoiding those takes padding. A padded
   /// row holds whatever was in the scratch, and nothing reads its result.
   void queue(const Dense& dense, const Step& step) const {
-    Device::Product product{
-        step.x, constant(step.offsets.factors), step.y, job_.rows, step.x_width, step.node.width};
+    const Operand x = operand(step);
+    Device::Product product{x.values,  constant(step.offsets.factors), step.y, step.rows, x.width,
+                            step.width};
     if (job_.avoid_gemv && product.rows == 1) product.rows = 2;
     if (job_.avoid_gemv && product.outputs == 1) {
       product.weights = constant(step.offsets.padded_weights);
       product.outputs = kPaddedColumns;
-      product.y = column(model_.scratch_width_ - kPaddedColumns);
+      product.y = column(model_.scratch_width_ - kPaddedColumns * step.node.groups);
     }
     device_.multiply(product);
-    activate({step.node, step.offsets, product.y, product.outputs, step.y}, nullptr,
-             constant(step.offsets.terms), dense.activation);
+    activate(step, {product.y, product.outputs}, nullptr, constant(step.offsets.terms),
+             dense.activation);
   }
 
   void queue(const Activate& operation, const Step& step) const {
-    activate(step, nullptr, nullptr, operation.activation);
+    activate(step, operand(step), nullptr, nullptr, operation.activation);
   }
 
   void queue(const Affine& /*affine*/, const Step& step) const {
-    activate(step, constant(step.offsets.factors), constant(step.offsets.terms), {});
+    activate(step, operand(step), constant(step.offsets.factors), constant(step.offsets.terms), {});
   }
 
   void queue(const Arithmetic& arithmetic, const Step& step) const {
-    const ValueId b = step.node.operands[1];
-    device_.launch(job_.rows * step.node.width,
-                   ArithmeticArguments{step.x, step.x_width, memory_of(b), model_.graph_.width(b),
-                                       step.y, job_.rows, step.node.width,
-                                       static_cast<ArithmeticArguments::Kind>(arithmetic.kind)});
+    const Operand a = operand(step, 0);
+    const Operand b = operand(step, 1);
+    device_.launch(
+        step.rows * step.width,
+        ArithmeticArguments{a.values, a.width, b.values, b.width, step.y, step.rows, step.width,
+                            static_cast<ArithmeticArguments::Kind>(arithmetic.kind)});
   }
 
   void queue(const Softmax& softmax, const Step& step) const {
-    device_.launch(job_.rows,
-                   SoftmaxArguments{step.x, step.y, job_.rows, step.x_width, softmax.logarithm});
+    device_.launch(step.rows, SoftmaxArguments{operand(step).values, step.y, step.rows, step.width,
+                                               softmax.logarithm});
   }
 
   void queue(const ArgMax& /*argmax*/, const Step& step) const {
-    device_.launch(job_.rows, ArgMaxArguments{step.x, step.y, job_.rows, step.x_width});
+    const Operand x = operand(step);
+    device_.launch(step.rows, ArgMaxArguments{x.values, step.y, step.rows, x.width});
+  }
+
+  void queue(const Fill& /*fill*/, const Step& step) const {
+    copy({constant(step.offsets.factors), 0, nullptr, step.y, step.width, step.rows, step.width});
+  }
+
+  void queue(const Concat& /*concat*/, const Step& step) const {
+    float* y = step.y;
+    for (std::size_t i = 0; i < step.node.operands.size(); ++i) {
+      const Operand x = operand(step, i);
+      copy({x.values, x.width, nullptr, y, step.width, step.rows, x.width});
+      y += x.width;
+    }
+  }
+
+  void queue(const Select& /*select*/, const Step& step) const {
+    const Operand x = operand(step);
+    copy({x.values, x.width, constant(step.offsets.factors), step.y, step.width, step.rows,
+          step.width});
+  }
+
+  void queue(const Reduce& reduce, const Step& step) const {
+    const Operand x = operand(step);
+    device_.launch(step.rows, ReduceArguments{x.values, step.y, step.rows, x.width,
+                                              static_cast<ReduceArguments::Kind>(reduce.kind)});
+  }
+
+  void queue(const LayerNorm& norm, const Step& step) const {
+    device_.launch(step.rows, LayerNormArguments{operand(step).values, step.y, step.rows,
+                                                 step.width, norm.epsilon, norm.centred});
+  }
+
+  void queue(const Lookup& lookup, const Step& step) const {
+    device_.launch(step.rows * step.width,
+                   LookupArguments{operand(step).values, constant(step.offsets.factors),
+                                   lookup.entries(), step.y, step.rows, step.width});
   }
 
   void queue(const Input& /*input*/, const Step& /*step*/) const {}
@@ -139,17 +196,29 @@ std::size_t GpuModel::place(std::span<const float> values) {
   return arrays_.back().offset;
 }
 
+std::size_t GpuModel::place_derived(std::vector<float> values) {
+  return place(derived_arrays_.emplace_back(std::move(values)));
+}
+
 GpuModel::Offsets GpuModel::place_constants(const Node& node) {
-  if (const auto* affine = std::get_if<Affine>(&node.operation)) {
-    return {place(affine->scale), place(affine->shift)};
-  }
-  const auto* dense = std::get_if<Dense>(&node.operation);
-  if (dense == nullptr) return {};
-  Offsets offsets{place(dense->weights), place(dense->bias)};
-  if (node.width == 1) {
-    offsets.padded_weights = place(padded_weights_.emplace_back(pad_with_zeros(dense->weights)));
-  }
-  return offsets;
+  const Overloaded place_each{
+      [&](const Dense& dense) {
+        Offsets offsets{place(dense.weights), place(dense.bias)};
+        if (dense.bias.size() == 1)
+          offsets.padded_weights = place_derived(pad_with_zeros(dense.weights));
+        return offsets;
+      },
+      [&](const Affine& affine) {
+        return Offsets{place(affine.scale), place(affine.shift)};
+      },
+      [&](const Fill& fill) { return Offsets{place(fill.values)}; },
+      [&](const Select& select) {
+        return Offsets{place_derived({select.columns.begin(), select.columns.end()})};
+      },
+      [&](const Lookup& lookup) { return Offsets{place(lookup.table)}; },
+      [](const auto& /*other*/) { return Offsets{}; },
+  };
+  return std::visit(place_each, node.operation);
 }
 
 std::size_t GpuModel::scratch_floats(std::size_t rows) const {

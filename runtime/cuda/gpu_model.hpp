@@ -26,7 +26,7 @@ class GpuModel {
 
   /// Where a node's arrays start among the constants.
   struct Offsets {
-    std::size_t factors = 0;  // Weights or scale.
+    std::size_t factors = 0;  // Weights or scale, or the only array.
     std::size_t terms = 0;    // Bias or shift.
     std::size_t padded_weights = 0;
   };
@@ -37,12 +37,13 @@ class GpuModel {
   };
 
   std::size_t place(std::span<const float> values);
+  std::size_t place_derived(std::vector<float> values);
   Offsets place_constants(const Node& node);
 
   Graph graph_;
   std::size_t scratch_width_;
   std::vector<std::size_t> scratch_columns_;  // By value.
-  std::vector<std::vector<float>> padded_weights_;
+  std::vector<std::vector<float>> derived_arrays_;
   std::vector<Array> arrays_;
   std::vector<Offsets> offsets_;  // By value.
   std::size_t constant_floats_ = 0;

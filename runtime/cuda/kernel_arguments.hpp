@@ -26,7 +26,18 @@ struct ActivateArguments {
 /// One thread per value. An operand's width is `width` or one.
 struct ArithmeticArguments {
   static constexpr const char* kKernel = "denserun_arithmetic";
-  enum class Kind : unsigned { kAdd, kSubtract, kMultiply, kDivide };
+  enum class Kind : unsigned {
+    kAdd,
+    kSubtract,
+    kMultiply,
+    kDivide,
+    kPower,
+    kMin,
+    kMax,
+    kGreater,
+    kEqual,
+    kMask
+  };
   const float* a;
   Index a_width;
   const float* b;
@@ -51,6 +62,51 @@ struct SoftmaxArguments {
 struct ArgMaxArguments {
   static constexpr const char* kKernel = "denserun_argmax";
   const float* x;
+  float* y;
+  Index rows;
+  Index width;
+};
+
+/// One thread per value copied.
+struct CopyArguments {
+  static constexpr const char* kKernel = "denserun_copy";
+  const float* x;
+  Index x_stride;        ///< Zero repeats one row.
+  const float* columns;  ///< The column of x for each of y, or null for the first `width`.
+  float* y;
+  Index y_stride;
+  Index rows;
+  Index width;
+};
+
+/// One thread per row.
+struct ReduceArguments {
+  static constexpr const char* kKernel = "denserun_reduce";
+  enum class Kind : unsigned { kSum, kMean, kProduct, kMin, kMax };
+  const float* x;
+  float* y;
+  Index rows;
+  Index width;
+  Kind kind;
+};
+
+/// One thread per row.
+struct LayerNormArguments {
+  static constexpr const char* kKernel = "denserun_layer_norm";
+  const float* x;
+  float* y;
+  Index rows;
+  Index width;
+  float epsilon;
+  bool centred;
+};
+
+/// One thread per value of y.
+struct LookupArguments {
+  static constexpr const char* kKernel = "denserun_lookup";
+  const float* indices;
+  const float* table;
+  Index entries;
   float* y;
   Index rows;
   Index width;

@@ -20,6 +20,11 @@ DENSERUN_DEVICE float at_most(float x, float highest) { return x > highest ? hig
 DENSERUN_DEVICE float magnitude(float x) { return x < 0 ? -x : x; }
 DENSERUN_DEVICE float sigmoid(float x) { return 1 / (1 + exponential(-x)); }
 
+DENSERUN_DEVICE bool is_nan(float x) { return __builtin_isnan(x) != 0; }
+DENSERUN_DEVICE bool is_whole(float x) { return __builtin_rintf(x) == x; }
+DENSERUN_DEVICE float smaller(float a, float b) { return a < b || is_nan(a) ? a : b; }
+DENSERUN_DEVICE float larger(float a, float b) { return a > b || is_nan(a) ? a : b; }
+
 /// Near zero the closed form would cancel to a few digits, so the series takes over.
 DENSERUN_DEVICE float hyperbolic_tangent(float x) {
   if (!(magnitude(x) < 0.125F)) return 2 * sigmoid(2 * x) - 1;
@@ -27,16 +32,35 @@ DENSERUN_DEVICE float hyperbolic_tangent(float x) {
   return x * (1 + square * (-1.0F / 3 + square * (2.0F / 15 - square * (17.0F / 315))));
 }
 
-/// Uses Abramowitz and Stegun's formula 7.1.26 for erfc, which is within 1.5e-7.
-DENSERUN_DEVICE float gelu(float x) {
-  const float size = at_most(magnitude(x), 10);
-  const float t = 1 / (1 + 0.23164189F * size);
+/// erfc(x) for x of zero or more, by Abramowitz and Stegun's formula 7.1.26: within 1.5e-7.
+DENSERUN_DEVICE float error_complement(float x) {
+  const float t = 1 / (1 + 0.3275911F * x);
   float series = 1.061405429F;
   series = series * t - 1.453152027F;
   series = series * t + 1.421413741F;
   series = series * t - 0.284496736F;
   series = series * t + 0.254829592F;
-  return at_least(x, 0) - 0.5F * size * series * t * exponential(-0.5F * size * size);
+  return series * t * exponential(-x * x);
+}
+
+DENSERUN_DEVICE float gelu(float x) {
+  const float size = at_most(magnitude(x), 10);
+  return at_least(x, 0) - 0.5F * size * error_complement(0.707106781F * size);
+}
+
+/// tanh(log(1 + e)) is n / (n + 2), where n is e * (e + 2).
+DENSERUN_DEVICE float mish(float x) {
+  const float e = exponential(at_most(x, 20));
+  const float n = e * (e + 2);
+  return x * (n / (n + 2));
+}
+
+DENSERUN_DEVICE float power(float a, float b) {
+  if (b == 0 || a == 1) return 1;
+  const float size = a == -1 ? 1 : power_of_two(b * log_base_two(magnitude(a)));
+  if (!(a < 0)) return size;
+  if (is_whole(b)) return is_whole(b / 2) ? size : -size;
+  return __builtin_isinf(a) != 0 ? size : __builtin_nanf("");
 }
 
 DENSERUN_DEVICE float activate(Activation activation, float x) {
@@ -64,15 +88,60 @@ DENSERUN_DEVICE float activate(Activation activation, float x) {
       return gelu(x);
     case Kind::kGeluTanh:
       return x * sigmoid(x * (1.5957691216F + 0.0713548163F * x * x));
+    case Kind::kMish:
+      return mish(x);
+    case Kind::kAbs:
+      return magnitude(x);
+    case Kind::kExp:
+      return exponential(x);
+    case Kind::kLog:
+      return logarithm(x);
+    case Kind::kSqrt:
+      return __builtin_sqrtf(x);
+    case Kind::kErf:
+      return x < 0 ? error_complement(-x) - 1 : 1 - error_complement(x);
   }
   return x;
 }
 
 DENSERUN_DEVICE float combine(ArithmeticArguments::Kind kind, float a, float b) {
   using Kind = ArithmeticArguments::Kind;
-  if (kind == Kind::kAdd) return a + b;
-  if (kind == Kind::kSubtract) return a - b;
-  return kind == Kind::kMultiply ? a * b : a / b;
+  switch (kind) {
+    case Kind::kAdd:
+      return a + b;
+    case Kind::kSubtract:
+      return a - b;
+    case Kind::kMultiply:
+      return a * b;
+    case Kind::kDivide:
+      return a / b;
+    case Kind::kPower:
+      return power(a, b);
+    case Kind::kMin:
+      return smaller(a, b);
+    case Kind::kMax:
+      return larger(a, b);
+    case Kind::kGreater:
+      return a > b ? 1 : 0;
+    case Kind::kEqual:
+      return a == b ? 1 : 0;
+    case Kind::kMask:
+      break;
+  }
+  return a == 0 ? 0 : b;
+}
+
+DENSERUN_DEVICE float reduce(ReduceArguments::Kind kind, const float* x, Index first, Index width) {
+  using Kind = ReduceArguments::Kind;
+  float result = load(x, first);
+  for (Index i = first + 1; i < first + width; ++i) {
+    const float next = load(x, i);
+    if (kind == Kind::kSum || kind == Kind::kMean) result += next;
+    if (kind == Kind::kProduct) result *= next;
+    if (kind == Kind::kMin) result = smaller(result, next);
+    if (kind == Kind::kMax) result = larger(result, next);
+  }
+  return kind == Kind::kMean ? result / static_cast<float>(width) : result;
 }
 
 }  // namespace
@@ -117,13 +186,58 @@ DENSERUN_KERNEL void denserun_argmax(ArgMaxArguments job) {
   if (row >= job.rows) return;
   Index best = 0;
   float largest = load(job.x, row * job.width);
-  for (Index column = 1; column < job.width && __builtin_isnan(largest) == 0; ++column) {
+  for (Index column = 1; column < job.width && !is_nan(largest); ++column) {
     const float score = load(job.x, row * job.width + column);
     if (score <= largest) continue;
     best = column;
     largest = score;
   }
   store(job.y, row, static_cast<float>(best));
+}
+
+DENSERUN_KERNEL void denserun_copy(CopyArguments job) {
+  const Index index = thread_index();
+  const Index row = index / job.width;
+  const Index column = index % job.width;
+  if (row >= job.rows) return;
+  const Index source =
+      job.columns == nullptr ? column : static_cast<Index>(load(job.columns, column));
+  store(job.y, row * job.y_stride + column, load(job.x, row * job.x_stride + source));
+}
+
+DENSERUN_KERNEL void denserun_reduce(ReduceArguments job) {
+  const Index row = thread_index();
+  if (row < job.rows) store(job.y, row, reduce(job.kind, job.x, row * job.width, job.width));
+}
+
+DENSERUN_KERNEL void denserun_layer_norm(LayerNormArguments job) {
+  const Index row = thread_index();
+  if (row >= job.rows) return;
+  const Index first = row * job.width;
+  const Index last = first + job.width;
+  const float centre =
+      job.centred ? reduce(ReduceArguments::Kind::kMean, job.x, first, job.width) : 0;
+  float squares = 0;
+  for (Index i = first; i < last; ++i) {
+    const float distance = load(job.x, i) - centre;
+    squares += distance * distance;
+  }
+  const float deviation = __builtin_sqrtf(squares / static_cast<float>(job.width) + job.epsilon);
+  for (Index i = first; i < last; ++i) store(job.y, i, (load(job.x, i) - centre) / deviation);
+}
+
+DENSERUN_KERNEL void denserun_lookup(LookupArguments job) {
+  const Index index = thread_index();
+  const Index row = index / job.width;
+  if (row >= job.rows) return;
+  const auto count = static_cast<float>(job.entries);
+  const float whole = __builtin_rintf(load(job.indices, row));
+  float value = __builtin_nanf("");
+  if (whole >= -count && whole < count) {
+    const auto entry = static_cast<Index>(whole < 0 ? whole + count : whole);
+    value = load(job.table, entry * job.width + index % job.width);
+  }
+  store(job.y, index, value);
 }
 
 }  // namespace denserun::cuda

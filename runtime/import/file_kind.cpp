@@ -23,7 +23,7 @@ constexpr std::array kForeignFiles{
     Signature{0, "GGUF", "a GGUF model"},
     Signature{4, "TFL3", "a TensorFlow Lite model"},
     Signature{1, "NUMPY", "a NumPy array; inputs are given with -i"},
-    Signature{6, "\0\0{\""sv, "a safetensors file; export the model to ONNX"},
+
     Signature{0, "version https://git-lfs",
               "a Git LFS pointer; fetch the file with `git lfs pull`"},
 };
@@ -47,9 +47,12 @@ FileKind identify(std::string_view bytes) {
       malformed("this is ", description);
     }
   }
+  // The length of a JSON header, in 64 bits, and then that header.
+  if (bytes.size() > 8 && bytes.substr(4, 5) == "\0\0\0\0{"sv) return FileKind::kSafetensors;
   // ONNX has no magic, but every writer starts with ir_version, which is field 1.
   constexpr char kIrVersionTag = 0x08;
-  if (bytes[0] != kIrVersionTag) malformed("this is neither a denserun model nor an ONNX file");
+  if (bytes[0] != kIrVersionTag)
+    malformed("this is not a denserun model, an ONNX file or a safetensors file");
   return FileKind::kOnnx;
 }
 

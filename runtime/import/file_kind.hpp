@@ -4,7 +4,7 @@
 
 namespace denserun {
 
-enum class FileKind { kModelFile, kOnnx };
+enum class FileKind { kModelFile, kOnnx, kSafetensors };
 
 /// Tells a model's format from its first bytes. For anything else it throws Error (kBadModel),
 /// saying what the file seems to be.

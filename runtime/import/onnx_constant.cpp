@@ -2,30 +2,16 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 
+#include "import/stored_values.hpp"
 #include "model/refusal.hpp"
 #include "support/file.hpp"
+#include "support/half.hpp"
 
 namespace denserun::onnx {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// cuBLAS indexes an operand with 32-bit integers.
-constexpr std::size_t kMostElements = (std::size_t{1} << 31) - 1;
-
-std::size_t count_elements(const TensorProto& tensor) {
-  std::size_t count = 1;
-  for (const std::int64_t dim : tensor.dims) {
-    if (dim < 0) malformed("a dimension is negative");
-    const auto size = static_cast<std::size_t>(dim);
-    if (size > kMostElements || (count *= size) > kMostElements) {
-      unsupported("it has more than ", kMostElements, " values");
-    }
-  }
-  return count;
-}
 
 std::uint64_t external_number(const TensorProto& tensor, std::string_view key,
                               std::uint64_t if_absent) {
@@ -72,46 +58,62 @@ std::string read_external_data(const TensorProto& tensor, const ModelFolder& fol
 }
 
 /// The values of a tensor whose elements are `Stored`, from whichever field holds them.
-template <class Stored, class Held>
-std::vector<Held> decode_values(const TensorProto& tensor, const std::vector<Held>& typed_field,
-                                const ModelFolder& folder) {
-  const std::size_t count = count_elements(tensor);
+template <class Stored, class Held, class Convert>
+Tensor decode_as(const TensorProto& tensor, const std::vector<Held>& typed_field,
+                 const ModelFolder& folder, Convert convert) {
+  const Shape shape = make_integer_list(tensor.dims).integers();
+  const std::size_t size = count_values(shape) * sizeof(Stored);
+  if (is_integer(tensor.type))
+    require_within(count_values(shape), kMaxWidth, "integers in a tensor");
   std::string external;
-  if (tensor.is_external) external = read_external_data(tensor, folder, count * sizeof(Stored));
+  if (tensor.is_external) external = read_external_data(tensor, folder, size);
   const std::string_view raw = tensor.is_external ? external : tensor.raw_data;
-  if (raw.empty() && typed_field.size() == count) return typed_field;
-  if (raw.size() != count * sizeof(Stored)) {
-    malformed("its data does not fit its shape of ", count_of(count, "value"));
-  }
-  std::vector<Held> values(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    Stored stored{};
-    std::memcpy(&stored, &raw[i * sizeof stored], sizeof stored);
-    values[i] = static_cast<Held>(stored);
-  }
-  return values;
+  if (raw.size() % sizeof(Stored) != 0) malformed("its data ends within a value");
+  auto values = read_stored<Stored>(raw, convert);
+  for (const Held held : typed_field) values.push_back(convert(static_cast<Stored>(held)));
+  return make_constant(shape, std::move(values));
 }
 
-Constant decode(const TensorProto& tensor, const ModelFolder& folder) {
-  std::vector<std::size_t> shape(tensor.dims.begin(), tensor.dims.end());
+template <class Stored>
+Tensor decode_integers(const TensorProto& tensor, const ModelFolder& folder) {
+  const auto to_size = [](Stored value) { return Size{static_cast<std::int64_t>(value)}; };
+  return decode_as<Stored>(tensor, tensor.integers, folder, to_size);
+}
+
+Tensor decode(const TensorProto& tensor, const ModelFolder& folder) {
   switch (tensor.type) {
     case DataType::kFloat:
-      return {shape, decode_values<float>(tensor, tensor.floats, folder), {}};
+      return decode_as<float>(tensor, tensor.floats, folder, kToFloat);
     case DataType::kDouble:
-      return {shape, decode_values<double>(tensor, tensor.floats, folder), {}};
+      return decode_as<double>(tensor, tensor.floats, folder, kToFloat);
+    case DataType::kFloat16:
+      return decode_as<std::uint16_t>(tensor, tensor.integers, folder, from_float16);
+    case DataType::kBfloat16:
+      return decode_as<std::uint16_t>(tensor, tensor.integers, folder, from_bfloat16);
+    case DataType::kBool:
+    case DataType::kUint8:
+      return decode_integers<std::uint8_t>(tensor, folder);
+    case DataType::kInt8:
+      return decode_integers<std::int8_t>(tensor, folder);
+    case DataType::kUint16:
+      return decode_integers<std::uint16_t>(tensor, folder);
+    case DataType::kInt16:
+      return decode_integers<std::int16_t>(tensor, folder);
+    case DataType::kUint32:
+      return decode_integers<std::uint32_t>(tensor, folder);
     case DataType::kInt32:
-      return {shape, {}, decode_values<std::int32_t>(tensor, tensor.integers, folder)};
+      return decode_integers<std::int32_t>(tensor, folder);
     case DataType::kInt64:
-      return {shape, {}, decode_values<std::int64_t>(tensor, tensor.integers, folder)};
+      return decode_integers<std::int64_t>(tensor, folder);
     default:
-      unsupported("its element type is ONNX's number ", static_cast<int>(tensor.type),
-                  "; float, double, int32 and int64 are supported");
+      unsupported("its element type, ONNX's number ", static_cast<int>(tensor.type),
+                  ", is not supported");
   }
 }
 
 }  // namespace
 
-Constant decode_constant(const TensorProto& tensor, const ModelFolder& folder) {
+Tensor decode_constant(const TensorProto& tensor, const ModelFolder& folder) {
   try {
     return decode(tensor, folder);
   } catch (const Error& error) {

@@ -1,11 +1,10 @@
 #include "import/onnx_import.hpp"
 
 #include <algorithm>
-#include <set>
-#include <unordered_map>
+#include <exception>
 #include <unordered_set>
 
-#include "import/onnx_operators.hpp"
+#include "import/onnx_translation.hpp"
 #include "model/fusion.hpp"
 #include "model/refusal.hpp"
 
@@ -15,16 +14,21 @@ namespace {
 
 constexpr std::int64_t kOldestOpset = 6;
 
-using Names = std::unordered_set<std::string_view>;
-using Symbols = std::unordered_map<std::string_view, Symbol>;
+void choose_outputs(ModelProto& model, const std::vector<std::string>& chosen) {
+  std::vector<std::string_view> names;
+  for (const ValueInfoProto& output : model.outputs) names.push_back(output.name);
+  std::vector<ValueInfoProto> kept;
+  for (const std::size_t i : find_outputs(names, chosen)) kept.push_back(model.outputs[i]);
+  model.outputs = std::move(kept);
+}
 
 /// Drops the nodes and initializers that no output needs, and the inputs that are initializers.
 void prune(ModelProto& model) {
-  Names initializers;
+  std::unordered_set<std::string_view> initializers;
   for (const TensorProto& tensor : model.initializers) initializers.insert(tensor.name);
   std::erase_if(model.inputs, [&](const auto& input) { return initializers.contains(input.name); });
 
-  Names needed;
+  std::unordered_set<std::string_view> needed;
   for (const ValueInfoProto& output : model.outputs) needed.insert(output.name);
   const auto is_needed = [&](std::string_view name) {
     return !name.empty() && needed.contains(name);
@@ -41,107 +45,56 @@ void prune(ModelProto& model) {
   std::erase_if(model.initializers, [&](const auto& tensor) { return !is_needed(tensor.name); });
 }
 
-void require_known_operators(const ModelProto& model) {
-  std::set<std::string> unknown;
-  for (const NodeProto& node : model.nodes) {
-    if (find_translator(node) != nullptr) continue;
-    const std::string domain = is_default_domain(node.domain) ? "" : cat(node.domain, '.');
-    unknown.insert(printable(cat(domain, node.op_type)));
-  }
-  if (!unknown.empty()) unsupported("unsupported ONNX operators: ", join(unknown, ", "));
+/// A model of scikit-learn's operators alone may name no opset for the others.
+void check_opset(const ModelProto& model) {
+  const auto is_standard = [](const NodeProto& node) { return is_default_domain(node.domain); };
+  if (!model.nodes.empty() && std::ranges::none_of(model.nodes, is_standard)) return;
   if (model.opset == 0) malformed("the ONNX file names no opset; it may be cut short");
   if (model.opset < kOldestOpset) {
     unsupported("ONNX opset ", model.opset, " is older than ", kOldestOpset, "; export it again");
   }
 }
 
-/// The most axes that could count rows: all but the last, as far as the inputs agree on them.
-std::size_t most_leading_axes(const std::vector<ValueInfoProto>& inputs) {
-  std::size_t leading = 1;
-  const auto shares_next_axis = [&](const ValueInfoProto& input) {
-    return leading + 1 < input.dims.size() && input.dims[leading] == inputs[0].dims[leading];
-  };
-  while (std::ranges::all_of(inputs, shares_next_axis)) ++leading;
-  return leading;
+void check_inputs(const ModelProto& model) {
+  if (model.inputs.empty()) unsupported("the ONNX graph has no input");
+  require_within(model.inputs.size(), kMaxPorts, "inputs");
+  for (const ValueInfoProto& input : model.inputs) {
+    if (input.dims.empty())
+      unsupported("input ", quote(input.name), " declares no shape, or is a scalar");
+    require_within(input.dims.size(), kMaxRank, "axes in a tensor");
+  }
 }
 
-/// One attempt to read the model as row-wise.
-class Translation {
- public:
-  Translation(const ModelProto& model, const ModelFolder& folder, Symbols initializers)
-      : model_(model), folder_(folder), symbols_(std::move(initializers)) {}
-
-  /// Treats the first `leading` axes of every input as rows.
-  Graph run(std::size_t leading) {
-    for (const ValueInfoProto& input : model_.inputs) add_input(input, leading);
-    for (const NodeProto& node : model_.nodes) add_node(node);
-    for (const ValueInfoProto& output : model_.outputs) add_output(output.name);
-    return fuse(graph_);
-  }
-
-  /// How far run() got.
-  [[nodiscard]] std::size_t progress() const { return symbols_.size(); }
-
- private:
-  void add_input(const ValueInfoProto& input, std::size_t leading) {
-    const std::string name = quote(input.name);
-    if (input.type != DataType::kFloat) unsupported("input ", name, " is not a tensor of float32");
-    if (input.dims.empty()) unsupported("input ", name, " declares no batch axis");
-    TensorSpec spec{std::string(input.name), ElementType::kFloat32, {}};
-    for (std::size_t axis = leading; axis < input.dims.size(); ++axis) {
-      if (input.dims[axis] <= 0)
-        unsupported("axis ", axis, " of input ", name, " has no fixed size");
-      spec.row_shape.push_back(static_cast<std::size_t>(input.dims[axis]));
-    }
-    Rows rows{graph_.add_input(spec), input.dims, spec.row_shape};
-    rows.leading.resize(leading);
-    symbols_[input.name] = rows;
-  }
-
-  void add_node(const NodeProto& node) try {
-    if (node.outputs.size() != 1) malformed("it must have exactly one output");
-    NodeContext context{node, {}, model_.opset, folder_, graph_};
-    for (const std::string_view name : node.inputs) {
-      context.inputs.push_back(name.empty() ? Symbol() : find(name));
-    }
-    symbols_[node.outputs[0]] = find_translator(node)(context);
-  } catch (const Error& error) {
-    const std::string_view name = node.name.empty() ? node.outputs[0] : node.name;
-    throw Error(error.code(), cat(node.op_type, " node ", quote(name), ": ", error.what()));
-  }
-
-  void add_output(std::string_view name) {
-    const auto* rows = std::get_if<Rows>(&find(name));
-    if (rows == nullptr) unsupported("output ", quote(name), " does not depend on any input");
-    graph_.add_output({std::string(name), rows->type, rows->row_shape}, rows->value);
-  }
-
-  const Symbol& find(std::string_view name) const {
-    const auto found = symbols_.find(name);
-    if (found == symbols_.end()) malformed(quote(name), " is used before anything defines it");
-    return found->second;
-  }
-
-  const ModelProto& model_;
-  const ModelFolder& folder_;
-  Symbols symbols_;
-  Graph graph_;
-};
-
 /// The file does not say which axes are rows: (batch, 28, 28) may be images to flatten or time
-/// steps to score. So the smallest rows are tried first, and the attempt that got furthest explains
-/// a refusal.
-Graph translate(const ModelProto& model, const ModelFolder& folder) {
-  Symbols initializers;
-  for (const TensorProto& tensor : model.initializers) {
-    initializers[tensor.name] = std::make_shared<Constant>(decode_constant(tensor, folder));
+/// steps to score, and (5) may be five rows or one. These are the numbers of leading axes to try,
+/// smallest rows first.
+std::vector<std::size_t> ways_to_count_rows(const std::vector<ValueInfoProto>& inputs) {
+  std::vector<std::size_t> ways{1};
+  for (std::size_t axis = 1;; ++axis) {
+    const auto shares_axis = [&](const ValueInfoProto& input) {
+      return axis + 1 < input.dims.size() && input.dims[axis] == inputs[0].dims[axis];
+    };
+    if (!std::ranges::all_of(inputs, shares_axis)) break;
+    if (inputs[0].dims[axis] != 1) ways.insert(ways.begin(), axis + 1);
   }
+  const auto may_be_one_row = [](const ValueInfoProto& input) {
+    return input.dims[0] == 1 || (input.dims.size() == 1 && input.dims[0] > 0);
+  };
+  const auto is_list = [](const ValueInfoProto& input) { return input.dims.size() == 1; };
+  if (std::ranges::all_of(inputs, may_be_one_row) && std::ranges::any_of(inputs, is_list))
+    ways.push_back(0);
+  return ways;
+}
+
+/// Of the ways that fail, the one that got furthest explains the refusal.
+Imported translate(const ModelProto& model, const ModelFolder& folder) {
+  Initializers initializers(model, folder);
   std::exception_ptr refusal;
   std::size_t furthest = 0;
-  for (std::size_t leading = most_leading_axes(model.inputs); leading > 0; --leading) {
-    Translation translation(model, folder, initializers);
+  for (const std::size_t leading : ways_to_count_rows(model.inputs)) {
+    Translation translation(model, folder, initializers, leading);
     try {
-      return translation.run(leading);
+      return translation.run();
     } catch (const Error&) {
       if (translation.progress() < furthest) continue;
       furthest = translation.progress();
@@ -154,12 +107,14 @@ Graph translate(const ModelProto& model, const ModelFolder& folder) {
 }  // namespace
 }  // namespace onnx
 
-Graph import_onnx(std::string_view bytes, const onnx::ModelFolder& folder) {
+Imported import_onnx(std::string_view bytes, const onnx::ModelFolder& folder,
+                     const std::vector<std::string>& outputs) {
   onnx::ModelProto model = onnx::parse_model(bytes);
-  onnx::prune(model);
   if (model.outputs.empty()) malformed("the ONNX file has no graph with outputs");
-  if (model.inputs.empty()) unsupported("the ONNX graph has no input");
-  onnx::require_known_operators(model);
+  if (!outputs.empty()) onnx::choose_outputs(model, outputs);
+  onnx::prune(model);
+  onnx::check_opset(model);
+  onnx::check_inputs(model);
   return onnx::translate(model, folder);
 }
 

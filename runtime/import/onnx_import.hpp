@@ -1,13 +1,17 @@
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
+#include "import/imported.hpp"
 #include "import/onnx_constant.hpp"
-#include "model/graph.hpp"
 
 namespace denserun {
 
-/// The fused graph of an ONNX file. Throws Error (kBadModel or kUnsupportedModel), naming the node.
-Graph import_onnx(std::string_view bytes, const onnx::ModelFolder& folder);
+/// The fused graph of an ONNX file, with the named `outputs` or else all. Throws Error (kBadModel,
+/// kUnsupportedModel or kInvalidArgument), naming the nodes at fault.
+Imported import_onnx(std::string_view bytes, const onnx::ModelFolder& folder,
+                     const std::vector<std::string>& outputs);
 
 }  // namespace denserun

@@ -1,15 +1,17 @@
 #include "import/onnx_node.hpp"
 
+#include <algorithm>
+
 #include "model/refusal.hpp"
 
 namespace denserun::onnx {
 namespace {
 
 /// Writers that follow proto3 leave out a value of zero.
-template <class Number>
-Number single(const std::vector<Number>& values, std::string_view name) {
-  if (values.size() > 1) malformed("attribute ", name, " must be a single number");
-  return values.empty() ? 0 : values[0];
+template <class Value>
+Value single(const std::vector<Value>& values, std::string_view name) {
+  if (values.size() > 1) malformed("attribute ", name, " must be a single value");
+  return values.empty() ? Value{} : values[0];
 }
 
 }  // namespace
@@ -18,35 +20,27 @@ bool NodeContext::has_input(std::size_t index) const {
   return index < inputs.size() && !std::holds_alternative<std::monostate>(inputs[index]);
 }
 
-const Symbol& NodeContext::input(std::size_t index) const {
+const Tensor& NodeContext::input(std::size_t index) const {
   if (!has_input(index)) malformed("input ", index, " is missing");
-  return inputs[index];
+  const auto* tensor = std::get_if<Tensor>(&inputs[index]);
+  if (tensor == nullptr) unsupported("input ", index, " holds text");
+  return *tensor;
 }
 
-bool NodeContext::is_constant(std::size_t index) const {
-  return std::holds_alternative<SharedConstant>(input(index));
+const Tensor& NodeContext::real_input(std::size_t index) const {
+  if (input(index).type != Tensor::Type::kReal) unsupported("input ", index, " must hold floats");
+  return input(index);
 }
 
-const Rows& NodeContext::rows(std::size_t index) const {
-  if (is_constant(index)) unsupported("input ", index, " must not be a constant");
-  return std::get<Rows>(inputs[index]);
+const Tensor& NodeContext::constant(std::size_t index) const {
+  if (!input(index).is_constant()) unsupported("input ", index, " must be a constant");
+  return input(index);
 }
 
-const Rows& NodeContext::float_rows(std::size_t index) const {
-  const Rows& x = rows(index);
-  if (x.type != ElementType::kFloat32) unsupported("input ", index, " must hold floats");
-  return x;
-}
-
-const Constant& NodeContext::constant(std::size_t index) const {
-  if (!is_constant(index)) unsupported("input ", index, " must be a constant");
-  return *std::get<SharedConstant>(inputs[index]);
-}
-
-const Constant& NodeContext::float_constant(std::size_t index) const {
-  const Constant& values = constant(index);
-  if (values.floats.empty()) unsupported("input ", index, " must hold floats");
-  return values;
+std::vector<Tensor> NodeContext::all_inputs() const {
+  std::vector<Tensor> all{input(0)};
+  for (std::size_t i = 1; i < inputs.size(); ++i) all.push_back(input(i));
+  return all;
 }
 
 const AttributeProto* NodeContext::attribute(std::string_view name) const {
@@ -64,9 +58,51 @@ std::int64_t NodeContext::integer_attribute(std::string_view name, std::int64_t 
   return found == nullptr ? if_absent : single(found->integers, name);
 }
 
-Rows NodeContext::apply(Operation operation, Rows x) const {
-  x.value = graph.add(std::move(operation), {x.value});
-  return x;
+bool NodeContext::flag(std::string_view name, bool if_absent) const {
+  return integer_attribute(name, if_absent ? 1 : 0) != 0;
+}
+
+std::string_view NodeContext::text_attribute(std::string_view name,
+                                             std::string_view if_absent) const {
+  const AttributeProto* found = attribute(name);
+  return found == nullptr ? if_absent : single(found->texts, name);
+}
+
+std::size_t NodeContext::axis(std::int64_t if_absent) const {
+  return position_of(integer_attribute("axis", if_absent), input().rank());
+}
+
+std::vector<Size> NodeContext::sizes(std::string_view name, std::size_t index) const {
+  if (has_input(index)) {
+    graph.spend(constant(index).count());
+    return constant(index).integers();
+  }
+  const AttributeProto* found = attribute(name);
+  if (found == nullptr) return {};
+  return make_integer_list(found->integers).integers();
+}
+
+Axes NodeContext::axes(std::size_t index, std::size_t rank) const {
+  Axes positions;
+  for (const Size axis : sizes("axes", index)) positions.push_back(position_of(axis.fixed(), rank));
+  std::ranges::sort(positions);
+  if (std::ranges::adjacent_find(positions) != positions.end()) malformed("an axis is named twice");
+  return positions;
+}
+
+Tensor NodeContext::apply(Activation activation, const Tensor& x) const {
+  return activate(graph, x, activation);
+}
+
+Tensor NodeContext::apply(Operator kind, const Tensor& a, const Tensor& b) const {
+  return combine(graph, kind, a, b);
+}
+
+Tensor starting_at(const TensorGraph& graph, const Tensor& x, std::size_t axis, std::size_t rank) {
+  if (axis + x.rank() > rank) malformed("the shape ", describe(x.shape), " has too many axes");
+  Shape shape = x.shape;
+  shape.resize(rank - axis, Size{1});
+  return graph.view(x, std::move(shape));
 }
 
 }  // namespace denserun::onnx

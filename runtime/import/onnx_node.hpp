@@ -2,34 +2,21 @@
 
 // What an operator's translation sees of its node.
 
-#include <memory>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "import/onnx_constant.hpp"
 #include "import/onnx_proto.hpp"
-#include "model/graph.hpp"
+#include "import/tensor_math.hpp"
 
 namespace denserun::onnx {
 
-/// A tensor that depends on the input. Its leading axes count the rows.
-struct Rows {
-  ValueId value = 0;
-  std::vector<std::int64_t> leading;  ///< As declared: zero or less where the size is open.
-  std::vector<std::size_t> row_shape;
-  ElementType type = ElementType::kFloat32;
-  /// A Squeeze has dropped a batch axis of size one, which is kept here. Axes that ONNX counts from
-  /// the front no longer line up.
-  bool lost_batch_axis = false;
-
-  [[nodiscard]] std::size_t rank() const { return leading.size() + row_shape.size(); }
-};
-
-using SharedConstant = std::shared_ptr<const Constant>;
+/// A constant list of texts, which only a classifier's labels may be.
+using Texts = std::vector<std::string_view>;
 
 /// What an ONNX name stands for. An optional input that was left out stands for nothing.
-using Symbol = std::variant<std::monostate, Rows, SharedConstant>;
+using Symbol = std::variant<std::monostate, Tensor, const Texts*>;
 
 /// The accessors throw Error if the node does not have what they ask for.
 struct NodeContext {
@@ -37,22 +24,36 @@ struct NodeContext {
   std::vector<Symbol> inputs;
   std::int64_t opset;
   const ModelFolder& folder;
-  Graph& graph;
+  TensorGraph& graph;
+  std::vector<std::string>& notes;
 
   [[nodiscard]] bool has_input(std::size_t index) const;
-  [[nodiscard]] const Symbol& input(std::size_t index) const;
-  [[nodiscard]] bool is_constant(std::size_t index) const;
-  [[nodiscard]] const Rows& rows(std::size_t index) const;
-  [[nodiscard]] const Rows& float_rows(std::size_t index) const;
-  [[nodiscard]] const Constant& constant(std::size_t index) const;
-  [[nodiscard]] const Constant& float_constant(std::size_t index) const;
+  [[nodiscard]] const Tensor& input(std::size_t index = 0) const;
+  [[nodiscard]] const Tensor& real_input(std::size_t index = 0) const;
+  [[nodiscard]] const Tensor& constant(std::size_t index) const;
+  [[nodiscard]] std::vector<Tensor> all_inputs() const;
 
   [[nodiscard]] const AttributeProto* attribute(std::string_view name) const;
   [[nodiscard]] float float_attribute(std::string_view name, float if_absent) const;
   [[nodiscard]] std::int64_t integer_attribute(std::string_view name, std::int64_t if_absent) const;
+  [[nodiscard]] bool flag(std::string_view name, bool if_absent = false) const;
+  [[nodiscard]] std::string_view text_attribute(std::string_view name,
+                                                std::string_view if_absent) const;
 
-  /// Adds a node that reads `x` and keeps its shape.
-  [[nodiscard]] Rows apply(Operation operation, Rows x) const;
+  /// The position in input 0 of the attribute `axis`.
+  [[nodiscard]] std::size_t axis(std::int64_t if_absent) const;
+
+  /// A list that older opsets give as an attribute and newer ones as an input. Empty if absent.
+  [[nodiscard]] std::vector<Size> sizes(std::string_view name, std::size_t index) const;
+  /// The same for the list `axes`, as ascending positions among `rank`.
+  [[nodiscard]] Axes axes(std::size_t index, std::size_t rank) const;
+
+  // Shorthands for the steps that most translations are made of.
+  [[nodiscard]] Tensor apply(Activation activation, const Tensor& x) const;
+  [[nodiscard]] Tensor apply(Operator kind, const Tensor& a, const Tensor& b) const;
 };
+
+/// x with axes of size one after its own, so that its first lines up with `axis` among `rank`.
+Tensor starting_at(const TensorGraph& graph, const Tensor& x, std::size_t axis, std::size_t rank);
 
 }  // namespace denserun::onnx

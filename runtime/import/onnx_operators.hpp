@@ -1,13 +1,25 @@
 #pragma once
 
+// The supported operators, in tables by family. docs/models.md lists them too.
+
+#include <span>
+
 #include "import/onnx_node.hpp"
 
 namespace denserun::onnx {
 
-/// Adds what a node computes to the graph, and returns the node's output.
-using Translator = Symbol (*)(const NodeContext& context);
+/// A node's outputs. Optional ones at the end may be left out.
+using Tensors = std::vector<Tensor>;
 
-/// Null if the operator is not supported.
-Translator find_translator(const NodeProto& node);
+struct Translator {
+  std::string_view op_type;
+  Tensors (*translate)(const NodeContext& context);
+};
+
+std::span<const Translator> elementwise_operators();
+std::span<const Translator> layer_operators();
+std::span<const Translator> shape_operators();
+/// Those of the domain ai.onnx.ml.
+std::span<const Translator> classical_operators();
 
 }  // namespace denserun::onnx

@@ -3,6 +3,8 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "denserun/error.hpp"
+#include "model/limits.hpp"
+#include "model/refusal.hpp"
 #include "support/text.hpp"
 
 namespace denserun::onnx {
@@ -77,6 +79,13 @@ std::int64_t find_integer(std::string_view message, std::uint32_t number) {
   return found;
 }
 
+/// Refuses as it reads, so that a vast file is refused as quickly as a large one is read.
+template <class Item>
+void add_within(std::size_t limit, std::string_view what, std::vector<Item>& list, Item item) {
+  require_within(list.size() + 1, limit, what);
+  list.push_back(std::move(item));
+}
+
 // The case labels below are the field numbers of onnx.proto.
 // clang-format off
 
@@ -91,7 +100,9 @@ TensorProto parse_tensor(std::string_view message) {
       case 2: tensor.type = field.data_type(); break;
       case 4: field.append_floats(tensor.floats); break;
       case 5:
-      case 7: field.append_integers(tensor.integers); break;
+      case 7:
+      case 11: field.append_integers(tensor.integers); break;
+      case 6: tensor.texts.push_back(field.bytes()); break;
       case 8: tensor.name = field.bytes(); break;
       case 9: tensor.raw_data = field.bytes(); break;
       case 10: field.append_doubles(tensor.floats); break;
@@ -111,7 +122,8 @@ AttributeProto parse_attribute(std::string_view message) {
       case 7: field.append_floats(attribute.floats); break;
       case 3:
       case 8: field.append_integers(attribute.integers); break;
-      case 4: attribute.text = field.bytes(); break;
+      case 4:
+      case 9: attribute.texts.push_back(field.bytes()); break;
       case 5: attribute.tensor = parse_tensor(field.bytes()); break;
       default: field.skip();
     }
@@ -150,10 +162,10 @@ ValueInfoProto parse_value_info(std::string_view message) {
 void parse_graph(std::string_view message, ModelProto& model) {
   for_each_field(message, [&](Field field) {
     switch (field.number()) {
-      case 1: model.nodes.push_back(parse_node(field.bytes())); break;
-      case 5: model.initializers.push_back(parse_tensor(field.bytes())); break;
-      case 11: model.inputs.push_back(parse_value_info(field.bytes())); break;
-      case 12: model.outputs.push_back(parse_value_info(field.bytes())); break;
+      case 1: add_within(kMaxNodes, "nodes", model.nodes, parse_node(field.bytes())); break;
+      case 5: add_within(kMaxNodes, "initializers", model.initializers, parse_tensor(field.bytes())); break;
+      case 11: add_within(kMaxNodes, "inputs", model.inputs, parse_value_info(field.bytes())); break;
+      case 12: add_within(kMaxPorts, "outputs", model.outputs, parse_value_info(field.bytes())); break;
       default: field.skip();
     }
   });
@@ -177,6 +189,16 @@ ModelProto parse_fields_of_model(std::string_view message) {
 // clang-format on
 
 }  // namespace
+
+bool is_real(DataType type) {
+  using enum DataType;
+  return type == kFloat || type == kDouble || type == kFloat16 || type == kBfloat16;
+}
+
+bool is_integer(DataType type) {
+  using enum DataType;
+  return (type >= kUint8 && type <= kInt64) || type == kBool || type == kUint32 || type == kUint64;
+}
 
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 

@@ -15,10 +15,24 @@ namespace denserun::onnx {
 enum class DataType : std::int32_t {
   kUndefined = 0,
   kFloat = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
   kInt32 = 6,
   kInt64 = 7,
-  kDouble = 11
+  kString = 8,
+  kBool = 9,
+  kFloat16 = 10,
+  kDouble = 11,
+  kUint32 = 12,
+  kUint64 = 13,
+  kBfloat16 = 16,
 };
+
+bool is_real(DataType type);
+/// Truth values count as integers.
+bool is_integer(DataType type);
 
 struct TensorProto {
   std::string_view name;
@@ -26,16 +40,17 @@ struct TensorProto {
   std::vector<std::int64_t> dims;
   std::string_view raw_data;
   std::vector<float> floats;           ///< float_data or double_data.
-  std::vector<std::int64_t> integers;  ///< int32_data or int64_data.
+  std::vector<std::int64_t> integers;  ///< int32_data, int64_data or uint64_data.
+  std::vector<std::string_view> texts;
   std::map<std::string_view, std::string_view> external_data;
   bool is_external = false;
 };
 
-/// A single number is held as a list of one.
+/// A single number or text is held as a list of one.
 struct AttributeProto {
   std::vector<float> floats;
   std::vector<std::int64_t> integers;
-  std::string_view text;
+  std::vector<std::string_view> texts;
   std::optional<TensorProto> tensor;
 };
 

@@ -10,8 +10,9 @@ namespace {
 
 std::string describe(const Activation& activation) {
   using Kind = Activation::Kind;
-  constexpr std::array kNames{"identity", "relu",     "leaky_relu", "elu",  "clip",     "sigmoid",
-                              "tanh",     "softplus", "silu",       "gelu", "gelu_tanh"};
+  constexpr std::array kNames{"identity", "relu",     "leaky_relu", "elu",  "clip",      "sigmoid",
+                              "tanh",     "softplus", "silu",       "gelu", "gelu_tanh", "mish",
+                              "abs",      "exp",      "log",        "sqrt", "erf"};
   std::string name = kNames.at(static_cast<std::size_t>(activation.kind));
   if (activation.kind == Kind::kClip) {
     return cat(name, '(', activation.alpha, ", ", activation.beta, ')');
@@ -28,7 +29,9 @@ std::string describe(const Dense& dense) {
 }
 
 std::string describe(const Operation& operation) {
-  constexpr std::array kArithmetic{"add", "subtract", "multiply", "divide"};
+  constexpr std::array kArithmetic{"add", "subtract", "multiply", "divide", "power",
+                                   "min", "max",      "greater",  "equal",  "mask"};
+  constexpr std::array kReductions{"sum", "mean", "product", "min", "max"};
   const Overloaded name{
       [](const Input&) { return cat("input"); },
       [](const Dense& dense) { return describe(dense); },
@@ -37,21 +40,32 @@ std::string describe(const Operation& operation) {
       [&](const Arithmetic& each) { return cat(kArithmetic.at(static_cast<unsigned>(each.kind))); },
       [](const Softmax& softmax) { return cat(softmax.logarithm ? "log_softmax" : "softmax"); },
       [](const ArgMax&) { return cat("argmax"); },
+      [](const Fill& fill) { return cat("constant of ", count_of(fill.values.size(), "value")); },
+      [](const Concat&) { return cat("concat"); },
+      [](const Select& select) {
+        return cat("select ", count_of(select.columns.size(), "column"));
+      },
+      [&](const Reduce& each) {
+        return cat("row ", kReductions.at(static_cast<unsigned>(each.kind)));
+      },
+      [](const LayerNorm& norm) { return cat(norm.centred ? "layer_norm" : "rms_norm"); },
+      [](const Lookup& lookup) { return cat("look up among ", lookup.entries()); },
   };
   return std::visit(name, operation);
 }
 
-std::string describe(const TensorSpec& spec) {
-  return cat(quote(spec.name), ' ', name_of(spec.type), " (rows",
-             spec.row_shape.empty() ? "" : ", ", join(spec.row_shape, ", "), ')');
+std::string describe(const Node& node) {
+  const std::string operands =
+      node.operands.empty() ? "" : cat('#', join(node.operands, ", #"), ": ");
+  const std::string groups = node.groups == 1 ? "" : cat(", in ", node.groups, " groups");
+  return cat(operands, describe(node.operation), groups);
 }
 
-std::size_t count_parameters(const Operation& operation) {
-  if (const auto* dense = std::get_if<Dense>(&operation)) {
-    return dense->weights.size() + dense->bias.size();
-  }
-  const auto* affine = std::get_if<Affine>(&operation);
-  return affine == nullptr ? 0 : affine->scale.size() + affine->shift.size();
+std::string describe(const TensorSpec& spec) {
+  const std::string axes = join(spec.row_shape, ", ");
+  const std::string shape = spec.is_constant ? cat("constant (", axes, ')')
+                                             : cat("(rows", axes.empty() ? "" : ", ", axes, ')');
+  return cat(quote(spec.name), ' ', name_of(spec.type), ' ', shape);
 }
 
 }  // namespace
@@ -68,9 +82,8 @@ std::string describe(const Graph& graph) {
   std::size_t parameters = 0;
   for (std::size_t value = 0; value < graph.nodes().size(); ++value) {
     const Node& node = graph.nodes()[value];
-    if (node.operands.empty()) continue;
-    text += cat("layer       #", value, " = #", join(node.operands, ", #"), ": ",
-                describe(node.operation), '\n');
+    if (node.is_input()) continue;
+    text += cat("layer       #", value, " = ", describe(node), '\n');
     parameters += count_parameters(node.operation);
   }
   for (const Port& output : graph.outputs()) {

@@ -1,86 +1,110 @@
 #include "model/fusion.hpp"
 
 #include <algorithm>
-#include <cmath>
+
+#include "model/folding.hpp"
+#include "model/formulas.hpp"
+#include "model/refusal.hpp"
 
 namespace denserun {
 namespace {
 
+/// A graph's parts, free to be rewritten. Nodes keep their places until the end.
+struct Draft {
+  std::vector<Node> nodes;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
 /// How many outputs and needed nodes read each value.
-std::vector<std::size_t> count_readers(const Graph& graph) {
-  std::vector<std::size_t> readers(graph.nodes().size());
-  for (const Port& output : graph.outputs()) ++readers[output.value];
+std::vector<std::size_t> count_readers(const Draft& draft) {
+  std::vector<std::size_t> readers(draft.nodes.size());
+  for (const Port& output : draft.outputs) ++readers[output.value];
   for (std::size_t value = readers.size(); value-- > 0;) {
     if (readers[value] == 0) continue;
-    for (const ValueId operand : graph.nodes()[value].operands) ++readers[operand];
+    for (const ValueId operand : draft.nodes[value].operands) ++readers[operand];
   }
   return readers;
 }
 
-/// Refuses a scale that takes a weight out of fp32's normal range, where it would no longer give
-/// the same sums.
-bool absorb(Dense& dense, const Affine& affine) {
-  const std::size_t width = dense.bias.size();
-  const auto survives_scaling = [&](const std::vector<float>& values) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const float scaled = values[i] * affine.scale[i % width];
-      if (!std::isfinite(scaled) || (std::isnormal(values[i]) && !std::isnormal(scaled)))
-        return false;
-    }
-    return true;
-  };
-  if (!survives_scaling(dense.weights) || !survives_scaling(dense.bias)) return false;
-  for (std::size_t i = 0; i < dense.weights.size(); ++i) {
-    dense.weights[i] *= affine.scale[i % width];
-  }
-  for (std::size_t i = 0; i < width; ++i) {
-    dense.bias[i] = dense.bias[i] * affine.scale[i] + affine.shift[i];
-  }
-  return true;
+bool changes_nothing(const Node& node) {
+  const auto* affine = std::get_if<Affine>(&node.operation);
+  return affine != nullptr && only_value(affine->scale) == 1.0F &&
+         only_value(affine->shift) == 0.0F;
 }
 
-/// Makes `producer` do the work of `next` too, if it can.
-bool absorb(Operation& producer, const Operation& next) {
-  auto* dense = std::get_if<Dense>(&producer);
-  if (dense == nullptr || dense->activation.kind != Activation::Kind::kIdentity) return false;
-  if (const auto* activate = std::get_if<Activate>(&next)) {
-    dense->activation = activate->activation;
-    return true;
+/// Bypasses each node that does nothing, or whose work the node before it can take over.
+void fold_into_producers(Draft& draft) {
+  std::vector<std::size_t> readers = count_readers(draft);
+  std::vector<ValueId> maker(draft.nodes.size());
+  for (ValueId value = 0; value < draft.nodes.size(); ++value) {
+    Node& node = draft.nodes[value];
+    maker[value] = value;
+    for (ValueId& operand : node.operands) operand = maker[operand];
+    if (readers[value] == 0 || node.operands.size() != 1) continue;
+    const ValueId source = node.operands[0];
+    if (changes_nothing(node) ||
+        (readers[source] == 1 && fold_backwards(draft.nodes[source], node))) {
+      maker[value] = source;
+      readers[source] += readers[value] - 1;
+    }
   }
-  const auto* affine = std::get_if<Affine>(&next);
-  return affine != nullptr && absorb(*dense, *affine);
+  for (Port& output : draft.outputs) output.value = maker[output.value];
+}
+
+void fold_into_readers(Draft& draft) {
+  for (Node& node : draft.nodes) {
+    if (node.operands.size() == 1) fold_forwards(draft.nodes[node.operands[0]], node);
+  }
+}
+
+/// Leaves out the nodes that no output needs.
+Graph finish(Draft draft) {
+  const std::vector<std::size_t> readers = count_readers(draft);
+  Graph graph;
+  std::vector<ValueId> renamed(draft.nodes.size());
+  for (const Port& input : draft.inputs) renamed[input.value] = graph.add_input(input.spec);
+  for (ValueId value = 0; value < draft.nodes.size(); ++value) {
+    Node& node = draft.nodes[value];
+    if (readers[value] == 0 || node.is_input()) continue;
+    for (ValueId& operand : node.operands) operand = renamed[operand];
+    renamed[value] = graph.add(std::move(node.operation), std::move(node.operands), node.groups);
+  }
+  for (const Port& output : draft.outputs) graph.add_output(output.spec, renamed[output.value]);
+  return graph;
 }
 
 }  // namespace
 
 Graph fuse(const Graph& graph) {
-  const std::vector<std::size_t> readers = count_readers(graph);
-  std::vector<Node> nodes = graph.nodes();
+  Draft draft{graph.nodes(), graph.inputs(), graph.outputs()};
+  recognise_formulas(draft.nodes);
+  fold_into_producers(draft);
+  fold_into_readers(draft);
+  return finish(std::move(draft));
+}
 
-  // The node that makes each value once it has absorbed what it can.
-  std::vector<ValueId> maker(nodes.size());
-  for (ValueId value = 0; value < nodes.size(); ++value) {
-    const Node& node = nodes[value];
-    const bool sole_reader =
-        readers[value] > 0 && node.operands.size() == 1 && readers[node.operands[0]] == 1;
-    const bool absorbed =
-        sole_reader && absorb(nodes[maker[node.operands[0]]].operation, node.operation);
-    maker[value] = absorbed ? maker[node.operands[0]] : value;
-  }
+Graph keep_outputs(const Graph& graph, const std::vector<std::string>& names) {
+  std::vector<std::string_view> all;
+  for (const Port& output : graph.outputs()) all.emplace_back(output.spec.name);
+  Draft draft{graph.nodes(), graph.inputs(), {}};
+  for (const std::size_t i : find_outputs(all, names)) draft.outputs.push_back(graph.outputs()[i]);
+  return finish(std::move(draft));
+}
 
-  Graph fused;
-  std::vector<ValueId> renamed(nodes.size());
-  for (const Port& input : graph.inputs()) renamed[input.value] = fused.add_input(input.spec);
-  for (ValueId value = 0; value < nodes.size(); ++value) {
-    Node& node = nodes[value];
-    if (readers[value] == 0 || maker[value] != value || node.operands.empty()) continue;
-    for (ValueId& operand : node.operands) operand = renamed[maker[operand]];
-    renamed[value] = fused.add(std::move(node.operation), std::move(node.operands));
+std::vector<std::size_t> find_outputs(const std::vector<std::string_view>& names,
+                                      const std::vector<std::string>& chosen) {
+  std::vector<std::size_t> positions;
+  for (const std::string& name : chosen) {
+    const auto position = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+    if (position == names.size()) {
+      bad_option("the model has no output named ", quote(name), ", only ", quote_all(names));
+    }
+    if (std::ranges::count(positions, position) > 0)
+      bad_option("output ", quote(name), " is chosen twice");
+    positions.push_back(position);
   }
-  for (const Port& output : graph.outputs()) {
-    fused.add_output(output.spec, renamed[maker[output.value]]);
-  }
-  return fused;
+  return positions;
 }
 
 }  // namespace denserun

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "model/refusal.hpp"
+#include "support/overloaded.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -25,7 +26,7 @@ std::size_t only(Widths operands) {
 }
 
 void check(const Activation& activation) {
-  require(activation.kind <= Activation::Kind::kGeluTanh, "unknown activation ",
+  require(activation.kind <= Activation::Kind::kErf, "unknown activation ",
           static_cast<unsigned>(activation.kind));
   if (activation.kind == Activation::Kind::kClip) {
     require(activation.alpha <= activation.beta, "the bounds of clip are out of order");
@@ -62,7 +63,7 @@ std::size_t result_width(const Affine& affine, Widths operands) {
 }
 
 std::size_t result_width(const Arithmetic& arithmetic, Widths operands) {
-  require(arithmetic.kind <= Arithmetic::Kind::kDivide, "unknown kind of arithmetic");
+  require(arithmetic.kind <= Arithmetic::Kind::kMask, "unknown kind of arithmetic");
   require(operands.size() == 2, "arithmetic takes two operands, not ", operands.size());
   const auto [narrow, wide] = std::minmax(operands[0], operands[1]);
   require(narrow == wide || narrow == 1, "widths ", narrow, " and ", wide, " do not combine");
@@ -76,7 +77,45 @@ std::size_t result_width(const ArgMax& /*argmax*/, Widths operands) {
   return 1;
 }
 
+std::size_t result_width(const Fill& fill, Widths operands) {
+  require(operands.empty(), "a constant takes no operand");
+  return fill.values.size();
+}
+
+std::size_t result_width(const Concat& /*concat*/, Widths operands) {
+  return std::accumulate(operands.begin(), operands.end(), std::size_t{0});
+}
+
+std::size_t result_width(const Select& select, Widths operands) {
+  const std::size_t width = only(operands);
+  for (const std::uint32_t column : select.columns) {
+    require(column < width, "there is no column ", column, " among ", width);
+  }
+  return select.columns.size();
+}
+
+std::size_t result_width(const Reduce& reduce, Widths operands) {
+  require(reduce.kind <= Reduce::Kind::kMax, "unknown kind of reduction");
+  only(operands);
+  return 1;
+}
+
+std::size_t result_width(const LayerNorm& norm, Widths operands) {
+  require(norm.epsilon >= 0 && std::isfinite(norm.epsilon), "epsilon is ", norm.epsilon);
+  return only(operands);
+}
+
+std::size_t result_width(const Lookup& lookup, Widths operands) {
+  require(only(operands) == 1, "a table takes a single index");
+  require(lookup.entry_width > 0 && lookup.table.size() % lookup.entry_width == 0 &&
+              lookup.entries() >= 1 && lookup.entries() <= kMaxWidth,
+          "a table must have between 1 and ", kMaxWidth, " whole entries");
+  return lookup.entry_width;
+}
+
 void check(const TensorSpec& spec, const std::vector<Port>& others) {
+  require_within(others.size() + 1, kMaxPorts, "inputs or outputs");
+  require_within(spec.row_shape.size(), kMaxRank, "axes in a row");
   const auto same_name = [&](const Port& port) { return port.spec.name == spec.name; };
   require(std::ranges::none_of(others, same_name), "the name ", quote(spec.name), " is used twice");
   std::size_t width = 1;
@@ -96,20 +135,35 @@ std::size_t TensorSpec::width() const noexcept {
 ValueId Graph::add_input(TensorSpec spec) {
   check(spec, inputs_);
   require(spec.type == ElementType::kFloat32, "input ", quote(spec.name), " is not float32");
-  const auto value = static_cast<ValueId>(nodes_.size());
-  nodes_.push_back({Input{}, {}, spec.width()});
+  require(!spec.is_constant, "input ", quote(spec.name), " is marked as a constant");
+  const ValueId value = append({Input{}, {}, spec.width()});
   inputs_.push_back({std::move(spec), value});
   return value;
 }
 
-ValueId Graph::add(Operation operation, std::vector<ValueId> operands) {
-  std::vector<std::size_t> widths(operands.size());
-  std::ranges::transform(operands, widths.begin(), [&](ValueId value) { return width(value); });
-  const std::size_t result =
-      std::visit([&](const auto& each) { return result_width(each, widths); }, operation);
-  require(result >= 1 && result <= kMaxWidth, "a layer must have between 1 and ", kMaxWidth,
-          " outputs, not ", result);
-  nodes_.push_back({std::move(operation), std::move(operands), result});
+ValueId Graph::add(Operation operation, std::vector<ValueId> operands, std::size_t groups) {
+  require(groups >= 1 && groups <= kMaxWidth, "a row cannot have ", groups, " groups");
+  std::vector<std::size_t> widths;
+  for (const ValueId operand : operands) {
+    require(width(operand) % groups == 0, width(operand), " columns are not ", groups, " groups");
+    widths.push_back(width(operand) / groups);
+  }
+  const std::size_t each =
+      std::visit([&](const auto& kind) { return result_width(kind, widths); }, operation);
+  require(each >= 1, "a layer must have between 1 and ", kMaxWidth, " outputs, not 0");
+  require_within(std::min(each, kMaxWidth + 1) * groups, kMaxWidth, "outputs in one layer");
+  return append({std::move(operation), std::move(operands), each * groups, groups});
+}
+
+ValueId Graph::append(Node node) {
+  const std::size_t uses = std::holds_alternative<Dense>(node.operation) ? node.groups : 1;
+  const std::size_t weights = total_weights_ + uses * count_parameters(node.operation);
+  require_within(nodes_.size() + 1, kMaxNodes, "nodes");
+  require_within(total_width_ + node.width, kMaxTotalWidth, "values per row in all its layers");
+  require_within(weights, kMaxWeights, "weights to apply per row");
+  total_width_ += node.width;
+  total_weights_ = weights;
+  nodes_.push_back(std::move(node));
   return static_cast<ValueId>(nodes_.size() - 1);
 }
 
@@ -119,6 +173,8 @@ void Graph::add_output(TensorSpec spec, ValueId value) {
           " values, but its layer makes ", width(value));
   require(spec.type == ElementType::kFloat32 || spec.type == ElementType::kInt64, "output ",
           quote(spec.name), " has an unknown element type");
+  require(!spec.is_constant || std::holds_alternative<Fill>(nodes_[value].operation), "output ",
+          quote(spec.name), " is marked as a constant, but is none");
   outputs_.push_back({std::move(spec), value});
 }
 
@@ -130,6 +186,29 @@ void Graph::require_complete() const {
 std::size_t Graph::width(ValueId value) const {
   require(value < nodes_.size(), "value ", value, " is used before it is made");
   return nodes_[value].width;
+}
+
+const float* Lookup::find(float index) const {
+  const auto count = static_cast<float>(entries());
+  const float whole = std::rint(index);
+  if (!(whole >= -count && whole < count)) return nullptr;
+  return &table[static_cast<std::size_t>(whole < 0 ? whole + count : whole) * entry_width];
+}
+
+std::size_t count_parameters(const Operation& operation) {
+  const Overloaded count{
+      [](const Dense& dense) { return dense.weights.size() + dense.bias.size(); },
+      [](const Affine& affine) { return affine.scale.size() + affine.shift.size(); },
+      [](const Fill& fill) { return fill.values.size(); },
+      [](const Lookup& lookup) { return lookup.table.size(); },
+      [](const auto& /*other*/) { return std::size_t{0}; },
+  };
+  return std::visit(count, operation);
+}
+
+std::optional<float> only_value(const std::vector<float>& values) {
+  if (values.empty() || std::ranges::count(values, values[0]) != std::ssize(values)) return {};
+  return values[0];
 }
 
 std::size_t total_width(const std::vector<Port>& ports) {

@@ -4,17 +4,16 @@
 // input row, and no operation looks at a second row, so any run of rows can be computed alone.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
 
 #include "denserun/activation.hpp"
 #include "denserun/model.hpp"
+#include "model/limits.hpp"
 
 namespace denserun {
-
-/// The widest value. It also keeps every column index exact as a float.
-inline constexpr std::size_t kMaxWidth = std::size_t{1} << 24;
 
 /// A value is named by the position of the node that makes it.
 using ValueId = std::uint32_t;
@@ -33,6 +32,10 @@ struct Activate {
   Activation activation;
 };
 
+/// SELU is an ELU with this alpha, times this scale.
+inline constexpr float kSeluAlpha = 1.67326324F;
+inline constexpr float kSeluScale = 1.05070099F;
+
 /// `x * scale + shift`, with one constant of each kind per column.
 struct Affine {
   std::vector<float> scale;
@@ -41,7 +44,18 @@ struct Affine {
 
 /// Combines two values column by column. An operand of width one stands for every column.
 struct Arithmetic {
-  enum class Kind : std::uint32_t { kAdd, kSubtract, kMultiply, kDivide };
+  enum class Kind : std::uint32_t {
+    kAdd,
+    kSubtract,
+    kMultiply,
+    kDivide,
+    kPower,
+    kMin,      ///< NaN if either is.
+    kMax,      ///< NaN if either is.
+    kGreater,  ///< One or zero.
+    kEqual,    ///< One or zero.
+    kMask,     ///< The second operand, or zero where the first is zero.
+  };
   Kind kind = Kind::kAdd;
 };
 
@@ -52,13 +66,56 @@ struct Softmax {
 /// The column of the first largest value, as a float. NaN counts as the largest.
 struct ArgMax {};
 
+/// The same values in every row. It has no operand.
+struct Fill {
+  std::vector<float> values;
+};
+
+/// The columns of each operand in turn.
+struct Concat {};
+
+/// Columns in any order, with any repeats.
+struct Select {
+  std::vector<std::uint32_t> columns;
+};
+
+/// One value from all the columns. It is NaN if any of them is.
+struct Reduce {
+  enum class Kind : std::uint32_t { kSum, kMean, kProduct, kMin, kMax };
+  Kind kind = Kind::kSum;
+};
+
+/// `d / sqrt(mean(d * d) + epsilon)`, where d is `x - mean(x)` if centred, or else x.
+struct LayerNorm {
+  float epsilon = 0;
+  bool centred = true;
+};
+
+/// The entry of a table that a single column names, rounded to a whole number. A negative index
+/// counts from the end, and one outside the table gives NaN.
+struct Lookup {
+  std::vector<float> table;
+  std::size_t entry_width = 1;
+
+  [[nodiscard]] std::size_t entries() const { return table.size() / entry_width; }
+  /// Null if `index` is outside the table.
+  [[nodiscard]] const float* find(float index) const;
+};
+
 /// model.bin stores the index of the alternative, so new operations go at the end.
-using Operation = std::variant<Input, Dense, Activate, Affine, Arithmetic, Softmax, ArgMax>;
+using Operation = std::variant<Input, Dense, Activate, Affine, Arithmetic, Softmax, ArgMax, Fill,
+                               Concat, Select, Reduce, LayerNorm, Lookup>;
 
 struct Node {
   Operation operation;
   std::vector<ValueId> operands;  ///< All of them are earlier nodes.
   std::size_t width = 0;
+  /// The operation sees each row, of its operands and its result, as this many shorter rows. That
+  /// is how it works along the last axis of a row that has several.
+  std::size_t groups = 1;
+
+  [[nodiscard]] bool is_input() const { return std::holds_alternative<Input>(operation); }
+  [[nodiscard]] std::size_t group_width() const { return width / groups; }
 };
 
 /// A value that the caller supplies or receives.
@@ -68,11 +125,11 @@ struct Port {
 };
 
 /// A graph that is valid at every step: each function that adds to it checks what it adds, and
-/// throws Error (kBadModel) with the reason.
+/// throws Error with the reason: kUnsupportedModel beyond a limit, and else kBadModel.
 class Graph {
  public:
   ValueId add_input(TensorSpec spec);
-  ValueId add(Operation operation, std::vector<ValueId> operands);
+  ValueId add(Operation operation, std::vector<ValueId> operands, std::size_t groups = 1);
   void add_output(TensorSpec spec, ValueId value);
 
   /// Throws unless there is at least one input and one output.
@@ -84,10 +141,20 @@ class Graph {
   [[nodiscard]] std::size_t width(ValueId value) const;
 
  private:
+  ValueId append(Node node);
+
+  std::size_t total_width_ = 0;
+  std::size_t total_weights_ = 0;
   std::vector<Node> nodes_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
 };
+
+/// The arrays of numbers that an operation holds, added up.
+std::size_t count_parameters(const Operation& operation);
+
+/// The value that fills an array, if one does. NaN never does.
+std::optional<float> only_value(const std::vector<float>& values);
 
 /// The number of values in one row of all of `ports` together.
 std::size_t total_width(const std::vector<Port>& ports);

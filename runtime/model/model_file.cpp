@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "model.bin is little-e
 constexpr std::string_view kMagic =
     "\x89"
     "DENSE\r\n";
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kVersion = 2;
 constexpr std::size_t kAlignment = 64;
 
 struct Header {
@@ -39,6 +39,7 @@ concept Word = std::is_integral_v<T> || std::is_enum_v<T>;
 
 class Writer {
  public:
+  static std::uint32_t version() { return kVersion; }
   void put(const Word auto& word) { put_raw(static_cast<std::uint32_t>(word)); }
   void put(float number) { put_raw(number); }
   void put(const std::string& text) {
@@ -75,7 +76,9 @@ class Writer {
 /// Checks every size against what is left of the file before it allocates.
 class Reader {
  public:
-  explicit Reader(std::string_view bytes) : bytes_(bytes) {}
+  Reader(std::string_view bytes, std::uint32_t version) : bytes_(bytes), version_(version) {}
+
+  [[nodiscard]] std::uint32_t version() const { return version_; }
 
   std::uint32_t word() { return get_raw<std::uint32_t>(); }
 
@@ -114,6 +117,7 @@ class Reader {
   }
 
   std::string_view bytes_;
+  std::uint32_t version_;
   std::size_t offset_ = sizeof(Header);
 };
 
@@ -123,6 +127,7 @@ void transfer(auto& archive, Record& record) {
   using Type = std::remove_const_t<Record>;
   if constexpr (std::is_same_v<Type, TensorSpec>) {
     archive(record.name, record.type, record.row_shape);
+    if (archive.version() >= 2) archive(record.is_constant);
   } else if constexpr (std::is_same_v<Type, Activation>) {
     archive(record.kind, record.alpha, record.beta);
   } else if constexpr (std::is_same_v<Type, Dense>) {
@@ -132,10 +137,22 @@ void transfer(auto& archive, Record& record) {
     transfer(archive, record.activation);
   } else if constexpr (std::is_same_v<Type, Affine>) {
     archive(record.scale, record.shift);
-  } else if constexpr (std::is_same_v<Type, Arithmetic>) {
+  } else if constexpr (std::is_same_v<Type, Arithmetic> || std::is_same_v<Type, Reduce>) {
     archive(record.kind);
   } else if constexpr (std::is_same_v<Type, Softmax>) {
     archive(record.logarithm);
+  } else if constexpr (std::is_same_v<Type, Fill>) {
+    archive(record.values);
+  } else if constexpr (std::is_same_v<Type, Select>) {
+    archive(record.columns);
+  } else if constexpr (std::is_same_v<Type, LayerNorm>) {
+    archive(record.epsilon, record.centred);
+  } else if constexpr (std::is_same_v<Type, Lookup>) {
+    archive(record.entry_width, record.table);
+  } else if constexpr (std::is_same_v<Type, Node>) {
+    archive(record.operands);
+    if (archive.version() >= 2) archive(record.groups);
+    std::visit([&](auto& operation) { transfer(archive, operation); }, record.operation);
   } else {
     static_assert(std::is_empty_v<Type>, "list this record's fields");
   }
@@ -154,16 +171,14 @@ Operation operation_with_code(std::uint32_t code) {
 Graph read_graph(Reader& reader) {
   Graph graph;
   for (std::uint32_t left = reader.word(); left > 0; --left) {
-    Operation operation = operation_with_code(reader.word());
-    if (std::holds_alternative<Input>(operation)) {
+    Node node{operation_with_code(reader.word())};
+    if (node.is_input()) {
       TensorSpec spec;
       transfer(reader, spec);
       graph.add_input(std::move(spec));
     } else {
-      std::vector<ValueId> operands;
-      reader(operands);
-      std::visit([&](auto& each) { transfer(reader, each); }, operation);
-      graph.add(std::move(operation), std::move(operands));
+      transfer(reader, node);
+      graph.add(std::move(node.operation), std::move(node.operands), node.groups);
     }
   }
   for (std::uint32_t left = reader.word(); left > 0; --left) {
@@ -233,11 +248,10 @@ std::string encode_model_file(const Graph& graph, const Samples& samples) {
   auto input = graph.inputs().begin();
   for (const Node& node : graph.nodes()) {
     writer(node.operation.index());
-    if (std::holds_alternative<Input>(node.operation)) {
+    if (node.is_input()) {
       transfer(writer, (input++)->spec);
     } else {
-      writer(node.operands);
-      std::visit([&](const auto& each) { transfer(writer, each); }, node.operation);
+      transfer(writer, node);
     }
   }
   writer(graph.outputs().size());
@@ -255,7 +269,7 @@ std::string encode_model_file(const Graph& graph, const Samples& samples) {
 
 ModelFile decode_model_file(std::string_view bytes) {
   check_envelope(bytes);
-  Reader reader(bytes);
+  Reader reader(bytes, read_header(bytes).version);
   try {
     Graph graph = read_graph(reader);
     Samples samples = read_samples(reader, graph);

@@ -7,18 +7,10 @@
 #include <vector>
 
 #include "denserun/view.hpp"
+#include "model/estimate.hpp"
 #include "model/graph.hpp"
 
 namespace denserun {
-
-struct Estimate {
-  double value = 0;
-  /// Infinite where rounding or overflow may decide the answer, so that nothing is ruled out.
-  double error = 0;
-
-  /// NaN and the infinities are matched only by themselves.
-  [[nodiscard]] bool admits(double candidate) const;
-};
 
 /// The reference values of one row. It refers to the graph.
 class ReferenceRow {

@@ -27,7 +27,7 @@ ScratchPlan plan_scratch(const Graph& graph) {
   std::vector<std::size_t> free_slots;
 
   for (std::size_t value = 0; value < nodes.size(); ++value) {
-    if (nodes[value].operands.empty()) continue;
+    if (nodes[value].is_input()) continue;
     if (free_slots.empty()) {
       free_slots.push_back(slot_widths.size());
       slot_widths.push_back(0);
@@ -36,7 +36,7 @@ ScratchPlan plan_scratch(const Graph& graph) {
     free_slots.pop_back();
     slot_widths[slot] = std::max(slot_widths[slot], nodes[value].width);
     for (const ValueId operand : nodes[value].operands) {
-      if (nodes[operand].operands.empty() || last_reader[operand] != value) continue;
+      if (nodes[operand].is_input() || last_reader[operand] != value) continue;
       free_slots.push_back(slot_of[operand]);
       last_reader[operand] = 0;  // x + x frees x once.
     }

@@ -30,7 +30,8 @@ Precautions take_precautions(const Settings& settings, const ModelRules& rules, 
       episode.actions.push_back(Action::kGemm);
     }
     if (issue.max_batch_rows != 0) {
-      tactics.batch_rows = std::min(tactics.batch_rows, issue.max_batch_rows);
+      const std::size_t safe_rows = issue.max_batch_rows / product_rows_per_row(graph);
+      tactics.batch_rows = std::min(tactics.batch_rows, std::max<std::size_t>(safe_rows, 1));
       episode.actions.push_back(Action::kShrinkBatch);
     }
     result.issues.push_back(std::move(episode));

@@ -104,20 +104,15 @@ struct Processors {
   Gpu gpu;
 };
 
-const std::vector<Activation> kActivations{
-    {Kind::kIdentity},  {Kind::kRelu},           {Kind::kLeakyRelu, 0.1F},
-    {Kind::kElu, 1.5F}, {Kind::kClip, -0.5F, 6}, {Kind::kSigmoid},
-    {Kind::kTanh},      {Kind::kSoftplus},       {Kind::kSilu},
-    {Kind::kGelu},      {Kind::kGeluTanh}};
-
-Graph applied_to(const std::vector<std::size_t>& widths, const Operation& operation) {
+Graph applied_to(const std::vector<std::size_t>& widths, const Operation& operation,
+                 std::size_t groups = 1) {
   Graph graph;
   std::vector<ValueId> inputs;
   inputs.reserve(widths.size());
   for (const std::size_t width : widths) {
     inputs.push_back(graph.add_input({cat('x', inputs.size()), ElementType::kFloat32, {width}}));
   }
-  add_output(graph, graph.add(operation, inputs));
+  add_output(graph, graph.add(operation, inputs, groups));
   return graph;
 }
 
@@ -151,18 +146,20 @@ TEST_CASE_FIXTURE(Processors, "the shapes of the founding reports") {
 }
 
 TEST_CASE_FIXTURE(Processors, "every activation, fused and alone") {
-  for (const Activation activation : kActivations) {
+  for (const Activation activation : every_activation()) {
     CAPTURE(activation.kind);
     check(Rows(network({9, 67, 1}, activation, activation), 7));
     const Graph alone = applied_to({5}, Activate{activation});
-    for (const float scale : {0.01F, 4.0F, 20.0F, 200.0F}) check(Rows(alone, 201, 1, scale), 2e-6);
+    // The GPU rounds x * log2(e), which moves exp(88) by five millionths of itself.
+    const double limit = activation.kind == Kind::kExp ? 1e-5 : 2e-6;
+    for (const float scale : {0.01F, 4.0F, 20.0F, 200.0F}) check(Rows(alone, 201, 1, scale), limit);
   }
 }
 
 TEST_CASE_FIXTURE(Processors, "every activation at NaN, the infinities and the extremes") {
   const Floats extremes{kNaN, kInfinity, -kInfinity, 0,     -0.0F,  1e-40F, 88,
                         -88,  104,       -104,       1e10F, -1e10F, 1e30F,  -1e30F};
-  for (const Activation activation : kActivations) {
+  for (const Activation activation : every_activation()) {
     CAPTURE(activation.kind);
     check(holding(applied_to({1}, Activate{activation}), extremes));
     check(holding(network({1, 64}, {}, activation), {kNaN, kInfinity, -kInfinity, 1}));
@@ -171,11 +168,21 @@ TEST_CASE_FIXTURE(Processors, "every activation at NaN, the infinities and the e
 
 TEST_CASE_FIXTURE(Processors, "arithmetic, with a single column on either side") {
   using Op = Arithmetic::Kind;
-  for (const Op kind : {Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kDivide}) {
+  for (const Op kind : {Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kDivide, Op::kPower, Op::kMin,
+                        Op::kMax, Op::kGreater, Op::kEqual, Op::kMask}) {
+    CAPTURE(kind);
     for (const std::vector<std::size_t>& widths :
          {std::vector<std::size_t>{19, 19}, {1, 19}, {19, 1}, {1, 1}}) {
       check(Rows(applied_to(widths, Arithmetic{kind}), 9));
     }
+    const Floats edges{kNaN, kInfinity, -kInfinity, 0, 1, -1, 2, -2, 3, -3, 0.5F, -0.5F};
+    const Graph pairwise = applied_to({1, 1}, Arithmetic{kind});
+    Rows pairs(pairwise, edges.size() * edges.size());
+    for (std::size_t i = 0; i < pairs.count; ++i) {
+      pairs.inputs[0][i] = edges[i / edges.size()];
+      pairs.inputs[1][i] = edges[i % edges.size()];
+    }
+    check(pairs);
   }
 }
 
@@ -189,6 +196,37 @@ TEST_CASE_FIXTURE(Processors, "softmax and argmax at any width and scale") {
     check(holding(applied_to({3}, operation), {2, 2, 1, /**/ 1, kNaN, kNaN, /**/ kNaN, 1, 2, /**/ 1,
                                                -kInfinity, 2, /**/ 1, kInfinity, 2,
                                                /**/ -kInfinity, -kInfinity, -kInfinity}));
+  }
+}
+
+TEST_CASE_FIXTURE(Processors, "reductions and norms at any width, with NaN anywhere") {
+  using Of = Reduce::Kind;
+  const std::vector<Operation> operations{
+      Reduce{Of::kSum}, Reduce{Of::kMean}, Reduce{Of::kProduct},   Reduce{Of::kMin},
+      Reduce{Of::kMax}, LayerNorm{1e-5F},  LayerNorm{1e-5F, false}};
+  for (const Operation& operation : operations) {
+    for (const std::size_t width : {1, 3, 16, 101})
+      check(Rows(applied_to({width}, operation), 11, 1, 2));
+    check(holding(applied_to({3}, operation),
+                  {kNaN, 1, 2, /**/ 1, 2, kNaN, /**/ 1, kInfinity, 2, /**/ 0, 0, 0}));
+  }
+}
+
+TEST_CASE_FIXTURE(Processors, "a table gives NaN for an index outside it") {
+  const Graph graph = applied_to({1}, Lookup{{10, 11, 20, 21, 30, 31}, 2});
+  check(holding(graph, {0, 2, -1, -3, 1.25F, 3, -4, kNaN, kInfinity, 1e30F}));
+}
+
+TEST_CASE_FIXTURE(Processors, "each operation works on groups as on rows") {
+  const std::vector<Operation> operations{
+      random_dense(4, 5),      random_dense(4, 1), Affine{random_floats(4, 1), random_floats(4, 2)},
+      Activate{{Kind::kTanh}}, Softmax{},          ArgMax{},
+      Select{{3, 3, 0}},       Select{{1, 2}},     Reduce{},
+      LayerNorm{0.5F}};
+  for (const std::size_t rows : {1, 7}) {
+    for (const Operation& operation : operations) check(Rows(applied_to({12}, operation, 3), rows));
+    check(Rows(applied_to({12, 3}, Arithmetic{}, 3), rows));
+    check(Rows(applied_to({12, 3, 6}, Concat{}, 3), rows));
   }
 }
 

@@ -52,6 +52,10 @@ constexpr std::array kKernels{
     kernel<device::ArithmeticArguments, device::denserun_arithmetic>("denserun_arithmetic"),
     kernel<device::SoftmaxArguments, device::denserun_softmax>("denserun_softmax"),
     kernel<device::ArgMaxArguments, device::denserun_argmax>("denserun_argmax"),
+    kernel<device::CopyArguments, device::denserun_copy>("denserun_copy"),
+    kernel<device::ReduceArguments, device::denserun_reduce>("denserun_reduce"),
+    kernel<device::LayerNormArguments, device::denserun_layer_norm>("denserun_layer_norm"),
+    kernel<device::LookupArguments, device::denserun_lookup>("denserun_lookup"),
 };
 
 }  // namespace

@@ -13,25 +13,6 @@ namespace {
 using Shape = std::vector<std::size_t>;
 using Dims = OnnxWriter::Dims;
 
-void check_output(const Model& model, const Floats& input, const Floats& expected) {
-  Floats output(expected.size());
-  Runtime(Policy().set("gpu.mode=off")).open(model).run(input, output);
-  for (std::size_t i = 0; i < output.size(); ++i) CHECK(output[i] == doctest::Approx(expected[i]));
-}
-
-/// A file whose input is "x" and whose output is "y".
-OnnxWriter from(const Dims& dims, int opset = 17) {
-  return OnnxWriter(opset).input("x", dims).output("y");
-}
-
-void check_unsupported(const OnnxWriter& file, std::string_view part) {
-  check_error(ErrorCode::kUnsupportedModel, part, [&] { static_cast<void>(file.load()); });
-}
-
-void check_malformed(const OnnxWriter& file, std::string_view part) {
-  check_error(ErrorCode::kBadModel, part, [&] { static_cast<void>(file.load()); });
-}
-
 TEST_CASE("Gemm honours transB, alpha, beta and each form of C") {
   const OnnxWriter base = from({0, 2})
                               .floats("w", {2, 2}, {1, 2, 3, 4})
@@ -129,9 +110,10 @@ TEST_CASE("whatever mixes rows is refused by name") {
   check_unsupported(
       from({2, 2}).floats("w", {2, 2}, Floats(4)).node("Gemm", {"x", "w"}, "y", {{"transA", 1}}),
       "transA");
-  check_unsupported(from({2, 2}).floats("c", {2, 2}, Floats(4)).node("Add", {"x", "c"}, "y"),
+  check_unsupported(from({2, 2}).floats("c", {2, 2}, {1, 2, 3, 4}).node("Add", {"x", "c"}, "y"),
                     "does not fit a row");
-  check_unsupported(from({0, 1}).input("v", {0}).node("Add", {"x", "v"}, "y"), "different rank");
+  check_unsupported(from({0, 1}).input("v", {0}).node("Add", {"x", "v"}, "y"),
+                    "(rows, rows) would mix");
   check_unsupported(from({0, 0, 4}).node("Softmax", {"x"}, "y", {{"axis", 1}}), "Softmax");
 }
 
@@ -142,18 +124,49 @@ TEST_CASE("all unsupported operators are listed, unless no output needs them") {
   check_output(OnnxWriter(file).node("Relu", {"x"}, "y").load(), {-1, 1, -2, 2}, {0, 1, 0, 2});
 }
 
+TEST_CASE(
+    "operators that mix rows are listed with the unsupported ones, and so are the usable outputs") {
+  const OnnxWriter file = from({0, 4})
+                              .output("plain")
+                              .output("noisy")
+                              .node("Softmax", {"x"}, "a", {{"axis", 0}})
+                              .node("ReduceMax", {"a"}, "y", {{"axes", Dims{0}}})
+                              .node("RandomNormalLike", {"x"}, "noisy")
+                              .node("Relu", {"x"}, "plain");
+  check_unsupported(
+      file,
+      "operators: RandomNormalLike; ReduceMax node \"y\": axis 0 would mix the rows of a batch; "
+      "Softmax node \"a\": axis 0 would mix the rows of a batch; "
+      "these outputs can be kept alone (--outputs): \"plain\"");
+  check_output(file.load({{"plain"}, {}}), {-1, 1, -2, 2}, {0, 1, 0, 2});
+  check_error(ErrorCode::kInvalidArgument, "for safetensors alone", [&] {
+    static_cast<void>(file.load({{}, {"relu"}}));
+  });
+}
+
+TEST_CASE("a small file cannot ask for vast work") {
+  const auto filled = [](const Dims& shape) {
+    return from({0, 1}).integers("s", shape).node("ConstantOfShape", {"s"}, "y");
+  };
+  check_unsupported(filled({1 << 20, 1 << 20}), "more than");
+  check_unsupported(filled({1 << 14, 1 << 14}), "far more values than it stores");
+  check_unsupported(filled(Dims(17, 1)), "more than 16 axes");
+  check_unsupported(filled({0, std::int64_t{1} << 60}), "more than");
+  check_unsupported(from(Dims(17, 1)).node("Relu", {"x"}, "y"), "more than 16 axes");
+}
+
 TEST_CASE("a broken graph is refused with the node and the reason") {
   check_malformed(from({0, 4}).node("Relu", {"ghost"}, "y"),
                   "Relu node \"y\": \"ghost\" is used before");
   check_malformed(from({0, 4}).node("MatMul", {"x"}, "y"), "input 1 is missing");
   check_malformed(from({0, 4}).floats("w", {3, 1}, Floats(3)).node("MatMul", {"x", "w"}, "y"),
-                  "(3, 1) do not fit");
+                  "(3, 1) do not fit a product");
   check_malformed(from({0, 4}).floats("w", {4, 2}, Floats(3)).node("MatMul", {"x", "w"}, "y"),
                   "tensor \"w\": its data");
   check_unsupported(
       from({0, 4}).floats("w", {1 << 30, 1 << 30}, {}).node("MatMul", {"x", "w"}, "y"),
       "more than");
-  check_unsupported(OnnxWriter().input("y", {0, 4}, 7).output("y"), "not a tensor of float32");
+  check_unsupported(OnnxWriter().input("y", {0, 4}, 8).output("y"), "not a tensor of numbers");
   check_unsupported(from({0, 0}).node("Relu", {"x"}, "y"),
                     "axis 1 of input \"x\" has no fixed size");
 }
@@ -204,10 +217,11 @@ TEST_CASE("Squeeze without axes never leaves later nodes on the wrong axis") {
   const auto squeezed = [](const Dims& dims) { return from(dims, 11).node("Squeeze", {"x"}, "s"); };
   check_output(squeezed({0, 1, 2}).node("Softmax", {"s"}, "y").load(), {3, 3, 3, 3},
                Floats(4, 0.5F));
-  check_unsupported(squeezed({0, 1, 2}).node("Sub", {"s", "x"}, "y"), "different rank");
-  check_unsupported(squeezed({1, 3, 4}).node("Softmax", {"s"}, "y"), "removed the batch axis");
-  check_unsupported(squeezed({1, 3, 4}).node("Flatten", {"s"}, "y", {{"axis", 3}}),
-                    "removed the batch axis");
+  check_unsupported(squeezed({0, 1, 2}).node("Sub", {"s", "x"}, "y"), "would mix");
+  // The batch axis is gone, so axis 1 is the last.
+  check_output(squeezed({1, 2, 2}).node("Softmax", {"s"}, "y").load(), {3, 3, 3, 3},
+               Floats(4, 0.5F));
+  check_malformed(squeezed({1, 3, 4}).node("Flatten", {"s"}, "y", {{"axis", 3}}), "out of range");
   check_output(squeezed({1, 2}).node("Softmax", {"s"}, "y", {{"axis", -1}}).load(), {3, 3},
                {0.5F, 0.5F});
 }
@@ -222,7 +236,7 @@ TEST_CASE("extreme constants are not folded into nonsense") {
   };
   check_output(scaled(1e20F, "Mul", 1e20F).load(), {1e-20F}, {1e20F});
   check_mentions(scaled(1e-30F, "Mul", 1e-30F).load().describe(), "scale and shift");
-  check_unsupported(scaled(1, "Div", 1e-39F), "too small");
+  check_output(scaled(1, "Div", 3e38F).load(), {3e38F}, {1});
   check_output(from({0, 1})
                    .floats("w", {1, 1}, {2})
                    .floats("c", {}, {kNaN})

@@ -41,11 +41,44 @@ TEST_CASE("a graph refuses what does not fit") {
   refuses("out of order", Activate{{Kind::kClip, 1, 0}}, {0});
   refuses("unknown activation 99", Activate{{Kind{99}}}, {0});
   refuses("widths 2 and 3", Arithmetic{}, {0, graph.add(random_dense(3, 2), {0})});
+  refuses("no column 3 among 3", Select{{0, 3}}, {0});
+  refuses("takes no operand", Fill{{1}}, {0});
+  refuses("a single index", Lookup{{1, 2}, 1}, {0});
+  refuses("epsilon is -1", LayerNorm{-1}, {0});
+  check_error(ErrorCode::kBadModel, "3 columns are not 2 groups",
+              [&] { graph.add(Softmax{}, {0}, 2); });
   check_error(ErrorCode::kBadModel, "used twice", [&] { graph.add_input({"x", {}, {1}}); });
   check_error(ErrorCode::kBadModel, "must hold between", [&] {
     graph.add_input({"z", {}, {1U << 20, 1U << 20}});
   });
   check_error(ErrorCode::kBadModel, "no output", [&] { graph.require_complete(); });
+}
+
+TEST_CASE("a graph refuses to grow beyond its limits") {
+  const auto refuses = [](std::string_view part, const std::function<void()>& action) {
+    check_error(ErrorCode::kUnsupportedModel, part, action);
+  };
+  Graph wide = with_input(kMaxWidth);
+  refuses("outputs in one layer", [&] { wide.add(Concat{}, {0, 0}); });
+  refuses("weights to apply per row", [&] { wide.add(random_dense(64, 64), {0}, kMaxWidth / 64); });
+  wide.add(Softmax{}, {0});
+  refuses("values per row in all its layers", [&] { wide.add(Softmax{}, {0}); });
+  refuses("axes in a row", [] {
+    Graph().add_input({"x", {}, std::vector<std::size_t>(kMaxRank + 1, 1)});
+  });
+}
+
+TEST_CASE("a scaler goes into the next layer, unless its offset would cancel") {
+  const auto scaled_by = [](float mean) {
+    Graph graph = with_input(2);
+    const ValueId centred = graph.add(Affine{{1, 1}, {-mean, -mean}}, {0});
+    const ValueId scaled = graph.add(Affine{{0.5F, 2}, {0, 0}}, {centred});
+    add_output(graph, graph.add(random_dense(2, 3), {scaled}));
+    return describe(fuse(graph));
+  };
+  check_mentions(scaled_by(3), "#1 = #0: dense 2 -> 3\noutput");
+  check_mentions(scaled_by(2000),
+                 "#1 = #0: scale and shift\nlayer       #2 = #1: dense 2 -> 3\noutput");
 }
 
 TEST_CASE("fusion folds into dense layers and drops what is unused, keeping the answers") {
@@ -87,7 +120,11 @@ TEST_CASE("the reference gives textbook values") {
                                                                 {{Kind::kSoftplus}, 0.3132617},
                                                                 {{Kind::kSilu}, -0.2689414},
                                                                 {{Kind::kGelu}, -0.1586553},
-                                                                {{Kind::kGeluTanh}, -0.1588080}};
+                                                                {{Kind::kGeluTanh}, -0.1588080},
+                                                                {{Kind::kMish}, -0.3034015},
+                                                                {{Kind::kAbs}, 1},
+                                                                {{Kind::kExp}, 0.3678794},
+                                                                {{Kind::kErf}, -0.8427008}};
   for (const auto& [activation, expected] : at_minus_one) {
     const Graph graph = single(Activate{activation}, 1);
     CHECK(std::abs(evaluate(graph, {-1}).output(0)[0].value - expected) < 1e-7);

@@ -43,9 +43,9 @@ TEST_CASE("weights start on 64-byte boundaries") {
   }
 }
 
-TEST_CASE("a stored file of format version 1 opens whole and gives its stored answers") {
-  const ModelFile file = decode_model_file(contents_of(source_path("tests/data/format_v1.bin")));
-  CHECK(describe(file.graph) == describe(every_operation()));
+void check_stored_file(const std::string& name, const Graph& graph) {
+  const ModelFile file = decode_model_file(contents_of(source_path("tests/data/" + name)));
+  CHECK(describe(file.graph) == describe(graph));
   Rows rows(file.graph, file.samples.rows);
   rows.inputs = file.samples.inputs;
   Runtime(Policy().set("gpu.mode=off"))
@@ -57,6 +57,26 @@ TEST_CASE("a stored file of format version 1 opens whole and gives its stored an
       CHECK_FALSE(file.samples.accepts(output, i, rows.floats[output][i] + 1e-3F));
     }
   }
+}
+
+TEST_CASE("a stored file of each format version opens whole and gives its stored answers") {
+  check_stored_file("format_v1.bin", first_operations());
+  check_stored_file("format_v2.bin", every_operation());
+}
+
+TEST_CASE("chosen outputs of a model.bin are kept, in the order given") {
+  const std::string bytes = encoded(every_operation());
+  const auto keep = [&](std::vector<std::string> outputs) {
+    return Model::from_bytes(bytes.data(), bytes.size(), {std::move(outputs), {}});
+  };
+  const Model model = keep({"y4", "y3"});
+  CHECK(model.inputs().size() == 2);
+  CHECK(model.samples().expected[0] == to_model(every_operation()).samples().expected[4]);
+  CHECK(model.outputs()[1].name == "y3");
+  CHECK_FALSE(contains(model.describe(), "softmax"));
+  check_error(ErrorCode::kInvalidArgument, "no output named \"z\", only \"y0\"",
+              [&] { keep({"z"}); });
+  check_error(ErrorCode::kInvalidArgument, "chosen twice", [&] { keep({"y1", "y1"}); });
 }
 
 TEST_CASE("a file cut anywhere is refused as cut") {
@@ -80,8 +100,8 @@ TEST_CASE("a flipped bit anywhere is refused") {
 
 TEST_CASE("a newer format is refused as newer") {
   std::string bytes = encoded(network({3, 2}));
-  bytes[16] = 2;
-  check_error(ErrorCode::kUnsupportedModel, "format version 2, newer",
+  bytes[16] = 3;
+  check_error(ErrorCode::kUnsupportedModel, "format version 3, newer",
               [&] { load(resealed(bytes)); });
 }
 
@@ -115,7 +135,7 @@ TEST_CASE("a foreign file is refused as what it is") {
   refuses("PK\3\4archive/data.pkl", "a zip archive");
   refuses("version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer");
   refuses("\211DENSE\nand so on", "a denserun model that was damaged by being copied as text");
-  refuses("1,2,3\n", "neither");
+  refuses("1,2,3\n", "not a denserun model, an ONNX file or");
 }
 
 }  // namespace

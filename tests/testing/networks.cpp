@@ -49,7 +49,7 @@ Graph network(const std::vector<std::size_t>& widths, Activation hidden, Activat
   return graph;
 }
 
-Graph every_operation() {
+Graph first_operations() {
   Graph graph;
   const ValueId x = graph.add_input({"x", ElementType::kFloat32, {2, 3}});
   const ValueId gain = graph.add_input({"gain", ElementType::kFloat32, {}});
@@ -64,6 +64,40 @@ Graph every_operation() {
   add_output(graph, graph.add(random_dense(6, 1, {Kind::kSigmoid}), {residual}));
   add_output(graph, hidden);
   return graph;
+}
+
+Graph every_operation() {
+  Graph graph = first_operations();
+  const ValueId x = graph.inputs()[0].value;
+  const ValueId constant = graph.add(Fill{{0.5F, -1}}, {});
+  const ValueId joined = graph.add(Concat{}, {x, constant}, 2);
+  const ValueId normal = graph.add(LayerNorm{0.1F}, {joined}, 2);
+  const ValueId picked = graph.add(Select{{7, 0, 0, 2}}, {normal});
+  add_output(graph, graph.add(Reduce{Reduce::Kind::kMean}, {picked}, 2));
+  add_output(graph, graph.add(Lookup{random_floats(12, 7), 2}, {graph.add(ArgMax{}, {x})}));
+  graph.add_output({"version", ElementType::kFloat32, {2}, true}, constant);
+  return graph;
+}
+
+const std::vector<Activation>& every_activation() {
+  static const std::vector<Activation> all{{Kind::kIdentity},
+                                           {Kind::kRelu},
+                                           {Kind::kLeakyRelu, 0.1F},
+                                           {Kind::kElu, 1.5F},
+                                           {Kind::kClip, -0.5F, 6},
+                                           {Kind::kSigmoid},
+                                           {Kind::kTanh},
+                                           {Kind::kSoftplus},
+                                           {Kind::kSilu},
+                                           {Kind::kGelu},
+                                           {Kind::kGeluTanh},
+                                           {Kind::kMish},
+                                           {Kind::kAbs},
+                                           {Kind::kExp},
+                                           {Kind::kLog},
+                                           {Kind::kSqrt},
+                                           {Kind::kErf}};
+  return all;
 }
 
 Model to_model(const Graph& graph) {
@@ -107,7 +141,9 @@ std::string Rows::mistake(double limit) const {
         const bool is_float = integers[output].empty();
         got[i] = is_float ? floats[output][at] : static_cast<float>(integers[output][at]);
         const double distance = std::abs(got[i] - wanted[i].value);
-        if (is_float && distance > limit * (1 + std::abs(wanted[i].value))) close = false;
+        const bool fits_fp32 = std::abs(wanted[i].value) < std::numeric_limits<float>::max();
+        if (is_float && fits_fp32 && distance > limit * (1 + std::abs(wanted[i].value)))
+          close = false;
       }
       if (close && reference.admits(output, got)) continue;
       std::string text = cat("row ", row, ", output ", output, ':');

@@ -29,8 +29,14 @@ void add_output(Graph& graph, ValueId value);
 Graph network(const std::vector<std::size_t>& widths, Activation hidden = {Kind::kRelu},
               Activation last = {});
 
-/// Two inputs and five outputs, with every operation.
+/// Two inputs and five outputs, with the operations that format version 1 has.
+Graph first_operations();
+
+/// The same with three more outputs, which use all the other operations.
 Graph every_operation();
+
+/// Every kind, with a parameter or two where it takes them.
+const std::vector<Activation>& every_activation();
 
 Model to_model(const Graph& graph);
 

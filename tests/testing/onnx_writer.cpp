@@ -2,7 +2,9 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "denserun/runtime.hpp"
 #include "support/overloaded.hpp"
+#include "testing/checks.hpp"
 
 namespace denserun::testing {
 namespace {
@@ -30,6 +32,17 @@ std::string numbers(int field, const OnnxWriter::Dims& values) {
   return bytes;
 }
 
+std::string strings(int field, const OnnxWriter::Names& values) {
+  std::string bytes;
+  for (const std::string& value : values) bytes += nested(field, value);
+  return bytes;
+}
+
+std::string packed(int field, const std::vector<float>& values) {
+  return message(
+      [&](pbf_writer& out) { out.add_packed_float(field, values.begin(), values.end()); });
+}
+
 }  // namespace
 
 OnnxWriter& OnnxWriter::add(int field, const std::string& message) {
@@ -47,13 +60,26 @@ OnnxWriter& OnnxWriter::input(const std::string& name, const Dims& dims, int ele
 
 OnnxWriter& OnnxWriter::floats(const std::string& name, const Dims& dims,
                                const std::vector<float>& values) {
-  const auto data = [&](pbf_writer& out) { out.add_packed_float(4, values.begin(), values.end()); };
-  return add(5, numbers(1, dims) + number(2, 1) + nested(8, name) + message(data));
+  return add(5, numbers(1, dims) + number(2, 1) + nested(8, name) + packed(4, values));
 }
 
 OnnxWriter& OnnxWriter::integers(const std::string& name, const Dims& values) {
   return add(5,
              number(1, std::ssize(values)) + number(2, 7) + nested(8, name) + numbers(7, values));
+}
+
+OnnxWriter& OnnxWriter::integer(const std::string& name, std::int64_t value) {
+  return add(5, number(2, 7) + nested(8, name) + number(7, value));
+}
+
+OnnxWriter& OnnxWriter::texts(const std::string& name, const Names& values) {
+  return add(5,
+             number(1, std::ssize(values)) + number(2, 8) + nested(8, name) + strings(6, values));
+}
+
+OnnxWriter& OnnxWriter::raw(const std::string& name, const Dims& dims, int element_type,
+                            const std::string& bytes) {
+  return add(5, numbers(1, dims) + number(2, element_type) + nested(8, name) + nested(9, bytes));
 }
 
 OnnxWriter& OnnxWriter::external(const std::string& name, const Dims& dims,
@@ -69,9 +95,14 @@ OnnxWriter& OnnxWriter::node(const std::string& op_type, const Names& inputs,
       [](int value) { return number(3, value); },
       [](float value) { return message([&](pbf_writer& out) { out.add_float(2, value); }); },
       [](const std::string& value) { return nested(4, value); },
-      [](const Dims& values) { return numbers(8, values); }};
-  std::string node = nested(2, output) + nested(4, op_type);
-  for (const std::string& name : inputs) node += nested(1, name);
+      [](const Dims& values) { return numbers(8, values); },
+      [](const std::vector<float>& values) { return packed(7, values); },
+      [](const Names& values) { return strings(9, values); }};
+  const std::size_t dot = op_type.rfind('.');
+  std::string node = strings(1, inputs) + nested(4, op_type.substr(dot + 1));
+  if (dot != std::string::npos) node += nested(7, op_type.substr(0, dot));
+  for (std::string_view rest = output; !rest.empty();)
+    node += nested(2, std::string(take_until(rest, ',')));
   for (const auto& [name, value] : attributes) {
     node += nested(5, nested(1, name) + std::visit(encode, value));
   }
@@ -84,9 +115,30 @@ std::string OnnxWriter::bytes() const {
   return number(1, 8) + nested(7, graph_) + nested(8, number(2, opset_));
 }
 
-Model OnnxWriter::load() const {
+Model OnnxWriter::load(const LoadOptions& options) const {
   const std::string file = bytes();
-  return Model::from_bytes(file.data(), file.size());
+  return Model::from_bytes(file.data(), file.size(), options);
+}
+
+void check_output(const Model& model, const std::vector<float>& input,
+                  const std::vector<float>& expected) {
+  std::vector<float> output(expected.size());
+  std::vector<std::int64_t> integers(expected.size());
+  const bool is_float = model.outputs()[0].type == ElementType::kFloat32;
+  Runtime(Policy().set("gpu.mode=off"))
+      .open(model)
+      .run(input, is_float ? OutputView(output) : OutputView(integers));
+  for (std::size_t i = 0; i < output.size(); ++i) {
+    CHECK((is_float ? output[i] : static_cast<float>(integers[i])) == doctest::Approx(expected[i]));
+  }
+}
+
+void check_unsupported(const OnnxWriter& file, std::string_view part) {
+  check_error(ErrorCode::kUnsupportedModel, part, [&] { static_cast<void>(file.load()); });
+}
+
+void check_malformed(const OnnxWriter& file, std::string_view part) {
+  check_error(ErrorCode::kBadModel, part, [&] { static_cast<void>(file.load()); });
 }
 
 }  // namespace denserun::testing

@@ -15,21 +15,28 @@ class OnnxWriter {
  public:
   using Dims = std::vector<std::int64_t>;
   using Names = std::vector<std::string>;
-  using Attributes = std::map<std::string, std::variant<int, float, std::string, Dims>>;
+  using Attributes =
+      std::map<std::string, std::variant<int, float, std::string, Dims, std::vector<float>, Names>>;
 
   explicit OnnxWriter(int opset = 17) : opset_(opset) {}
 
   OnnxWriter& input(const std::string& name, const Dims& dims, int element_type = 1);
   OnnxWriter& floats(const std::string& name, const Dims& dims, const std::vector<float>& values);
   OnnxWriter& integers(const std::string& name, const Dims& values);
+  OnnxWriter& integer(const std::string& name, std::int64_t value);
+  OnnxWriter& texts(const std::string& name, const Names& values);
+  /// A tensor of any element type, from its little-endian bytes.
+  OnnxWriter& raw(const std::string& name, const Dims& dims, int element_type,
+                  const std::string& bytes);
   OnnxWriter& external(const std::string& name, const Dims& dims,
                        const std::map<std::string, std::string>& entries);
+  /// `op_type` may start with "ai.onnx.ml.", and `output` may be several names with commas between.
   OnnxWriter& node(const std::string& op_type, const Names& inputs, const std::string& output,
                    const Attributes& attributes = {});
   OnnxWriter& output(const std::string& name);
 
   [[nodiscard]] std::string bytes() const;
-  [[nodiscard]] Model load() const;
+  [[nodiscard]] Model load(const LoadOptions& options = {}) const;
 
  private:
   OnnxWriter& add(int field, const std::string& message);
@@ -37,5 +44,16 @@ class OnnxWriter {
   int opset_;
   std::string graph_;
 };
+
+/// A file whose input is "x" and whose output is "y".
+inline OnnxWriter from(const OnnxWriter::Dims& dims, int opset = 17) {
+  return OnnxWriter(opset).input("x", dims).output("y");
+}
+
+/// Runs a model with one input and one output on the CPU.
+void check_output(const Model& model, const std::vector<float>& input,
+                  const std::vector<float>& expected);
+void check_unsupported(const OnnxWriter& file, std::string_view part);
+void check_malformed(const OnnxWriter& file, std::string_view part);
 
 }  // namespace denserun::testing

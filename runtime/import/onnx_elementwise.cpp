@@ -1,0 +1,277 @@
+// Operators that work on each value alone.
+
+#include <array>
+#include <limits>
+
+#include "import/onnx_operators.hpp"
+#include "model/refusal.hpp"
+
+namespace denserun::onnx {
+namespace {
+
+constexpr float kNoBound = std::numeric_limits<float>::infinity();
+
+// Arithmetic.
+
+/// Before opset 7, `axis` says where the second operand's axes start.
+Tensor second_operand(const NodeContext& node) {
+  if (node.attribute("axis") == nullptr) return node.input(1);
+  return starting_at(node.graph, node.input(1), node.axis(0), node.input().rank());
+}
+
+template <Operator kKind>
+Tensors binary(const NodeContext& node) {
+  return {node.apply(kKind, node.input(), second_operand(node))};
+}
+
+template <Operator kKind>
+Tensors variadic(const NodeContext& node) {
+  Tensor y = node.input();
+  for (std::size_t i = 1; i < node.inputs.size(); ++i) y = node.apply(kKind, y, node.input(i));
+  return {y};
+}
+
+Tensors mean(const NodeContext& node) {
+  const Tensor count = real(static_cast<float>(node.inputs.size()));
+  return {node.apply(Operator::kDivide, variadic<Operator::kAdd>(node)[0], count)};
+}
+
+Tensors negate(const NodeContext& node) {
+  return {node.apply(Operator::kMultiply, node.input(), integer({-1}))};
+}
+
+Tensor one_over(const NodeContext& node, const Tensor& x) {
+  return node.apply(Operator::kDivide, real(1), x);
+}
+
+Tensors reciprocal(const NodeContext& node) { return {one_over(node, node.real_input())}; }
+
+/// The usual exponents are quicker and more exact as products and roots.
+Tensors power(const NodeContext& node) {
+  const Tensor& x = node.input();
+  const bool is_scalar = node.input(1).count() == 1 && node.input(1).rank() <= x.rank();
+  const std::optional<float> exponent = is_scalar ? node.input(1).uniform_value() : std::nullopt;
+  const auto times_x = [&](const Tensor& y) { return node.apply(Operator::kMultiply, y, x); };
+  if (exponent == 1.0F) return {x};
+  if (exponent == 2.0F) return {times_x(x)};
+  if (exponent == 3.0F) return {times_x(times_x(x))};
+  if (exponent == -1.0F) return reciprocal(node);
+  if (exponent == 0.5F) return {node.apply({Function::kSqrt}, node.real_input())};
+  if (exponent == -0.5F) return {one_over(node, node.apply({Function::kSqrt}, node.real_input()))};
+  return binary<Operator::kPower>(node);
+}
+
+// Truth values.
+
+Tensors less(const NodeContext& node) {
+  return {node.apply(Operator::kGreater, second_operand(node), node.input())};
+}
+
+template <Tensors (*kStrictly)(const NodeContext&)>
+Tensors or_equal(const NodeContext& node) {
+  const Tensor strictly = kStrictly(node)[0];
+  return {node.apply(Operator::kMax, strictly, binary<Operator::kEqual>(node)[0])};
+}
+
+Tensor is_zero(const NodeContext& node, const Tensor& x) {
+  return node.apply(Operator::kEqual, x, integer({0}));
+}
+
+Tensors logical_not(const NodeContext& node) { return {is_zero(node, node.input())}; }
+
+Tensors is_nan(const NodeContext& node) {
+  return {is_zero(node, node.apply(Operator::kEqual, node.input(), node.input()))};
+}
+
+Tensors where(const NodeContext& node) {
+  return {choose(node.graph, node.input(0), node.input(1), node.input(2))};
+}
+
+// Activations.
+
+template <Function kFunction>
+Tensors function(const NodeContext& node) {
+  return {node.apply({kFunction}, node.real_input())};
+}
+
+Tensors absolute(const NodeContext& node) { return {node.apply({Function::kAbs}, node.input())}; }
+
+Tensor scaled(const NodeContext& node, const Tensor& x, float factor) {
+  return node.apply(Operator::kMultiply, x, real(factor));
+}
+
+Tensors leaky_relu(const NodeContext& node) {
+  return {
+      node.apply({Function::kLeakyRelu, node.float_attribute("alpha", 0.01F)}, node.real_input())};
+}
+
+/// Before opset 7, a list of slopes has one for each channel.
+Tensors parametric_relu(const NodeContext& node) {
+  const Tensor& x = node.real_input();
+  Tensor slope = node.real_input(1);
+  if (const std::optional<float> alpha = slope.uniform_value()) {
+    return {node.apply({Function::kLeakyRelu, *alpha}, x)};
+  }
+  if (node.opset < 7 && slope.rank() == 1 && x.rank() > 1)
+    slope = starting_at(node.graph, slope, 1, x.rank());
+  const Tensor below =
+      node.apply(Operator::kMultiply, node.apply({Function::kClip, -kNoBound, 0}, x), slope);
+  return {node.apply(Operator::kAdd, node.apply({Function::kRelu}, x), below)};
+}
+
+Tensors thresholded_relu(const NodeContext& node) {
+  const Tensor& x = node.real_input();
+  const Tensor above = node.apply(Operator::kGreater, x, real(node.float_attribute("alpha", 1)));
+  return {node.apply(Operator::kMask, above, x)};
+}
+
+Tensors elu(const NodeContext& node) {
+  return {node.apply({Function::kElu, node.float_attribute("alpha", 1)}, node.real_input())};
+}
+
+Tensors selu(const NodeContext& node) {
+  const Activation unscaled{Function::kElu, node.float_attribute("alpha", kSeluAlpha)};
+  return {scaled(node, node.apply(unscaled, node.real_input()),
+                 node.float_attribute("gamma", kSeluScale))};
+}
+
+Tensors celu(const NodeContext& node) {
+  const float alpha = node.float_attribute("alpha", 1);
+  if (!(alpha > 0)) unsupported("alpha must be above zero");
+  const Tensor shrunk = node.apply(Operator::kDivide, node.real_input(), real(alpha));
+  return {scaled(node, node.apply({Function::kElu, 1}, shrunk), alpha)};
+}
+
+Tensors gelu(const NodeContext& node) {
+  const bool tanh = node.text_attribute("approximate", "none") == "tanh";
+  return {node.apply({tanh ? Function::kGeluTanh : Function::kGelu}, node.real_input())};
+}
+
+Tensors swish(const NodeContext& node) {
+  const Tensor steeper = scaled(node, node.real_input(), node.float_attribute("alpha", 1));
+  return {node.apply(Operator::kMultiply, node.input(), node.apply({Function::kSigmoid}, steeper))};
+}
+
+Tensor ramp(const NodeContext& node, float slope, float middle) {
+  const Tensor line =
+      node.apply(Operator::kAdd, scaled(node, node.real_input(), slope), real(middle));
+  return node.apply({Function::kClip, 0, 1}, line);
+}
+
+Tensors hard_sigmoid(const NodeContext& node) {
+  return {ramp(node, node.float_attribute("alpha", 0.2F), node.float_attribute("beta", 0.5F))};
+}
+
+Tensors hard_swish(const NodeContext& node) {
+  return {node.apply(Operator::kMultiply, node.input(), ramp(node, 1.0F / 6, 0.5F))};
+}
+
+Tensors softsign(const NodeContext& node) {
+  const Tensor divisor = node.apply(Operator::kAdd, absolute(node)[0], real(1));
+  return {node.apply(Operator::kDivide, node.real_input(), divisor)};
+}
+
+/// The bounds are attributes before opset 11, and inputs from then on.
+Tensors clip(const NodeContext& node) {
+  const auto bound = [&](std::size_t input, std::string_view name, float if_absent) {
+    return node.has_input(input) ? node.input(input) : real(node.float_attribute(name, if_absent));
+  };
+  const Tensor low = bound(1, "min", -kNoBound);
+  const Tensor high = bound(2, "max", kNoBound);
+  const std::optional<float> lowest = low.uniform_value();
+  const std::optional<float> highest = high.uniform_value();
+  if (!lowest || !highest || low.count() + high.count() != 2) {
+    unsupported("each bound must be one constant number");
+  }
+  return {node.apply({Function::kClip, std::min(*lowest, *highest), *highest}, node.input())};
+}
+
+// Operators that change no value, or few.
+
+Tensors identity(const NodeContext& node) { return {node.input()}; }
+
+Tensors dropout(const NodeContext& node) {
+  if (node.has_input(2) && node.constant(2).uniform_value() != 0.0F) {
+    unsupported("it is in training mode; export the model in evaluation mode");
+  }
+  if (node.node.outputs.size() < 2) return {node.input()};
+  return {node.input(), expand(node.graph, integer({1}), node.input().shape)};
+}
+
+Tensor as_integers(const NodeContext& node) {
+  const Tensor& x = node.input();
+  if (x.type == Tensor::Type::kInteger) return x;
+  if (!x.is_constant()) unsupported("floats that depend on the input cannot become integers");
+  node.graph.spend(x.count() * (sizeof(Size) / sizeof(float)));
+  return make_constant(x.shape, to_integers(*x.reals()));
+}
+
+Tensors cast(const NodeContext& node) {
+  const auto to = static_cast<DataType>(node.integer_attribute("to", 0));
+  if (is_real(to)) return {to_reals(node.graph, node.input())};
+  if (to == DataType::kBool) return {is_zero(node, is_zero(node, node.input()))};
+  if (to == DataType::kInt32 || to == DataType::kInt64) return {as_integers(node)};
+  unsupported("a cast to ONNX's element type ", static_cast<int>(to), " is not supported");
+}
+
+Tensors cast_like(const NodeContext& node) {
+  if (node.input(1).type == Tensor::Type::kReal) return {to_reals(node.graph, node.input())};
+  unsupported("it can only cast to floats");
+}
+
+}  // namespace
+
+std::span<const Translator> elementwise_operators() {
+  static constexpr auto kTable = std::to_array<Translator>({
+      {"Abs", absolute},
+      {"Add", binary<Operator::kAdd>},
+      {"And", binary<Operator::kMin>},
+      {"Cast", cast},
+      {"CastLike", cast_like},
+      {"Celu", celu},
+      {"Clip", clip},
+      {"Div", binary<Operator::kDivide>},
+      {"Dropout", dropout},
+      {"Elu", elu},
+      {"Equal", binary<Operator::kEqual>},
+      {"Erf", function<Function::kErf>},
+      {"Exp", function<Function::kExp>},
+      {"Gelu", gelu},
+      {"Greater", binary<Operator::kGreater>},
+      {"GreaterOrEqual", or_equal<binary<Operator::kGreater>>},
+      {"HardSigmoid", hard_sigmoid},
+      {"HardSwish", hard_swish},
+      {"Identity", identity},
+      {"IsNaN", is_nan},
+      {"LeakyRelu", leaky_relu},
+      {"Less", less},
+      {"LessOrEqual", or_equal<less>},
+      {"Log", function<Function::kLog>},
+      {"Max", variadic<Operator::kMax>},
+      {"Mean", mean},
+      {"Min", variadic<Operator::kMin>},
+      {"Mish", function<Function::kMish>},
+      {"Mul", binary<Operator::kMultiply>},
+      {"Neg", negate},
+      {"Not", logical_not},
+      {"Or", binary<Operator::kMax>},
+      {"PRelu", parametric_relu},
+      {"Pow", power},
+      {"Reciprocal", reciprocal},
+      {"Relu", function<Function::kRelu>},
+      {"Selu", selu},
+      {"Sigmoid", function<Function::kSigmoid>},
+      {"Softplus", function<Function::kSoftplus>},
+      {"Softsign", softsign},
+      {"Sqrt", function<Function::kSqrt>},
+      {"Sub", binary<Operator::kSubtract>},
+      {"Sum", variadic<Operator::kAdd>},
+      {"Swish", swish},
+      {"Tanh", function<Function::kTanh>},
+      {"ThresholdedRelu", thresholded_relu},
+      {"Where", where},
+  });
+  return kTable;
+}
+
+}  // namespace denserun::onnx

@@ -1,0 +1,207 @@
+// Products, norms and the other operators that read several values of a row.
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numeric>
+
+#include "import/onnx_operators.hpp"
+#include "model/refusal.hpp"
+
+namespace denserun::onnx {
+namespace {
+
+// Products.
+
+Tensors mat_mul(const NodeContext& node) {
+  return {multiply_matrices(node.graph, node.real_input(0), node.real_input(1))};
+}
+
+Tensors gemm(const NodeContext& node) {
+  const auto matrix = [&](std::size_t index, std::string_view transposed) {
+    const Tensor& x = node.real_input(index);
+    if (x.rank() != 2) malformed("input ", index, " must be a matrix");
+    if (!node.flag(transposed)) return x;
+    if (x.shape[0].counts_rows())
+      throw MixesRows(cat(transposed, " would mix the rows of a batch"));
+    return swap_last_axes(node.graph, x);
+  };
+  const auto times = [&](const Tensor& x, float factor) {
+    return factor == 1 ? x : node.apply(Operator::kMultiply, x, real(factor));
+  };
+  const Tensor a = matrix(0, "transA");
+  const Tensor y = times(multiply_matrices(node.graph, a, matrix(1, "transB")),
+                         node.float_attribute("alpha", 1));
+  const float beta = node.float_attribute("beta", 1);
+  if (!node.has_input(2) || beta == 0) return {y};
+  return {node.apply(Operator::kAdd, y, times(node.real_input(2), beta))};
+}
+
+// Norms.
+
+Axes axes_from(std::size_t first, std::size_t rank) {
+  Axes axes(rank - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+float epsilon_of(const NodeContext& node) { return node.float_attribute("epsilon", 1e-5F); }
+
+Tensor deviation_of(const NodeContext& node, const Tensor& variance) {
+  return node.apply({Function::kSqrt},
+                    node.apply(Operator::kAdd, variance, real(epsilon_of(node))));
+}
+
+Tensors batch_norm(const NodeContext& node) {
+  if (node.flag("training_mode")) {
+    throw MixesRows(
+        "in training mode it would mix the rows of a batch; export the model in evaluation mode");
+  }
+  const Tensor& x = node.real_input();
+  const auto per_channel = [&](std::size_t index) {
+    return starting_at(node.graph, node.real_input(index), x.rank() > 1 ? 1 : 0, x.rank());
+  };
+  const Tensor scale =
+      node.apply(Operator::kDivide, per_channel(1), deviation_of(node, per_channel(4)));
+  const Tensor centred = node.apply(Operator::kSubtract, x, per_channel(3));
+  return {
+      node.apply(Operator::kAdd, node.apply(Operator::kMultiply, centred, scale), per_channel(2))};
+}
+
+template <bool kCentred>
+Tensors layer_norm(const NodeContext& node) {
+  const Tensor& x = node.real_input();
+  const Axes axes = axes_from(node.axis(-1), x.rank());
+  Tensor y = transform_along(node.graph, x, axes, LayerNorm{epsilon_of(node), kCentred});
+  y = node.apply(Operator::kMultiply, y, node.real_input(1));
+  if (node.has_input(2)) y = node.apply(Operator::kAdd, y, node.real_input(2));
+  if (node.node.outputs.size() == 1) return {y};
+
+  const auto mean_of = [&](const Tensor& values) {
+    return reduce_along(node.graph, values, axes, Reduce{Reduce::Kind::kMean});
+  };
+  const Tensor mean = mean_of(x);
+  const Tensor centred = node.apply(Operator::kSubtract, x, mean);
+  const Tensor deviation =
+      deviation_of(node, mean_of(node.apply(Operator::kMultiply, centred, centred)));
+  return {y, mean, node.apply(Operator::kDivide, real(1), deviation)};
+}
+
+Tensors lp_norm(const NodeContext& node) {
+  const std::int64_t p = node.integer_attribute("p", 2);
+  if (p != 1 && p != 2) malformed("p must be 1 or 2");
+  const Tensor& x = node.real_input();
+  const Axes axis{node.axis(-1)};
+  const Tensor length = p == 1 ? l1_length(node.graph, x, axis) : l2_length(node.graph, x, axis);
+  return {divide_unless_zero(node.graph, x, length)};
+}
+
+/// Before opset 13 it covers every axis from `axis` on, and from then on that axis alone.
+template <bool kLogarithm>
+Tensors softmax(const NodeContext& node) {
+  const Tensor& x = node.real_input();
+  const bool one_axis = node.opset >= 13;
+  const std::size_t axis = node.axis(one_axis || x.rank() == 1 ? -1 : 1);
+  const Axes axes = one_axis ? Axes{axis} : axes_from(axis, x.rank());
+  return {transform_along(node.graph, x, axes, Softmax{kLogarithm})};
+}
+
+// Reductions.
+
+Tensor unless_kept(const NodeContext& node, const Tensor& y, const Axes& axes) {
+  return node.flag("keepdims", true) ? y : remove_axes(node.graph, y, axes);
+}
+
+template <bool kSmallest>
+Tensors arg_extreme(const NodeContext& node) {
+  const std::size_t axis = node.axis(0);
+  Tensor x = node.input();
+  if (kSmallest) x = node.apply(Operator::kMultiply, x, integer({-1}));
+  const bool from_the_end = node.flag("select_last_index");
+  if (from_the_end) {
+    node.graph.spend(x.extent(axis));
+    std::vector<std::size_t> backwards(x.extent(axis));
+    std::iota(backwards.rbegin(), backwards.rend(), 0);
+    x = take(node.graph, x, axis, backwards);
+  }
+  Tensor index = reduce_along(node.graph, x, {axis}, ArgMax{});
+  if (from_the_end)
+    index = node.apply(Operator::kSubtract, integer(x.shape[axis] + Size{-1}), index);
+  return {unless_kept(node, index, {axis})};
+}
+
+using Reduction = Tensor (*)(TensorGraph& graph, const Tensor& x, const Axes& axes);
+
+template <Reduce::Kind kKind>
+Tensor plainly(TensorGraph& graph, const Tensor& x, const Axes& axes) {
+  return reduce_along(graph, x, axes, Reduce{kKind});
+}
+
+/// Exporters multiply out a shape with this, and its sizes may count rows.
+Tensor product_along(TensorGraph& graph, const Tensor& x, const Axes& axes) {
+  const bool is_shape =
+      std::holds_alternative<Tensor::Integers>(x.data) && x.rank() == 1 && axes.size() == 1;
+  if (!is_shape) return plainly<Reduce::Kind::kProduct>(graph, x, axes);
+  require_within_row(x, 0);
+  graph.spend(x.count());
+  return make_list(Shape{product(x.integers())});
+}
+
+Tensor log_sum(TensorGraph& graph, const Tensor& x, const Axes& axes) {
+  return activate(graph, plainly<Reduce::Kind::kSum>(graph, x, axes), {Function::kLog});
+}
+
+/// The largest value is taken out so that nothing overflows, and is kept finite so that it does
+/// not turn an infinity into NaN.
+Tensor log_sum_exp(TensorGraph& graph, const Tensor& x, const Axes& axes) {
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  const Tensor top = activate(graph, plainly<Reduce::Kind::kMax>(graph, x, axes),
+                              {Function::kClip, -kLargest, kLargest});
+  const Tensor terms =
+      activate(graph, combine(graph, Operator::kSubtract, x, top), {Function::kExp});
+  return combine(graph, Operator::kAdd, log_sum(graph, terms, axes), top);
+}
+
+template <Reduction kReduction>
+Tensors reduction(const NodeContext& node) {
+  const Tensor& x = node.input();
+  Axes axes = node.axes(1, x.rank());
+  if (axes.empty() && !node.flag("noop_with_empty_axes")) axes = axes_from(0, x.rank());
+  return {unless_kept(node, kReduction(node.graph, x, axes), axes)};
+}
+
+template <Reduction kReduction>
+Tensors real_reduction(const NodeContext& node) {
+  static_cast<void>(node.real_input());
+  return reduction<kReduction>(node);
+}
+
+}  // namespace
+
+std::span<const Translator> layer_operators() {
+  static constexpr auto kTable = std::to_array<Translator>({
+      {"ArgMax", arg_extreme<false>},
+      {"ArgMin", arg_extreme<true>},
+      {"BatchNormalization", batch_norm},
+      {"Gemm", gemm},
+      {"LayerNormalization", layer_norm<true>},
+      {"LogSoftmax", softmax<true>},
+      {"LpNormalization", lp_norm},
+      {"MatMul", mat_mul},
+      {"RMSNormalization", layer_norm<false>},
+      {"ReduceL1", reduction<l1_length>},
+      {"ReduceL2", real_reduction<l2_length>},
+      {"ReduceLogSum", real_reduction<log_sum>},
+      {"ReduceLogSumExp", real_reduction<log_sum_exp>},
+      {"ReduceMax", reduction<plainly<Reduce::Kind::kMax>>},
+      {"ReduceMean", real_reduction<plainly<Reduce::Kind::kMean>>},
+      {"ReduceMin", reduction<plainly<Reduce::Kind::kMin>>},
+      {"ReduceProd", reduction<product_along>},
+      {"ReduceSum", reduction<plainly<Reduce::Kind::kSum>>},
+      {"ReduceSumSquare", reduction<sum_of_squares>},
+      {"Softmax", softmax<false>},
+  });
+  return kTable;
+}
+
+}  // namespace denserun::onnx

@@ -1,0 +1,261 @@
+// Operators that make constants, read shapes, or rearrange values.
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "import/onnx_operators.hpp"
+#include "model/refusal.hpp"
+
+namespace denserun::onnx {
+namespace {
+
+using Indices = std::vector<std::size_t>;
+
+// Constants.
+
+Tensor tensor_attribute(const NodeContext& node, const AttributeProto& attribute) {
+  if (!attribute.tensor) malformed("its value is not a tensor");
+  Tensor value = decode_constant(*attribute.tensor, node.folder);
+  node.graph.earn(value.count());
+  return value;
+}
+
+Tensors constant(const NodeContext& node) {
+  if (node.node.attributes.size() != 1) malformed("it must have exactly one attribute");
+  const auto& [name, value] = *node.node.attributes.begin();
+  if (name == "value") return {tensor_attribute(node, value)};
+  if (name == "value_float") return {real(node.float_attribute(name, 0))};
+  if (name == "value_int") return {integer({node.integer_attribute(name, 0)})};
+  if (name == "value_floats") return {make_list(value.floats)};
+  if (name == "value_ints") return {make_integer_list(value.integers)};
+  unsupported("attribute ", quote(name), " is not supported");
+}
+
+Shape shape_input(const NodeContext& node, std::size_t index) {
+  require_within(node.constant(index).count(), kMaxRank, "axes in a tensor");
+  return node.constant(index).integers();
+}
+
+Tensors constant_of_shape(const NodeContext& node) {
+  const AttributeProto* value = node.attribute("value");
+  const Tensor scalar =
+      reshape(node.graph, value == nullptr ? real(0) : tensor_attribute(node, *value), {});
+  return {expand(node.graph, scalar, shape_input(node, 0))};
+}
+
+/// Python's rule: a negative index counts from the end, and any is then clamped.
+std::int64_t clamp_index(std::int64_t index, std::int64_t size, std::int64_t lowest,
+                         std::int64_t highest) {
+  return std::max(std::min(index < 0 ? index + size : index, highest), lowest);
+}
+
+Tensors shape_of(const NodeContext& node) {
+  const Shape& shape = node.input().shape;
+  const std::int64_t rank = std::ssize(shape);
+  const std::int64_t start = clamp_index(node.integer_attribute("start", 0), rank, 0, rank);
+  const std::int64_t end = clamp_index(node.integer_attribute("end", rank), rank, start, rank);
+  return {make_list(Shape(shape.begin() + start, shape.begin() + end))};
+}
+
+Tensors total_size(const NodeContext& node) { return {integer(product(node.input().shape))}; }
+
+// Operators that move no value.
+
+/// A model exported for a fixed batch has that number in its shapes. This puts the row axes that
+/// `unplaced` has into the first sizes that are multiples of them, short of the inferred one.
+void place_rows(const TensorGraph& graph, std::uint32_t unplaced, Shape& shape) {
+  for (Size& size : shape) {
+    if (size.factor < 0) return;
+    while (unplaced != 0) {
+      const Size rows{1, unplaced & (0 - unplaced)};
+      const std::optional<std::int64_t> declared = graph.declared(rows);
+      if (!declared || size.factor % *declared != 0) break;
+      size = {size.factor / *declared, size.row_axes | rows.row_axes};
+      unplaced &= ~rows.row_axes;
+    }
+  }
+}
+
+Tensors reshape_to(const NodeContext& node) {
+  const Tensor& x = node.input();
+  Shape shape = shape_input(node, 1);
+  for (std::size_t axis = 0; axis < std::min(shape.size(), x.rank()); ++axis) {
+    if (shape[axis] == Size{0} && !node.flag("allowzero")) shape[axis] = x.shape[axis];
+  }
+  place_rows(node.graph, product(x.shape).row_axes & ~product(shape).row_axes, shape);
+  if (const auto inferred = std::ranges::find(shape, Size{-1}); inferred != shape.end()) {
+    *inferred = {1};
+    *inferred = divide_exactly(product(x.shape), product(shape)).value_or(Size{-1});
+  }
+  return {reshape(node.graph, x, shape)};
+}
+
+Tensors flatten(const NodeContext& node) {
+  const std::span<const Size> shape = node.input().shape;
+  const bool after_last = node.integer_attribute("axis", 1) == std::ssize(shape);
+  const std::size_t axis = after_last ? shape.size() : node.axis(1);
+  return {reshape(node.graph, node.input(),
+                  {product(shape.first(axis)), product(shape.subspan(axis))})};
+}
+
+/// With no axes it drops all of size one, which an open batch axis is taken not to be.
+Tensors squeeze(const NodeContext& node) {
+  const Tensor& x = node.input();
+  const Axes axes = node.axes(1, x.rank());
+  if (!axes.empty()) return {remove_axes(node.graph, x, axes)};
+  Shape shape = x.shape;
+  std::erase(shape, Size{1});
+  return {reshape(node.graph, x, shape)};
+}
+
+Tensors unsqueeze(const NodeContext& node) {
+  const std::size_t rank = node.input().rank() + node.sizes("axes", 1).size();
+  require_within(rank, kMaxRank, "axes in a tensor");
+  return {insert_axes(node.graph, node.input(), node.axes(1, rank))};
+}
+
+// Operators that rearrange.
+
+Tensors transpose_axes(const NodeContext& node) {
+  const Tensor& x = node.input();
+  Axes order(x.rank());
+  std::iota(order.rbegin(), order.rend(), 0);
+  if (const AttributeProto* given = node.attribute("perm")) {
+    const Axes all = std::exchange(order, {});
+    for (const std::int64_t axis : given->integers) order.push_back(position_of(axis, x.rank()));
+    if (!std::ranges::is_permutation(order, all)) malformed("perm must name each axis once");
+  }
+  return {permute(node.graph, x, order)};
+}
+
+Tensors concat(const NodeContext& node) {
+  return {concatenate(node.graph, node.all_inputs(), node.axis(0))};
+}
+
+Tensors expand_to(const NodeContext& node) {
+  const Shape shape = broadcast_shapes(node.graph, node.input().shape, shape_input(node, 1));
+  return {expand(node.graph, node.input(), shape)};
+}
+
+/// `count` indices from `first` on.
+Indices progression(const NodeContext& node, std::int64_t first, std::int64_t step,
+                    std::int64_t count) {
+  node.graph.spend(static_cast<std::size_t>(count));
+  Indices indices;
+  for (std::int64_t i = 0; i < count; ++i)
+    indices.push_back(static_cast<std::size_t>(first + i * step));
+  return indices;
+}
+
+/// Each axis gets another before it, along which x is then expanded.
+Tensors tile(const NodeContext& node) {
+  Tensor x = node.input();
+  const Shape repeats = shape_input(node, 1);
+  if (repeats.size() != x.rank()) malformed("there must be one repeat for each axis");
+  for (std::size_t axis = 0; axis < repeats.size(); ++axis) {
+    Shape tiled = x.shape;
+    tiled[axis] = repeats[axis] * tiled[axis];
+    x = insert_axes(node.graph, x, {axis});
+    Shape spread = x.shape;
+    spread[axis] = repeats[axis];
+    x = reshape(node.graph, expand(node.graph, x, spread), tiled);
+  }
+  return {x};
+}
+
+/// Exporters write "to the end" as the largest int32 or int64.
+bool reaches_end(const TensorGraph& graph, Size end, Size size) {
+  if (end.counts_rows()) return end == size;
+  return end.factor >= graph.declared(size).value_or(std::numeric_limits<std::int32_t>::max());
+}
+
+Tensor slice_axis(const NodeContext& node, const Tensor& x, std::size_t axis, Size start, Size end,
+                  std::int64_t step) {
+  if (start == Size{0} && step == 1 && reaches_end(node.graph, end, x.shape[axis])) return x;
+  require_within_row(x, axis);
+  if (step == 0) malformed("a step is zero");
+  const std::int64_t size = x.shape[axis].factor;
+  const std::int64_t highest = step > 0 ? size : size - 1;
+  const std::int64_t first = clamp_index(start.fixed(), size, 0, highest);
+  const std::int64_t last = clamp_index(end.fixed(), size, step > 0 ? 0 : -1, highest);
+  const bool empty = size == 0 || (step > 0 ? last <= first : last >= first);
+  const std::int64_t count = empty ? 0 : 1 + (last - first - (step > 0 ? 1 : -1)) / step;
+  return take(node.graph, x, axis, progression(node, first, step, count));
+}
+
+/// The lists are attributes before opset 10, and inputs from then on.
+Tensors slice(const NodeContext& node) {
+  const std::vector<Size> starts = node.sizes("starts", 1);
+  const std::vector<Size> ends = node.sizes("ends", 2);
+  const std::vector<Size> axes = node.sizes("axes", 3);
+  const std::vector<Size> steps = node.sizes("steps", 4);
+  const auto fits = [&](const std::vector<Size>& list) {
+    return list.empty() || list.size() == starts.size();
+  };
+  if (ends.size() != starts.size() || !fits(axes) || !fits(steps) ||
+      starts.size() > node.input().rank()) {
+    malformed("its starts, ends, axes and steps do not match");
+  }
+  Tensor x = node.input();
+  for (std::size_t i = 0; i < starts.size(); ++i) {
+    const std::size_t axis = axes.empty() ? i : position_of(axes[i].fixed(), x.rank());
+    x = slice_axis(node, x, axis, starts[i], ends[i], steps.empty() ? 1 : steps[i].fixed());
+  }
+  return {x};
+}
+
+/// Without a list of lengths the parts are equal, but for a shorter last one.
+Tensors split(const NodeContext& node) {
+  const Tensor& x = node.input();
+  const std::size_t axis = node.axis(0);
+  require_within_row(x, axis);
+  const std::vector<Size> lengths = node.sizes("split", 1);
+  const std::int64_t parts = std::ssize(node.node.outputs);
+  if (!lengths.empty() && std::ssize(lengths) != parts)
+    malformed("it needs a length for each output");
+  const std::int64_t size = x.shape[axis].factor;
+  Tensors outputs;
+  std::int64_t first = 0;
+  for (std::size_t part = 0; part < node.node.outputs.size(); ++part) {
+    const std::int64_t length = lengths.empty() ? std::min((size + parts - 1) / parts, size - first)
+                                                : lengths[part].fixed();
+    if (length < 0 || length > size - first) break;
+    outputs.push_back(take(node.graph, x, axis, progression(node, first, 1, length)));
+    first += length;
+  }
+  if (first != size || std::ssize(outputs) != parts)
+    malformed("its lengths do not add up to ", size);
+  return outputs;
+}
+
+Tensors gather(const NodeContext& node) {
+  return {gather_along(node.graph, node.input(0), node.axis(0), node.input(1))};
+}
+
+}  // namespace
+
+std::span<const Translator> shape_operators() {
+  static constexpr auto kTable = std::to_array<Translator>({
+      {"Concat", concat},
+      {"Constant", constant},
+      {"ConstantOfShape", constant_of_shape},
+      {"Expand", expand_to},
+      {"Flatten", flatten},
+      {"Gather", gather},
+      {"Reshape", reshape_to},
+      {"Shape", shape_of},
+      {"Size", total_size},
+      {"Slice", slice},
+      {"Split", split},
+      {"Squeeze", squeeze},
+      {"Tile", tile},
+      {"Transpose", transpose_axes},
+      {"Unsqueeze", unsqueeze},
+  });
+  return kTable;
+}
+
+}  // namespace denserun::onnx

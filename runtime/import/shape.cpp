@@ -1,0 +1,93 @@
+#include "import/shape.hpp"
+
+#include <numeric>
+
+#include "model/limits.hpp"
+#include "model/refusal.hpp"
+
+namespace denserun::onnx {
+namespace {
+
+[[noreturn]] void depends_on_rows() { unsupported("a value depends on the number of rows"); }
+
+Size normal_form(std::int64_t factor, std::uint32_t row_axes) {
+  return {factor, factor == 0 ? 0 : row_axes};
+}
+
+}  // namespace
+
+std::int64_t Size::fixed() const {
+  if (counts_rows()) depends_on_rows();
+  return factor;
+}
+
+Size operator+(Size a, Size b) {
+  if (a.factor != 0 && b.factor != 0 && a.row_axes != b.row_axes) depends_on_rows();
+  std::int64_t sum = 0;
+  if (__builtin_add_overflow(a.factor, b.factor, &sum)) malformed("a sum of integers overflows");
+  return normal_form(sum, a.row_axes | b.row_axes);
+}
+
+Size operator*(Size a, Size b) {
+  if ((a.row_axes & b.row_axes) != 0) unsupported("it would pair every row with every other");
+  std::int64_t result = 0;
+  if (__builtin_mul_overflow(a.factor, b.factor, &result))
+    malformed("a product of sizes overflows");
+  return normal_form(result, a.row_axes | b.row_axes);
+}
+
+std::optional<Size> divide_exactly(Size dividend, Size divisor) {
+  if (divisor.factor <= 0 || dividend.factor % divisor.factor != 0) return std::nullopt;
+  if ((divisor.row_axes & ~dividend.row_axes) != 0) return std::nullopt;
+  return Size{dividend.factor / divisor.factor, dividend.row_axes & ~divisor.row_axes};
+}
+
+Size product(std::span<const Size> sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), Size{1}, std::multiplies());
+}
+
+std::size_t count_values(std::span<const Size> sizes) {
+  if (sizes.size() > kMaxRank) unsupported("a tensor has more than ", kMaxRank, " axes");
+  // A zero must not hide an axis so long that a loop over it would never end.
+  std::size_t count = 1;
+  bool empty = false;
+  for (const Size size : sizes) {
+    if (size.factor < 0) malformed("a dimension is negative");
+    if (static_cast<std::size_t>(size.factor) > kMaxWeights / count) {
+      unsupported("a tensor has more than ", kMaxWeights, " values");
+    }
+    empty = empty || size.factor == 0;
+    count *= size.factor == 0 ? 1 : static_cast<std::size_t>(size.factor);
+  }
+  return empty ? 0 : count;
+}
+
+void require_rows_in_order(const Shape& shape) {
+  std::uint32_t seen = 0;
+  bool within_row = false;
+  for (const Size size : shape) {
+    const std::uint32_t first_axis = size.row_axes & (0 - size.row_axes);
+    if (size.counts_rows() && (within_row || first_axis <= seen)) {
+      unsupported("the shape ", describe(shape), " would mix the rows of a batch");
+    }
+    seen |= size.row_axes;
+    within_row = within_row || size.factor != 1;
+  }
+}
+
+std::size_t position_of(std::int64_t axis, std::size_t rank) {
+  const auto count = static_cast<std::int64_t>(rank);
+  if (axis < -count || axis >= count) malformed("axis ", axis, " is out of range for rank ", rank);
+  return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
+}
+
+std::string describe(const Shape& shape) {
+  std::vector<std::string> sizes;
+  for (const Size size : shape) {
+    const std::string multiple = size.factor == 1 ? "rows" : cat(size.factor, " x rows");
+    sizes.push_back(size.counts_rows() ? multiple : cat(size.factor));
+  }
+  return cat('(', join(sizes, ", "), ')');
+}
+
+}  // namespace denserun::onnx

@@ -1,0 +1,51 @@
+#pragma once
+
+// Shapes in which the number of rows is a symbol.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace denserun::onnx {
+
+/// A whole number known at import: `factor` times the sizes of the input axes in `row_axes`, which
+/// has a bit for each axis that counts rows. With inputs of (batch, time, 8), a tensor of
+/// (batch * time * 2, 4) has a first size of {2, 0b11}.
+struct Size {
+  std::int64_t factor = 1;
+  std::uint32_t row_axes = 0;
+
+  [[nodiscard]] bool counts_rows() const { return row_axes != 0; }
+  /// Throws Error if it depends on the number of rows.
+  [[nodiscard]] std::int64_t fixed() const;
+
+  bool operator==(const Size&) const = default;
+};
+
+// These throw Error on overflow, and where no Size can express the result.
+Size operator+(Size a, Size b);
+Size operator*(Size a, Size b);
+
+/// Nothing if there is a remainder.
+std::optional<Size> divide_exactly(Size dividend, Size divisor);
+
+using Shape = std::vector<Size>;
+
+inline Size size_of(std::size_t count) { return {static_cast<std::int64_t>(count)}; }
+Size product(std::span<const Size> sizes);
+
+/// How many values there are for each row, or in all where no size counts rows.
+std::size_t count_values(std::span<const Size> sizes);
+
+/// Throws Error unless the values of each row lie together, and the rows in the inputs' order.
+void require_rows_in_order(const Shape& shape);
+
+/// The position of an ONNX axis, which may count from the end.
+std::size_t position_of(std::int64_t axis, std::size_t rank);
+
+/// As in "(rows, 28, 28)".
+std::string describe(const Shape& shape);
+
+}  // namespace denserun::onnx

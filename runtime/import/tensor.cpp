@@ -1,0 +1,76 @@
+#include "import/tensor.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/refusal.hpp"
+
+namespace denserun::onnx {
+namespace {
+
+template <class Value>
+Tensor constant_of(Shape shape, Tensor::Type type, std::vector<Value> values) {
+  if (values.size() != count_values(shape)) {
+    malformed("its data does not fit its shape of ", count_of(count_values(shape), "value"));
+  }
+  require_rows_in_order(shape);
+  return {std::move(shape), type, std::make_shared<const std::vector<Value>>(std::move(values))};
+}
+
+}  // namespace
+
+Tensor::Reals Tensor::reals() const {
+  if (const auto* values = std::get_if<Reals>(&data)) return *values;
+  constexpr auto kLargestExact = static_cast<std::int64_t>(kMaxWidth);
+  std::vector<float> values;
+  for (const std::int64_t value : fixed_integers()) {
+    if (value < -kLargestExact || value > kLargestExact) {
+      unsupported("the integer ", value, " is beyond ", kLargestExact, ", where fp32 is exact");
+    }
+    values.push_back(static_cast<float>(value));
+  }
+  return std::make_shared<const std::vector<float>>(std::move(values));
+}
+
+const std::vector<Size>& Tensor::integers() const {
+  const auto* values = std::get_if<Integers>(&data);
+  if (values == nullptr) malformed("a list of integers holds something else");
+  return **values;
+}
+
+std::vector<std::int64_t> Tensor::fixed_integers() const {
+  std::vector<std::int64_t> values(integers().size());
+  std::ranges::transform(integers(), values.begin(), &Size::fixed);
+  return values;
+}
+
+std::optional<float> Tensor::uniform_value() const {
+  if (!is_constant() || count() == 0) return std::nullopt;
+  return only_value(*reals());
+}
+
+Tensor make_constant(Shape shape, std::vector<float> values) {
+  return constant_of(std::move(shape), Tensor::Type::kReal, std::move(values));
+}
+
+Tensor make_constant(Shape shape, std::vector<Size> values) {
+  return constant_of(std::move(shape), Tensor::Type::kInteger, std::move(values));
+}
+
+Tensor make_integer_list(const std::vector<std::int64_t>& values) {
+  std::vector<Size> sizes;
+  sizes.reserve(values.size());
+  for (const std::int64_t value : values) sizes.push_back({value});
+  return make_list(std::move(sizes));
+}
+
+std::vector<Size> to_integers(const std::vector<float>& values) {
+  std::vector<Size> integers;
+  for (const float value : values) {
+    if (!(std::abs(value) < 0x1p63F)) malformed(value, " cannot be an integer");
+    integers.push_back({static_cast<std::int64_t>(value)});
+  }
+  return integers;
+}
+
+}  // namespace denserun::onnx

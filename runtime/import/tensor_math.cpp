@@ -1,0 +1,285 @@
+#include "import/tensor_math.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "model/refusal.hpp"
+
+namespace denserun::onnx {
+namespace {
+
+using Type = Tensor::Type;
+
+Size truth(bool value) { return {value ? 1 : 0}; }
+
+/// Exporters compare the sizes of a shape with -1 and 0, which a number of rows never is.
+bool are_equal(Size a, Size b) {
+  if (a == b) return true;
+  if ((a.factor > 0) != (b.factor > 0)) return false;
+  return a.fixed() == b.fixed();
+}
+
+Size divide_sizes(Size a, Size b) {
+  if (const std::optional<Size> exact = divide_exactly(a, b)) return *exact;
+  if (b.fixed() == 0) malformed("an integer is divided by zero");
+  return b.factor == -1 ? a * b : Size{a.fixed() / b.factor};
+}
+
+Size combine_sizes(Operator kind, Size a, Size b) {
+  switch (kind) {
+    case Operator::kAdd:
+      return a + b;
+    case Operator::kSubtract:
+      return a + b * Size{-1};
+    case Operator::kMultiply:
+      return a * b;
+    case Operator::kDivide:
+      return divide_sizes(a, b);
+    case Operator::kPower:
+      return to_integers(
+          {std::pow(static_cast<float>(a.fixed()), static_cast<float>(b.fixed()))})[0];
+    case Operator::kMin:
+      return {std::min(a.fixed(), b.fixed())};
+    case Operator::kMax:
+      return {std::max(a.fixed(), b.fixed())};
+    case Operator::kGreater:
+      return truth(a.fixed() > b.fixed());
+    case Operator::kEqual:
+      return truth(are_equal(a, b));
+    case Operator::kMask:
+      break;
+  }
+  return a.fixed() == 0 ? Size{0} : b;
+}
+
+Tensor combine_integers(TensorGraph& graph, Operator kind, const Tensor& a, const Tensor& b,
+                        const Shape& shape) {
+  graph.spend(count_values(shape) * (sizeof(Size) / sizeof(float)));
+  std::vector<Size> values = expand(graph, a, shape).integers();
+  const Tensor right = expand(graph, b, shape);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = combine_sizes(kind, values[i], right.integers()[i]);
+  return make_constant(shape, std::move(values));
+}
+
+/// `x op constant`, or `constant op x`, as a scale and a shift, which a dense layer can absorb.
+std::optional<Affine> as_affine(Operator kind, std::vector<float> constant,
+                                bool constant_is_first) {
+  const std::size_t width = constant.size();
+  const auto all = [&](float value) { return std::vector<float>(width, value); };
+  if (kind == Operator::kAdd) return Affine{all(1), constant};
+  if (kind == Operator::kMultiply) return Affine{constant, all(0)};
+  if (kind == Operator::kSubtract && constant_is_first) return Affine{all(-1), constant};
+  for (float& value : constant) value = kind == Operator::kSubtract ? -value : 1 / value;
+  if (kind == Operator::kSubtract) return Affine{all(1), constant};
+  const auto is_normal = [](float value) { return std::isnormal(value); };
+  if (constant_is_first || !std::ranges::all_of(constant, is_normal)) return std::nullopt;
+  return Affine{constant, all(0)};
+}
+
+/// An operation on x alone that does the same, if there is one.
+std::optional<Operation> with_constant_inside(TensorGraph& graph, Operator kind,
+                                              const Tensor& constant, bool constant_is_first,
+                                              const Shape& shape) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  if (kind <= Operator::kDivide) {
+    return as_affine(kind, *expand(graph, constant, shape).reals(), constant_is_first);
+  }
+  const std::optional<float> bound = constant.uniform_value();
+  if (bound && kind == Operator::kMax) return Activate{{Function::kClip, *bound, kInfinity}};
+  if (bound && kind == Operator::kMin) return Activate{{Function::kClip, -kInfinity, *bound}};
+  return std::nullopt;
+}
+
+/// x as it is if each of its values goes with one run of the result's, and else expanded.
+Tensor spread_or_expand(TensorGraph& graph, const Tensor& x, const Shape& shape) {
+  Tensor aligned = align(graph, x, shape);
+  bool repeats = false;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (repeats && aligned.extent(axis) != 1) return expand(graph, aligned, shape);
+    repeats = repeats || aligned.shape[axis].factor != shape[axis].factor;
+  }
+  return aligned;
+}
+
+Type type_of_result(Operator kind, const Tensor& a, const Tensor& b) {
+  if (kind == Operator::kGreater || kind == Operator::kEqual) return Type::kInteger;
+  if (kind == Operator::kMask) return b.type;
+  const Type type =
+      a.type == Type::kInteger && b.type == Type::kInteger ? Type::kInteger : Type::kReal;
+  if (a.type == Type::kInteger &&
+      (kind == Operator::kPower || (kind == Operator::kDivide && type == a.type))) {
+    unsupported("integers that depend on the input cannot be divided or raised to a power");
+  }
+  return type;
+}
+
+bool is_weight_matrix(const Tensor& x) {
+  return x.is_constant() && x.rank() == 2 && !product(x.shape).counts_rows();
+}
+
+Tensor dense_layer(TensorGraph& graph, const Tensor& x, const Tensor& weights) {
+  Shape shape = x.shape;
+  shape.back() = weights.shape[1];
+  return graph.emit(Dense{*weights.reals(), std::vector<float>(weights.extent(1)), {}}, {&x, 1},
+                    x.count() / weights.extent(0), std::move(shape), x.type);
+}
+
+/// Both have at least two axes.
+Tensor multiply_stacks(TensorGraph& graph, const Tensor& a, const Tensor& b) {
+  require_within_row(a, a.rank() - 1);
+  require_within_row(b, b.rank() - 2);
+  if (a.shape.back() != b.shape[b.rank() - 2] || a.count() == 0 || b.count() == 0) {
+    malformed("the shapes ", describe(a.shape), " and ", describe(b.shape),
+              " do not fit a product");
+  }
+  if (is_weight_matrix(b)) return dense_layer(graph, a, b);
+  if (is_weight_matrix(a)) {
+    return swap_last_axes(graph,
+                          dense_layer(graph, swap_last_axes(graph, b), swap_last_axes(graph, a)));
+  }
+  // Neither side is a layer's weights, so the terms are written out and added up.
+  const Tensor left = insert_axes(graph, a, {a.rank() - 1});
+  const Tensor right = insert_axes(graph, swap_last_axes(graph, b), {b.rank() - 2});
+  const Tensor terms = combine(graph, Operator::kMultiply, left, right);
+  const std::size_t last = terms.rank() - 1;
+  return remove_axes(graph, reduce_along(graph, terms, {last}, Reduce{}), {last});
+}
+
+/// x with `axes` moved to the end, where their values lie together.
+struct Gathered {
+  Tensor tensor;
+  Axes order;
+  std::size_t groups;
+};
+
+Gathered gather_axes(TensorGraph& graph, const Tensor& x, const Axes& axes) {
+  for (const std::size_t axis : axes) require_within_row(x, axis);
+  // With a batch of one the batch axis has no symbol, but it means the same.
+  if (!x.is_constant() && x.rank() > 1 && axes == Axes{0} && x.extent(0) == 1) {
+    throw MixesRows("axis 0 would mix the rows of a batch");
+  }
+  if (x.count() == 0) unsupported("its input is empty");
+  Axes order;
+  std::size_t groups = 1;
+  for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::binary_search(axes, axis)) continue;
+    order.push_back(axis);
+    groups *= x.extent(axis);
+  }
+  order.insert(order.end(), axes.begin(), axes.end());
+  return {permute(graph, x, order), order, groups};
+}
+
+}  // namespace
+
+Tensor to_reals(TensorGraph& graph, Tensor x) {
+  x.type = Type::kReal;
+  if (!std::holds_alternative<Tensor::Integers>(x.data)) return x;
+  graph.spend(x.count());
+  std::vector<float> values;
+  for (const std::int64_t value : x.fixed_integers()) values.push_back(static_cast<float>(value));
+  return make_constant(x.shape, std::move(values));
+}
+
+Tensor activate(TensorGraph& graph, const Tensor& x, Activation activation) {
+  return graph.emit(Activate{activation}, {&x, 1}, 1, x.shape, x.type);
+}
+
+Tensor combine(TensorGraph& graph, Operator kind, const Tensor& a, const Tensor& b) {
+  const Shape shape = broadcast_shapes(graph, a.shape, b.shape);
+  if (std::holds_alternative<Tensor::Integers>(a.data) &&
+      std::holds_alternative<Tensor::Integers>(b.data)) {
+    return combine_integers(graph, kind, a, b, shape);
+  }
+  const Type type = type_of_result(kind, a, b);
+  if (a.is_constant() != b.is_constant()) {
+    const Tensor& constant = a.is_constant() ? a : b;
+    if (auto operation = with_constant_inside(graph, kind, constant, a.is_constant(), shape)) {
+      const Tensor x = expand(graph, a.is_constant() ? b : a, shape);
+      return graph.emit(std::move(*operation), {&x, 1}, 1, shape, type);
+    }
+  }
+  std::array operands{spread_or_expand(graph, a, shape), spread_or_expand(graph, b, shape)};
+  const std::size_t width = count_values(shape);
+  if (operands[1].count() != width) operands[0] = expand(graph, operands[0], shape);
+  const std::size_t narrow = std::min(operands[0].count(), operands[1].count());
+  return graph.emit(Arithmetic{kind}, operands, narrow == width ? 1 : narrow, shape, type);
+}
+
+Tensor choose(TensorGraph& graph, const Tensor& condition, const Tensor& yes, const Tensor& no) {
+  const Tensor otherwise = combine(graph, Operator::kEqual, condition, integer({0}));
+  const Tensor kept = combine(graph, Operator::kMask, condition, yes);
+  return combine(graph, Operator::kAdd, kept, combine(graph, Operator::kMask, otherwise, no));
+}
+
+Tensor multiply_matrices(TensorGraph& graph, const Tensor& a, const Tensor& b) {
+  if (a.rank() == 0 || b.rank() == 0) malformed("a product cannot take a scalar");
+  if (a.rank() == 1) require_within_row(a, 0);
+  const Tensor left = a.rank() == 1 ? insert_axes(graph, a, {0}) : a;
+  Tensor y = multiply_stacks(graph, left, b.rank() == 1 ? insert_axes(graph, b, {1}) : b);
+  if (a.rank() == 1) y = remove_axes(graph, y, {y.rank() - 2});
+  return b.rank() == 1 ? remove_axes(graph, y, {y.rank() - 1}) : y;
+}
+
+Tensor transform_along(TensorGraph& graph, const Tensor& x, const Axes& axes, Operation operation) {
+  const auto [moved, order, groups] = gather_axes(graph, x, axes);
+  Axes back(order.size());
+  for (std::size_t i = 0; i < order.size(); ++i) back[order[i]] = i;
+  return permute(graph, graph.emit(std::move(operation), {&moved, 1}, groups, moved.shape, x.type),
+                 back);
+}
+
+Tensor reduce_along(TensorGraph& graph, const Tensor& x, const Axes& axes, Operation operation) {
+  const Gathered gathered = gather_axes(graph, x, axes);
+  Shape shape = x.shape;
+  for (const std::size_t axis : axes) shape[axis] = {1};
+  const Type type = std::holds_alternative<ArgMax>(operation) ? Type::kInteger : x.type;
+  return graph.emit(std::move(operation), {&gathered.tensor, 1}, gathered.groups, shape, type);
+}
+
+Tensor sum_of_squares(TensorGraph& graph, const Tensor& x, const Axes& axes) {
+  return reduce_along(graph, combine(graph, Operator::kMultiply, x, x), axes, Reduce{});
+}
+
+Tensor l1_length(TensorGraph& graph, const Tensor& x, const Axes& axes) {
+  return reduce_along(graph, activate(graph, x, {Function::kAbs}), axes, Reduce{});
+}
+
+Tensor l2_length(TensorGraph& graph, const Tensor& x, const Axes& axes) {
+  return activate(graph, sum_of_squares(graph, x, axes), {Function::kSqrt});
+}
+
+Tensor divide_unless_zero(TensorGraph& graph, const Tensor& x, const Tensor& divisor) {
+  const Tensor one_if_zero = combine(graph, Operator::kEqual, divisor, real(0));
+  return combine(graph, Operator::kDivide, x, combine(graph, Operator::kAdd, divisor, one_if_zero));
+}
+
+Tensor gather_along(TensorGraph& graph, const Tensor& x, std::size_t axis, const Tensor& indices) {
+  require_within_row(x, axis);
+  Shape shape = x.shape;
+  shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis)),
+               indices.shape.begin(), indices.shape.end());
+  if (!indices.is_constant()) {
+    if (!x.is_constant() || axis != 0) {
+      unsupported(
+          "indices that depend on the input can only pick along the first axis of a constant");
+    }
+    if (x.count() == 0) malformed("there is nothing to pick from");
+    return graph.emit(Lookup{*x.reals(), x.count() / x.extent(0)}, {&indices, 1}, indices.count(),
+                      std::move(shape), x.type);
+  }
+  graph.spend(indices.count());
+  const std::int64_t size = x.shape[axis].factor;
+  std::vector<std::size_t> positions;
+  for (const std::int64_t index : indices.fixed_integers()) {
+    if (index < -size || index >= size)
+      malformed("index ", index, " is out of range for size ", size);
+    positions.push_back(static_cast<std::size_t>(index < 0 ? index + size : index));
+  }
+  return graph.view(take(graph, x, axis, positions), std::move(shape));
+}
+
+}  // namespace denserun::onnx

@@ -1,0 +1,42 @@
+#pragma once
+
+// Arithmetic on tensors, in terms of the graph's row-wise operations.
+
+#include "import/tensor_layout.hpp"
+
+namespace denserun::onnx {
+
+using Function = Activation::Kind;
+using Operator = Arithmetic::Kind;
+
+/// Every float is held as fp32, so for floats this changes nothing.
+Tensor to_reals(TensorGraph& graph, Tensor x);
+
+Tensor activate(TensorGraph& graph, const Tensor& x, Activation activation);
+
+/// Broadcasts as NumPy does.
+Tensor combine(TensorGraph& graph, Operator kind, const Tensor& a, const Tensor& b);
+
+/// `yes` where `condition` is not zero, and else `no`, even if the other is NaN.
+Tensor choose(TensorGraph& graph, const Tensor& condition, const Tensor& yes, const Tensor& no);
+
+/// NumPy's matmul.
+Tensor multiply_matrices(TensorGraph& graph, const Tensor& a, const Tensor& b);
+
+/// Applies an operation that keeps its operand's width to the values along `axes`, which ascend.
+Tensor transform_along(TensorGraph& graph, const Tensor& x, const Axes& axes, Operation operation);
+
+/// The same for one that gives a single value. The axes stay, with a size of one.
+Tensor reduce_along(TensorGraph& graph, const Tensor& x, const Axes& axes, Operation operation);
+
+Tensor sum_of_squares(TensorGraph& graph, const Tensor& x, const Axes& axes);
+Tensor l1_length(TensorGraph& graph, const Tensor& x, const Axes& axes);
+Tensor l2_length(TensorGraph& graph, const Tensor& x, const Axes& axes);
+
+/// Leaves x as it is where the divisor is zero.
+Tensor divide_unless_zero(TensorGraph& graph, const Tensor& x, const Tensor& divisor);
+
+/// NumPy's take. If the indices depend on the input, x is a constant table and the axis its first.
+Tensor gather_along(TensorGraph& graph, const Tensor& x, std::size_t axis, const Tensor& indices);
+
+}  // namespace denserun::onnx

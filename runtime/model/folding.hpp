@@ -1,0 +1,16 @@
+#pragma once
+
+// Folds one node's constants into a neighbour's. Each function returns whether it did, and changes
+// nothing if the fold would cost accuracy or take a weight out of fp32's normal range.
+
+#include "model/graph.hpp"
+
+namespace denserun {
+
+/// Makes `producer` do the work of `next`, which reads it, too.
+bool fold_backwards(Node& producer, const Node& next);
+
+/// Makes `next` read the operand of `producer` and do the work of both.
+bool fold_forwards(const Node& producer, Node& next);
+
+}  // namespace denserun
