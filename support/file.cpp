@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <memory>
 #include <system_error>
 
@@ -50,6 +51,35 @@ fs::path temporary_name_beside(const fs::path& target) {
   return target.parent_path() / cat(".denserun-", ::getpid(), '-', serial++, ".tmp");
 }
 
+/// Tries names beside `target` until `create` finds one that is free. Empty if it fails otherwise.
+fs::path create_beside(const fs::path& target, auto create) {
+  while (true) {
+    fs::path name = temporary_name_beside(target);
+    if (create(name)) return name;
+    if (errno != EEXIST) return {};
+  }
+}
+
+/// A file that give_name() can later put beside `target`, if the system has such files.
+Descriptor open_nameless_beside(const fs::path& target) {
+  if (!is_there("/proc/self/fd")) return {};
+  return open_file(target.parent_path() / ".", O_WRONLY | O_TMPFILE);
+}
+
+bool give_name(const Descriptor& nameless, const fs::path& name) {
+  const std::string source = cat("/proc/self/fd/", nameless.get());
+  return ::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+void write_all(const Descriptor& descriptor, std::string_view bytes, const std::string& name) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        uninterrupted([&] { return ::write(descriptor.get(), bytes.data(), bytes.size()); });
+    if (count < 0) fail(name, "write");
+    bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
+
 }  // namespace
 
 InputFile::InputFile(const fs::path& path)
@@ -68,18 +98,29 @@ std::optional<std::uint64_t> InputFile::remaining() const {
   return std::max<off_t>(0, status.st_size - ::lseek(descriptor_.get(), 0, SEEK_CUR));
 }
 
+std::uint64_t InputFile::position() const {
+  const off_t offset = ::lseek(descriptor_.get(), 0, SEEK_CUR);
+  if (offset < 0) fail(name_, "seek");
+  return static_cast<std::uint64_t>(offset);
+}
+
 void InputFile::seek(std::uint64_t offset) {
   if (::lseek(descriptor_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) fail(name_, "seek");
+}
+
+std::size_t InputFile::read_some(std::span<char> buffer) {
+  const ssize_t count =
+      uninterrupted([&] { return ::read(descriptor_.get(), buffer.data(), buffer.size()); });
+  if (count < 0) fail(name_, "read");
+  return static_cast<std::size_t>(count);
 }
 
 std::size_t InputFile::read(std::span<char> buffer) {
   std::size_t filled = 0;
   while (filled < buffer.size()) {
-    const ssize_t count = uninterrupted(
-        [&] { return ::read(descriptor_.get(), &buffer[filled], buffer.size() - filled); });
-    if (count < 0) fail(name_, "read");
+    const std::size_t count = read_some(buffer.subspan(filled));
     if (count == 0) break;
-    filled += static_cast<std::size_t>(count);
+    filled += count;
   }
   return filled;
 }
@@ -112,18 +153,22 @@ std::string read_file(const fs::path& path, std::size_t limit) {
 OutputFile::OutputFile(const fs::path& path) : name_(printable(path.string())) {
   struct stat existing {};
   const bool exists = ::stat(path.c_str(), &existing) == 0;
-  target_ = follow_links(path);
-  const bool is_descriptor = exists && !S_ISDIR(existing.st_mode) && names_descriptor(target_);
+  const fs::path target = follow_links(path);
+  const bool is_descriptor = exists && !S_ISDIR(existing.st_mode) && names_descriptor(target);
   if (is_descriptor || path.empty() || (exists && !S_ISREG(existing.st_mode))) {
     descriptor_ =
-        is_descriptor ? duplicate(std::stoi(target_.filename())) : open_file(path, O_WRONLY);
+        is_descriptor ? duplicate(std::stoi(target.filename())) : open_file(path, O_WRONLY);
     if (!descriptor_) fail(name_, "write");
     return;
   }
-  do {
-    temporary_ = temporary_name_beside(target_);
-    descriptor_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL);
-  } while (!descriptor_ && errno == EEXIST);
+  target_ = target;
+  descriptor_ = open_nameless_beside(target_);
+  if (!descriptor_) {
+    temporary_ = create_beside(target_, [&](const fs::path& name) {
+      descriptor_ = open_file(name, O_WRONLY | O_CREAT | O_EXCL);
+      return static_cast<bool>(descriptor_);
+    });
+  }
   if (!descriptor_) fail(name_, "write");
   // Some file systems have no modes, which is no reason to lose the data.
   if (exists) ::fchmod(descriptor_.get(), existing.st_mode & 0777);
@@ -144,20 +189,41 @@ OutputFile::~OutputFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-void OutputFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count =
-        uninterrupted([&] { return ::write(descriptor_.get(), bytes.data(), bytes.size()); });
-    if (count < 0) fail(name_, "write");
-    bytes.remove_prefix(static_cast<std::size_t>(count));
-  }
+void OutputFile::write(std::string_view bytes) { write_all(descriptor_, bytes, name_); }
+
+void OutputFile::rewind() {
+  if (::lseek(descriptor_.get(), 0, SEEK_SET) < 0) fail(name_, "seek");
 }
 
 void OutputFile::commit() {
-  if (temporary_.empty()) return;
+  if (is_direct()) return;
   if (::fsync(descriptor_.get()) != 0) fail(name_, "write");
+  if (temporary_.empty()) {
+    temporary_ =
+        create_beside(target_, [&](const fs::path& name) { return give_name(descriptor_, name); });
+    if (temporary_.empty()) fail(name_, "replace");
+  }
   if (::rename(temporary_.c_str(), target_.c_str()) != 0) fail(name_, "replace");
   temporary_.clear();
+  target_.clear();
+}
+
+ScratchFile::ScratchFile() {
+  const char* chosen = ::secure_getenv("TMPDIR");
+  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  name_ = cat("a scratch file in ", printable(folder), " (TMPDIR)");
+  std::string path = folder + "/denserun-XXXXXX";
+  descriptor_ = Descriptor(::mkostemp(path.data(), O_CLOEXEC));
+  if (!descriptor_) fail(name_, "create");
+  ::unlink(path.c_str());
+}
+
+void ScratchFile::write(std::string_view bytes) { write_all(descriptor_, bytes, name_); }
+
+InputFile ScratchFile::read_back(std::string name) && {
+  InputFile file(std::move(name), std::move(descriptor_));
+  file.seek(0);
+  return file;
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {

@@ -25,7 +25,12 @@ class InputFile {
   /// How many bytes are left to read, if this is a regular file.
   [[nodiscard]] std::optional<std::uint64_t> remaining() const;
 
+  // These two need a regular file.
+  [[nodiscard]] std::uint64_t position() const;
   void seek(std::uint64_t offset);
+
+  /// Waits for one byte at least, and returns how many were read: none only at the end.
+  std::size_t read_some(std::span<char> buffer);
 
   /// Fills `buffer` unless the file ends first. Returns the number of bytes read.
   std::size_t read(std::span<char> buffer);
@@ -35,6 +40,7 @@ class InputFile {
   std::string read_up_to(std::size_t count);
 
  private:
+  friend class ScratchFile;
   InputFile(std::string name, Descriptor descriptor);
 
   std::string name_;
@@ -55,15 +61,36 @@ class OutputFile {
   OutputFile& operator=(OutputFile&&) = delete;
   ~OutputFile();
 
+  /// Whether what is written is seen at once, and so cannot be changed or taken back.
+  [[nodiscard]] bool is_direct() const { return target_.empty(); }
+
   void write(std::string_view bytes);
+  /// The next write goes over the first bytes. REQUIRES: !is_direct().
+  void rewind();
   void commit();
 
  private:
   OutputFile(std::string name, Descriptor descriptor);
 
   std::string name_;
-  std::filesystem::path target_;
-  std::filesystem::path temporary_;  // Empty when writing directly, and after commit().
+  std::filesystem::path target_;  // Empty when writing directly, and after commit().
+  // Where the file system allows, the new file has no name until commit(), so that a process that
+  // is killed leaves nothing behind.
+  std::filesystem::path temporary_;
+  Descriptor descriptor_;
+};
+
+/// A file with no name in TMPDIR or /tmp, for data that is too large to hold in memory.
+class ScratchFile {
+ public:
+  ScratchFile();
+
+  void write(std::string_view bytes);
+  /// What was written, from its start. `name` is for messages.
+  InputFile read_back(std::string name) &&;
+
+ private:
+  std::string name_;
   Descriptor descriptor_;
 };
 
