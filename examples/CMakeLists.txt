@@ -1,12 +1,30 @@
 denserun_find_headers(cli11 CLI/CLI.hpp libcli11-dev)
 
-add_library(denserun_cli_files STATIC denserun/csv.cpp denserun/npy.cpp denserun/ports.cpp)
+add_library(denserun_cli_files STATIC
+  denserun/csv.cpp
+  denserun/csv_cells.cpp
+  denserun/csv_layout.cpp
+  denserun/csv_records.cpp
+  denserun/fortran_order.cpp
+  denserun/inputs.cpp
+  denserun/npy.cpp
+  denserun/npy_dtype.cpp
+  denserun/npy_header.cpp
+  denserun/outputs.cpp
+  denserun/ports.cpp
+  denserun/text_lines.cpp)
 denserun_configure(denserun_cli_files)
 denserun_compile_by_folder(denserun_cli_files)
 target_include_directories(denserun_cli_files INTERFACE denserun)
 target_link_libraries(denserun_cli_files PUBLIC denserun_support)
 
-add_executable(denserun_cli denserun/commands.cpp denserun/findings.cpp denserun/main.cpp denserun/status.cpp)
+add_executable(denserun_cli
+  denserun/chunk_size.cpp
+  denserun/commands.cpp
+  denserun/findings.cpp
+  denserun/main.cpp
+  denserun/progress.cpp
+  denserun/status.cpp)
 denserun_configure(denserun_cli)
 target_link_libraries(denserun_cli PRIVATE denserun_cli_files denserun::denserun denserun_cli11 denserun_json)
 denserun_compile_by_folder(denserun_cli)

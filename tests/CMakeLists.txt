@@ -61,8 +61,11 @@ denserun_add_tests(unit_tests unit
   ${abi_test}
   backend/backend_cases_test.cpp
   cli/cli_test.cpp
+  cli/csv_test.cpp
+  cli/npy_test.cpp
   cli/operator_test.cpp
   cli/scenario_test.cpp
+  cli/streaming_test.cpp
   cudasim/simulator_test.cpp
   diagnosis/diagnose_test.cpp
   diagnosis/host_facts_test.cpp

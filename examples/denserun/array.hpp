@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -12,21 +14,25 @@ namespace denserun::cli {
 
 using Shape = std::vector<std::size_t>;
 
-/// What an input file holds, in row-major order.
-struct InputArray {
-  Shape shape;
-  std::vector<float> values;
-};
+/// Rows of one of a model's outputs.
+using OutputValues = std::variant<std::vector<float>, std::vector<std::int64_t>>;
 
-struct OutputArray {
-  Shape shape;
-  std::size_t width = 0;  ///< Of one row.
-  std::variant<std::vector<float>, std::vector<std::int64_t>> values;
-};
+inline std::size_t product(std::span<const std::size_t> axes) {
+  return std::accumulate(axes.begin(), axes.end(), std::size_t{1}, std::multiplies());
+}
 
 /// As NumPy prints it: "(33, 8)", "(33,)".
 inline std::string describe(const Shape& shape) {
   return cat('(', join(shape, ", "), shape.size() == 1 ? ",)" : ")");
+}
+
+/// The start of a user's text, in quotes.
+inline std::string excerpt(std::string_view text) {
+  std::size_t size = 40;
+  if (text.size() <= size) return quote(text);
+  const auto continues_character = [](char byte) { return (byte & 0xC0) == 0x80; };
+  while (size > 0 && continues_character(text[size])) --size;
+  return quote(text.substr(0, size)) + "...";
 }
 
 /// Ends the command with exit status 2.

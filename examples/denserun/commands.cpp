@@ -1,14 +1,19 @@
 #include "commands.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
 
+#include "chunk_size.hpp"
 #include "denserun/denserun.hpp"
 #include "findings.hpp"
+#include "inputs.hpp"
+#include "outputs.hpp"
 #include "ports.hpp"
+#include "progress.hpp"
 
 namespace denserun::cli {
 namespace {
@@ -69,19 +74,19 @@ void check_files(const RunArguments& arguments, const Model& model) {
   if (!arguments.report.empty()) claims.write(arguments.report, "the report");
 }
 
-void check_against_samples(const Model& model, const std::vector<OutputArray>& outputs) {
+void check_against_samples(const Model& model, const OutputChunk& outputs) {
   const Samples& samples = model.samples();
   for (std::size_t output = 0; output < outputs.size(); ++output) {
     const auto check = [&](const auto& values) {
       for (std::size_t i = 0; i < values.size(); ++i) {
         if (samples.accepts(output, i, static_cast<float>(values[i]))) continue;
         throw Error(ErrorCode::kBadModel,
-                    cat("sample row ", i / outputs[output].width + 1, " gives ", values[i],
-                        " in output ", quote(model.outputs()[output].name),
+                    cat("sample row ", i / model.outputs()[output].width() + 1, " gives ",
+                        values[i], " in output ", quote(model.outputs()[output].name),
                         ", but the model expects ", samples.expected[output][i]));
       }
     };
-    std::visit(check, outputs[output].values);
+    std::visit(check, outputs[output]);
   }
 }
 
@@ -98,22 +103,115 @@ std::string verdict_on(const Samples& samples) {
              " of the stored answers are NaN, infinite or decided by rounding");
 }
 
-std::string where_rows_ran(const Outcome& outcome, const Health& health) {
-  std::string gpu = cat("on the GPU (", printable(health.gpu.name), ')');
-  if (outcome.gpu_rows == 0) return "on the CPU";
-  if (outcome.cpu_rows == 0) return gpu;
-  return cat(outcome.gpu_rows, ' ', gpu, " and ", outcome.cpu_rows, " on the CPU");
+std::string session_name(const std::string& model_file) { return fs::path(model_file).stem(); }
+
+/// The model on a runtime of its own, for the length of one command.
+class Run {
+ public:
+  /// Sets `cuda_may_be_stuck` when it ends, however it does.
+  Run(const RunArguments& arguments, const Model& model, const Policy& policy,
+      bool& cuda_may_be_stuck)
+      : report_(arguments.report),
+        model_(model),
+        runtime_(policy),
+        session_(runtime_.open(model, {session_name(arguments.model)})),
+        cuda_may_be_stuck_(cuda_may_be_stuck) {
+    session_.wait_ready();
+  }
+  Run(Run&&) = delete;
+  ~Run() { cuda_may_be_stuck_ = runtime_.health().restart_required; }
+
+  /// The result lasts until the next call.
+  const OutputChunk& answer(const InputChunk& chunk) {
+    resize_chunk(answers_, chunk.rows, model_.outputs());
+    const std::vector<InputView> inputs(chunk.values.begin(), chunk.values.end());
+    std::vector<OutputView> outputs;
+    for (OutputValues& output : answers_) {
+      std::visit([&](auto& values) { outputs.emplace_back(values); }, output);
+    }
+    const Outcome outcome = session_.run(inputs, outputs);
+    gpu_rows_ += outcome.gpu_rows;
+    cpu_rows_ += outcome.cpu_rows;
+    return answers_;
+  }
+
+  /// Does `work`, and then writes the report, whether or not the work succeeded.
+  void reporting_on(auto work) {
+    try {
+      work();
+    } catch (const Error&) {
+      write_report();
+      throw;
+    }
+    write_report();
+  }
+
+  [[nodiscard]] std::size_t rows() const { return gpu_rows_ + cpu_rows_; }
+
+  [[nodiscard]] std::string summary(std::string_view noun) const {
+    const std::string ran = cat("ran ", count_of(rows(), noun));
+    const std::string on_gpu = cat(" on the GPU (", printable(runtime_.health().gpu.name), ')');
+    if (gpu_rows_ == 0) return ran + " on the CPU";
+    if (cpu_rows_ == 0) return ran + on_gpu;
+    return cat(ran, ": ", gpu_rows_, on_gpu, " and ", cpu_rows_, " on the CPU");
+  }
+
+ private:
+  void write_report() const {
+    if (report_.empty()) return;
+    OutputFile file = open_output(report_);
+    file.write(runtime_.health().to_json());
+    file.commit();
+  }
+
+  const std::string& report_;
+  const Model& model_;
+  const Runtime runtime_;
+  const Session session_;
+  bool& cuda_may_be_stuck_;
+  OutputChunk answers_;
+  std::size_t gpu_rows_ = 0;
+  std::size_t cpu_rows_ = 0;
+};
+
+void run_on_samples(const RunArguments& arguments, const Model& model, const Policy& policy,
+                    bool& cuda_may_be_stuck) {
+  const Samples& samples = model.samples();
+  Run run(arguments, model, policy, cuda_may_be_stuck);
+  OutputFiles outputs(arguments.outputs, model.outputs(), Shape{samples.rows});
+  run.reporting_on([&] {
+    const OutputChunk& answers = run.answer({samples.rows, samples.inputs});
+    check_against_samples(model, answers);
+    outputs.write(answers);
+  });
+  outputs.commit();
+  say(run.summary("sample row") + verdict_on(samples));
 }
 
-RunResult run_rows(const Session& session, const InputRows& inputs,
-                   std::vector<OutputArray>& outputs) {
-  const std::vector<InputView> input_views(inputs.values.begin(), inputs.values.end());
-  std::vector<OutputView> output_views;
-  for (OutputArray& output : outputs) {
-    std::visit([&](auto& values) { output_views.emplace_back(values); }, output.values);
-  }
-  session.wait_ready();
-  return session.try_run(input_views, output_views);
+void run_on_files(const RunArguments& arguments, const Model& model, const Policy& policy,
+                  bool& cuda_may_be_stuck) {
+  const std::size_t chunk_rows = rows_per_chunk(model, policy, session_name(arguments.model));
+  InputFiles inputs(arguments.inputs, model.inputs(), arguments.csv);
+  InputChunk chunk;
+  const auto say_notes = [&] { std::ranges::for_each(inputs.take_notes(), say); };
+  say_notes();
+  // Most mistakes show in the first chunk, and need not wait for the GPU to start.
+  inputs.read(chunk_rows, chunk);
+
+  Run run(arguments, model, policy, cuda_may_be_stuck);
+  OutputFiles outputs(output_arguments(arguments), model.outputs(), inputs.leading_axes());
+  run.reporting_on([&] {
+    ProgressBar progress(outputs.use_standard_output());
+    do {
+      outputs.write(run.answer(chunk));
+      if (chunk.rows < chunk_rows) break;
+      progress.show(run.rows(), inputs.fraction_read());
+      inputs.read(chunk_rows, chunk);
+    } while (chunk.rows > 0);
+  });
+  outputs.commit();
+  say_notes();
+  say(run.summary("row"));
 }
 
 }  // namespace
@@ -126,32 +224,8 @@ void run_model(const RunArguments& arguments, bool& cuda_may_be_stuck) {
   const Policy policy = make_policy(arguments.policy);
   const Model model = Model::load(arguments.model);
   check_files(arguments, model);
-  const bool on_samples = arguments.inputs.empty();
-  const InputRows inputs = on_samples ? InputRows{model.samples().inputs, {model.samples().rows}}
-                                      : read_inputs(arguments.inputs, model.inputs());
-  std::vector<OutputArray> outputs = make_outputs(inputs.leading, model.outputs());
-
-  const Runtime runtime(policy);
-  const Session session = runtime.open(model, {fs::path(arguments.model).stem()});
-  const RunResult result = run_rows(session, inputs, outputs);
-  const Health health = runtime.health();
-  cuda_may_be_stuck = health.restart_required;
-  if (!arguments.report.empty()) {
-    OutputFile report = open_output(arguments.report);
-    report.write(health.to_json());
-    report.commit();
-  }
-  if (!result) throw Error(*result.error);
-  if (on_samples) check_against_samples(model, outputs);
-
-  std::vector<Destination> destinations =
-      open_destinations(output_arguments(arguments), model.outputs());
-  for (Destination& destination : destinations) destination.write(outputs);
-  for (Destination& destination : destinations) destination.commit();
-  const Outcome& outcome = result.outcome;
-  say(cat("ran ", count_of(outcome.gpu_rows + outcome.cpu_rows, on_samples ? "sample row" : "row"),
-          outcome.gpu_rows > 0 && outcome.cpu_rows > 0 ? ": " : " ",
-          where_rows_ran(outcome, health), on_samples ? verdict_on(model.samples()) : ""));
+  const auto run = arguments.inputs.empty() ? run_on_samples : run_on_files;
+  run(arguments, model, policy, cuda_may_be_stuck);
 }
 
 void convert_model(const std::string& source, const std::string& target) {
@@ -180,7 +254,7 @@ bool run_doctor(const PolicyArguments& arguments, bool as_json) {
 }
 
 bool run_drill(const std::string& model, const PolicyArguments& arguments, bool as_json) {
-  const Drill result = drill(Model::load(model), make_policy(arguments), fs::path(model).stem());
+  const Drill result = drill(Model::load(model), make_policy(arguments), session_name(model));
   OutputFile::standard_output().write(as_json ? result.to_json() : describe(result));
   return result.found_trouble();
 }

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "csv_options.hpp"
+
 namespace denserun::cli {
 
 struct PolicyArguments {
@@ -17,6 +19,7 @@ struct RunArguments {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::string report;
+  CsvOptions csv;
   PolicyArguments policy;
 };
 

@@ -1,102 +1,191 @@
 #include "csv.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <limits>
-#include <optional>
 
 namespace denserun::cli {
 namespace {
 
-/// Goes through a double, so that a number too small for a float becomes zero and not an error.
-std::optional<double> parse_number(std::string_view cell) {
-  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
-  double number = 0;
-  const auto [end, error] = std::from_chars(cell.begin(), cell.end(), number);
-  if (end != cell.end() || error == std::errc::invalid_argument) return std::nullopt;
-  if (error == std::errc()) return number;
-  const bool tiny = cell.find('-', 1) != std::string_view::npos;
-  return tiny ? 0 : std::numeric_limits<double>::max();
+std::size_t longest_line(std::size_t width) {
+  constexpr std::size_t kBytesPerValue = 64;
+  return std::max(std::size_t{1} << 18, kBytesPerValue * width);
 }
 
-std::string excerpt(std::string_view cell) {
-  constexpr std::size_t kLongest = 40;
-  return cat(quote(cell.substr(0, kLongest)), cell.size() > kLongest ? "..." : "");
+/// Enough to get past a title and see some rows, yet little enough to keep pace with other pipes.
+std::vector<Record> read_sample(CsvRecords& records) {
+  constexpr std::size_t kFewestRecords = 8;
+  constexpr std::size_t kEnoughBytes = std::size_t{32} << 10;
+  constexpr std::size_t kMostRecords = 200;
+  std::vector<Record> sample;
+  std::size_t bytes = 0;
+  for (Record record; sample.size() < kMostRecords && records.next(record);) {
+    bytes += sample.emplace_back(record).text.size();
+    if (sample.size() >= kFewestRecords && bytes >= kEnoughBytes) break;
+  }
+  return sample;
 }
 
-class CsvReader {
- public:
-  CsvReader(const std::string& name, std::size_t width) : name_(name), width_(width) {}
-
-  InputArray read(std::string_view text) && {
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-    if (text.find('\0') != std::string_view::npos) {
-      reject(name_, ": this is neither .npy nor UTF-8 text; save it as plain CSV");
-    }
-    const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
-    for (text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1); !text.empty(); ++line_) {
-      const std::string_view line = trim(take_until(text, line_end));
-      // In a single column, a blank line is how a missing value looks.
-      if (!line.empty() || width_ == 1) read_line(line);
-    }
-    if (values_.empty()) reject(name_, ": there are no rows");
-    return {{values_.size() / width_, width_}, std::move(values_)};
+std::string_view plural_name(char separator) {
+  switch (separator) {
+    case ',':
+      return "commas";
+    case ';':
+      return "semicolons";
+    case '|':
+      return "bars";
+    case '\t':
+      return "tabs";
+    default:
+      return "spaces";
   }
+}
 
- private:
-  void read_line(std::string_view line) {
-    const auto cells = static_cast<std::size_t>(std::ranges::count(line, ',')) + 1;
-    if (cells != width_) {
-      const bool other_separator = line.find_first_of(";\t") != std::string_view::npos;
-      reject(name_, ':', line_, ": the line has ", count_of(cells, "value"),
-             ", but the model takes ", width_,
-             other_separator ? "; only commas can separate them" : "");
-    }
-    for (std::size_t column = 1; column <= width_; ++column) {
-      values_.push_back(read_cell(trim(take_until(line, ',')), column));
-    }
-  }
-
-  [[nodiscard]] float read_cell(std::string_view cell, std::size_t column) const {
-    const auto complain = [&](const auto&... reason) {
-      reject(name_, ':', line_, ": column ", column, ": ", reason...);
-    };
-    if (cell.empty()) complain("the cell is empty");
-    const std::optional<double> number = parse_number(cell);
-    if (!number) {
-      complain(excerpt(cell), " is not a number",
-               values_.size() < width_ ? "; the file must have no header or quotes" : "");
-    }
-    const auto value = static_cast<float>(*number);
-    if (std::isinf(value) && std::isfinite(*number)) complain(excerpt(cell), " is beyond float32");
-    return value;
-  }
-
-  const std::string& name_;
-  std::size_t width_;
-  std::size_t line_ = 1;
-  std::vector<float> values_;
-};
+std::string_view mark_name(char mark) { return mark == ',' ? "comma" : "point"; }
 
 }  // namespace
 
-InputArray read_csv(std::string_view text, const std::string& name, std::size_t width) {
-  return CsvReader(name, width).read(text);
+CsvReader::CsvReader(InputFile file, std::string_view start, std::size_t width,
+                     const CsvOptions& options)
+    : width_(width),
+      records_(TextLines(std::move(file), start, longest_line(width))),
+      sample_(read_sample(records_)),
+      layout_(find_layout(sample_, width, options, name())),
+      next_in_sample_(layout_.first_row) {}
+
+std::size_t CsvReader::read(std::size_t rows, std::vector<float>& values) {
+  for (std::size_t row = 0; row < rows; ++row, ++rows_read_) {
+    if (!next_row()) return row;
+    const std::size_t end = first_column() + width_;
+    const bool fits = cells_.size() >= end && cells_.size() <= end + layout_.trailing_cells &&
+                      std::ranges::all_of(std::span(cells_).subspan(end), &std::string_view::empty);
+    if (!fits) refuse_width();
+    for (std::size_t column = first_column(); column < end; ++column) {
+      values.push_back(read_cell(column));
+    }
+  }
+  return rows;
 }
 
-void write_csv(const OutputArray& array, OutputFile& file) {
-  constexpr std::size_t kBufferSize = std::size_t{1} << 16;
-  std::string text;
-  const auto write_values = [&](const auto& values) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      append(text, values[i]);
-      text += (i + 1) % array.width == 0 ? '\n' : ',';
-      if (text.size() >= kBufferSize) file.write(std::exchange(text, {}));
-    }
-  };
-  std::visit(write_values, array.values);
-  file.write(text);
+bool CsvReader::next_record() {
+  if (next_in_sample_ < sample_.size()) {
+    record_ = std::move(sample_[next_in_sample_++]);
+  } else if (!records_.next(record_)) {
+    return false;
+  }
+  split_cells(record_.text, layout_.separator, cells_);
+  return true;
 }
+
+bool CsvReader::next_row() {
+  // Spreadsheets leave rows of bare separators below a table. Within it they are missing values.
+  const auto is_bare = [&] {
+    return record_.text.find_first_not_of(cat(layout_.separator, " \t")) == std::string::npos;
+  };
+  std::size_t bare_rows = 0;
+  std::size_t first_bare_line = 0;
+  while (next_record()) {
+    if (cells_[0].empty() && is_bare()) {
+      if (bare_rows++ == 0) first_bare_line = record_.line;
+    } else if (bare_rows > 0) {
+      reject(name(), ':', first_bare_line, ": column ", first_column() + 1,
+             ": the cell is empty, as is its whole row; fill the row or delete it");
+    } else if (record_.blank_line && first_column() + width_ == 1) {
+      reject(name(), ':', *record_.blank_line, ": column 1: the cell is empty, for in a single ",
+             "column a blank line is a missing value; fill it or delete the line");
+    } else {
+      return true;
+    }
+  }
+  if (rows_read_ == 0) reject(name(), ": there are no rows");
+  note_skipped(records_.take_comment_count(), "comment line");
+  note_skipped(bare_rows, "empty row", " at the end");
+  return false;
+}
+
+void CsvReader::note_skipped(std::size_t count, std::string_view noun, std::string_view where) {
+  if (count > 0) layout_.notes.push_back(cat("skipped ", count_of(count, noun), where));
+}
+
+float CsvReader::read_cell(std::size_t column) {
+  const std::optional<Number> number = parse_number(cells_[column]);
+  if (!number) refuse_text(column);
+  if (number->is_too_large) refuse_cell(column, "is beyond float32");
+  if (number->decimal_mark != '\0' && number->decimal_mark != layout_.decimal_mark) {
+    check_decimal_mark(column, number->decimal_mark);
+  }
+  return number->value;
+}
+
+/// For a mark that the file has not been seen to use.
+void CsvReader::check_decimal_mark(std::size_t column, char mark) {
+  if (layout_.decimal_mark != '\0') {
+    refuse_cell(column, cat("has a ", mark_name(mark), ", but the file's decimal mark is a ",
+                            mark_name(layout_.decimal_mark),
+                            "; save it with one decimal mark and no thousands separators"));
+  }
+  if (is_mark_in_doubt(cells_[column], mark, layout_.separator)) {
+    refuse_cell(column, cat("may have a decimal ", mark_name(mark),
+                            " or a thousands separator; pass --decimal-", mark_name(mark),
+                            ", or save the file without thousands separators"));
+  }
+  layout_.decimal_mark = mark;
+}
+
+void CsvReader::refuse_width() const {
+  const std::size_t count = cells_.size() - first_column();
+  reject(name(), ':', record_.line, ": the line has ", count_of(count, "value"),
+         layout_.has_index ? " after its index" : "", ", but the model takes ", width_, " (column ",
+         first_column() + std::min(count, width_) + 1,
+         count < width_ ? " is missing)" : " is the first too many)", advice_on_width());
+}
+
+std::string CsvReader::advice_on_width() const {
+  const char separator = guess_separator(record_.text);
+  if (separator != layout_.separator && split_cells(record_.text, separator).size() > 1) {
+    return cat("; it is separated by ", plural_name(separator), ", and other lines by ",
+               plural_name(layout_.separator));
+  }
+  if (std::ranges::none_of(cells_, is_value)) {
+    return cat("; delete ", excerpt(record_.text), ", or make it a comment with #");
+  }
+  if (width_ == 1 && cells_.size() == 2 && !layout_.has_index && layout_.separator == ',') {
+    return "; for decimal commas pass --decimal-comma, or for an index pass --index-column";
+  }
+  if (rows_read_ == 0 && cells_.size() == width_ + 1 && !layout_.has_index) {
+    return "; if the first is an index, an id or a label, pass --index-column, or else delete the "
+           "column that is no input";
+  }
+  if (cells_.size() > first_column() + width_ && layout_.separator == ',') {
+    return "; a decimal comma or a thousands separator would split a number in two";
+  }
+  return advice_on_header();
+}
+
+std::string CsvReader::advice_on_header() const {
+  const bool may_be_header =
+      rows_read_ == 0 && !layout_.has_header && !std::ranges::all_of(cells_, is_value);
+  return may_be_header ? "; if the line is a header, pass --header" : "";
+}
+
+void CsvReader::refuse_text(std::size_t column) const {
+  const std::string_view cell = cells_[column];
+  if (cell.empty()) {
+    reject(name(), ':', record_.line, ": column ", column + 1, ": the cell is empty");
+  }
+  if (marks_missing_value(cell)) {
+    refuse_cell(column, "is not a number but a missing value; fill it in, or write nan");
+  }
+  const auto groups = [&](char mark) { return may_group_thousands(cell, mark); };
+  if (std::ranges::any_of(std::string_view(",.' "), groups)) {
+    refuse_cell(column, "has thousands separators; save the file without them");
+  }
+  refuse_cell(column, "is not a number" + advice_on_header());
+}
+
+void CsvReader::refuse_cell(std::size_t column, const std::string& reason) const {
+  reject(name(), ':', record_.line, ": column ", column + 1, ": ", excerpt(cells_[column]), ' ',
+         reason);
+}
+
+std::optional<double> CsvReader::fraction_read() const { return records_.lines().fraction_read(); }
 
 }  // namespace denserun::cli

@@ -1,18 +1,50 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
-#include "array.hpp"
-#include "support/file.hpp"
+#include "csv_cells.hpp"
+#include "csv_layout.hpp"
+#include "row_reader.hpp"
 
 namespace denserun::cli {
 
-/// Reads lines of exactly `width` comma-separated numbers, with no header. Blank lines, a UTF-8
-/// byte order mark and CRLF are allowed. Anything else is rejected with its line and column.
-InputArray read_csv(std::string_view text, const std::string& name, std::size_t width);
+/// Delimited text with `width` numbers to a row. The layout is taken from the first lines, and a
+/// later line that departs from it is rejected with its place.
+class CsvReader final : public RowReader {
+ public:
+  /// `start` is as for TextLines.
+  CsvReader(InputFile file, std::string_view start, std::size_t width, const CsvOptions& options);
 
-/// One line per row, with the shortest digits that read back as the same number.
-void write_csv(const OutputArray& array, OutputFile& file);
+  std::size_t read(std::size_t rows, std::vector<float>& values) override;
+  [[nodiscard]] std::optional<Shape> leading_axes() const override { return std::nullopt; }
+  [[nodiscard]] std::optional<double> fraction_read() const override;
+  std::vector<std::string> take_notes() override { return std::exchange(layout_.notes, {}); }
+
+ private:
+  bool next_record();
+  /// Moves to the next row and splits it. Returns false at the end of the file.
+  bool next_row();
+  void note_skipped(std::size_t count, std::string_view noun, std::string_view where = "");
+  float read_cell(std::size_t column);
+  void check_decimal_mark(std::size_t column, char mark);
+
+  [[nodiscard]] std::size_t first_column() const { return layout_.has_index ? 1 : 0; }
+  [[nodiscard]] std::string advice_on_width() const;
+  [[nodiscard]] std::string advice_on_header() const;
+  [[noreturn]] void refuse_width() const;
+  [[noreturn]] void refuse_text(std::size_t column) const;
+  [[noreturn]] void refuse_cell(std::size_t column, const std::string& reason) const;
+
+  [[nodiscard]] const std::string& name() const { return records_.lines().name(); }
+
+  const std::size_t width_;
+  CsvRecords records_;
+  std::vector<Record> sample_;
+  CsvLayout layout_;
+  std::size_t next_in_sample_;
+  Record record_;
+  Cells cells_;  // Of record_.
+  std::size_t rows_read_ = 0;
+};
 
 }  // namespace denserun::cli

@@ -31,6 +31,27 @@ void add_policy_options(CLI::App& app, PolicyArguments& policy) {
                  "Set one key, as in gpu.mode=require");
 }
 
+/// Two flags that answer one question about the CSV inputs.
+void add_answers(CLI::App& app, std::optional<bool>& answer, const char* yes, const char* no,
+                 const std::string& help) {
+  const auto add = [&](const char* flag, bool value, const std::string& text) {
+    return app
+        .add_flag_callback(
+            flag, [&answer, value] { answer = value; }, text)
+        ->group("For CSV that leaves it in doubt");
+  };
+  CLI::Option* first = add(yes, true, help);
+  add(no, false, "")->excludes(first);
+}
+
+void add_csv_options(CLI::App& app, CsvOptions& csv) {
+  add_answers(app, csv.header, "--header", "--no-header", "A header comes before the rows");
+  add_answers(app, csv.index_column, "--index-column", "--no-index-column",
+              "The first column is an index, an id or a label, to be skipped");
+  add_answers(app, csv.decimal_comma, "--decimal-comma", "--decimal-point",
+              "1,234 is a little more than one");
+}
+
 CLI::Option* add_model(CLI::App& command, std::string& model) {
   return command.add_option("MODEL", model, "A model.bin or an ONNX file")->type_name("");
 }
@@ -78,6 +99,7 @@ class CommandLine {
                    ".npy, CSV or -; without it, the first output is printed");
     app_.add_option("--report", run_.report, "Write the health report as JSON")->type_name("FILE");
     add_policy_options(app_, run_.policy);
+    add_csv_options(app_, run_.csv);
   }
 
   void add_model_commands() {

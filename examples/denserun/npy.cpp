@@ -1,160 +1,125 @@
 #include "npy.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
-#include <cstring>
 
 namespace denserun::cli {
 namespace {
 
-constexpr std::size_t kLongestHeader = std::size_t{1} << 16;
+constexpr std::size_t kValuesAtOnce = std::size_t{1} << 16;
 
-/// Returns false at the first value that is beyond float32, which is then the last.
-template <class Stored>
-bool append_as_floats(std::string_view bytes, std::vector<float>& values) {
-  const std::size_t first = values.size();
-  values.resize(first + bytes.size() / sizeof(Stored));
-  for (std::size_t i = first; i < values.size(); ++i, bytes.remove_prefix(sizeof(Stored))) {
-    Stored stored{};
-    std::memcpy(&stored, bytes.data(), sizeof stored);
-    values[i] = static_cast<float>(stored);
-    if (std::is_same_v<Stored, double> && std::isinf(values[i]) && std::isfinite(stored)) {
-      values.resize(i + 1);
-      return false;
-    }
-  }
-  return true;
+Dtype dtype_of(const NpyHeader& header, const std::string& file) {
+  if (const std::optional<Dtype> dtype = find_dtype(header.descr)) return *dtype;
+  reject(file, ": the dtype ", excerpt(header.descr),
+         " is not one of real numbers; save array.astype(\"float32\")");
 }
 
-struct Dtype {
-  std::string_view descr;
-  std::size_t size;
-  bool (*append)(std::string_view, std::vector<float>&);
-};
-
-template <class Stored>
-constexpr Dtype dtype(std::string_view descr) {
-  return {descr, sizeof(Stored), append_as_floats<Stored>};
+std::size_t count_data_bytes(const Shape& shape, std::size_t element_size,
+                             const std::string& file) {
+  // An empty array's other axes are checked too, since they go into the outputs' shapes.
+  auto bound = static_cast<std::int64_t>(element_size);
+  for (const std::size_t size : shape) {
+    if (__builtin_mul_overflow(bound, std::max<std::size_t>(size, 1), &bound)) {
+      reject(file, ": the shape is impossible");
+    }
+  }
+  return product(shape) * element_size;
 }
 
-constexpr std::array kDtypes{
-    dtype<float>("<f4"),         dtype<double>("<f8"),        dtype<std::int8_t>("|i1"),
-    dtype<std::int16_t>("<i2"),  dtype<std::int32_t>("<i4"),  dtype<std::int64_t>("<i8"),
-    dtype<std::uint8_t>("|u1"),  dtype<std::uint16_t>("<u2"), dtype<std::uint32_t>("<u4"),
-    dtype<std::uint64_t>("<u8"), dtype<std::uint8_t>("|b1")};
-
-/// The header: a Python dictionary of descr, fortran_order and shape.
-class Header {
- public:
-  explicit Header(InputFile& file) : name_(file.name()) {
-    const std::string version = take(file, 2);
-    if (version[0] < 1 || version[0] > 3) {
-      reject(name_, ": .npy version ", int{version[0]}, " is not supported");
+/// The array's last axes must be the row's shape, or that as one flat axis, or that without its
+/// axes of size one.
+Shape find_leading_axes(Shape shape, const TensorSpec& spec, const std::string& file) {
+  // Single values are often saved as a column, and their rows should not gain an axis from that.
+  if (spec.row_shape.empty() && shape.size() == 2 && shape[1] == 1) shape.pop_back();
+  Shape squeezed = spec.row_shape;
+  std::erase(squeezed, 1);
+  for (const Shape& row : {spec.row_shape, Shape{spec.width()}, squeezed}) {
+    // For rows of one value, only a plain list is taken to lack the row's axis.
+    if (row.empty() && !spec.row_shape.empty() && shape.size() > 1) break;
+    if (shape.size() >= row.size() && std::equal(row.rbegin(), row.rend(), shape.rbegin())) {
+      shape.resize(shape.size() - row.size());
+      return shape;
     }
-    const std::string size_bytes = take(file, version[0] == 1 ? 2 : 4);
-    std::uint32_t size = 0;
-    std::memcpy(&size, size_bytes.data(), size_bytes.size());
-    if (size > kLongestHeader) damaged();
-    text_ = take(file, size);
   }
+  reject(file, ": the array has shape ", describe(shape), ", but the rows of input ",
+         quote(spec.name), " have shape ", describe(spec.row_shape));
+}
 
-  [[nodiscard]] const Dtype& dtype() const {
-    const std::string_view rest = after("descr");
-    const std::string_view descr = rest.substr(1, rest.find(rest[0], 1) - 1);
-    const auto* found = std::ranges::find(kDtypes, descr, &Dtype::descr);
-    if (found != kDtypes.end()) return *found;
-    reject(name_, ": the dtype ", rest[0] == '[' ? "is a record, which" : quote(descr),
-           " is not supported; save array.astype(\"float32\")");
+/// A regular file with the next `most` bytes of `pipe`, or all that it has.
+InputFile copy_to_scratch(InputFile& pipe, std::size_t most) {
+  ScratchFile scratch;
+  std::vector<char> block(std::size_t{1} << 16);
+  while (const std::size_t count = pipe.read({block.data(), std::min(most, block.size())})) {
+    scratch.write({block.data(), count});
+    most -= count;
   }
-
-  [[nodiscard]] bool fortran_order() const { return after("fortran_order").starts_with("True"); }
-
-  [[nodiscard]] Shape shape() const {
-    std::string_view rest = after("shape");
-    if (rest[0] != '(') damaged();
-    Shape shape;
-    for (rest = trim(rest.substr(1)); !rest.starts_with(')');) {
-      const auto [end, error] = std::from_chars(rest.begin(), rest.end(), shape.emplace_back());
-      if (error != std::errc()) damaged();
-      rest = trim({end, rest.end()});
-      if (rest.starts_with(',')) rest = trim(rest.substr(1));
-    }
-    return shape;
-  }
-
- private:
-  [[noreturn]] void damaged() const { reject(name_, ": the .npy header is damaged"); }
-
-  std::string take(InputFile& file, std::size_t count) const {
-    std::string bytes = file.read_up_to(count);
-    if (bytes.size() < count) reject(name_, ": the file is cut short in its .npy header");
-    return bytes;
-  }
-
-  /// The text from a key's value on. Never empty.
-  [[nodiscard]] std::string_view after(std::string_view key) const {
-    const std::size_t colon = text_.find(':', text_.find(key));
-    if (colon == std::string::npos) damaged();
-    const std::string_view rest = trim(std::string_view(text_).substr(colon + 1));
-    if (rest.empty()) damaged();
-    return rest;
-  }
-
-  std::string name_;
-  std::string text_;
-};
+  return std::move(scratch).read_back(pipe.name());
+}
 
 }  // namespace
 
-InputArray read_npy(InputFile& file) {
-  const Header header(file);
-  const Dtype& dtype = header.dtype();
-  InputArray array{header.shape(), {}};
-  if (header.fortran_order() && array.shape.size() > 1) {
-    reject(file.name(), ": Fortran order is not supported; save numpy.ascontiguousarray(array)");
+NpyReader::NpyReader(InputFile file, const TensorSpec& spec)
+    : file_(std::move(file)),
+      header_(read_npy_header(file_)),
+      dtype_(dtype_of(header_, file_.name())),
+      data_bytes_(count_data_bytes(header_.shape, dtype_.size, file_.name())),
+      leading_(find_leading_axes(header_.shape, spec, file_.name())),
+      width_(spec.width()) {
+  if (const auto size = file_.remaining()) require_data_bytes(*size);
+  if (header_.fortran_order && header_.shape.size() > 1 && data_bytes_ > 0) {
+    prepare_for_fortran_order();
   }
-  std::size_t left = dtype.size;
-  for (const std::size_t size : array.shape) {
-    if (__builtin_mul_overflow(left, size, &left)) reject(file.name(), ": the shape is impossible");
-  }
-
-  // The file's own size bounds the memory that is taken, whatever its header claims.
-  array.values.reserve(std::min<std::size_t>(left, file.remaining().value_or(0)) / dtype.size);
-  while (left > 0) {
-    const std::size_t wanted = std::min(left, std::size_t{1} << 20);
-    const std::string bytes = file.read_up_to(wanted);
-    if (bytes.size() < wanted) {
-      reject(file.name(), ": the file is cut short: shape ", describe(array.shape), " needs ",
-             count_of(left - bytes.size(), "more byte"));
-    }
-    if (!dtype.append(bytes, array.values)) {
-      reject(file.name(), ": the value at flat index ", array.values.size() - 1,
-             " is beyond float32");
-    }
-    left -= wanted;
-  }
-  if (!file.read_up_to(1).empty()) {
-    reject(file.name(), ": there is more data after the array of shape ", describe(array.shape));
-  }
-  return array;
 }
 
-void write_npy(const OutputArray& array, OutputFile& file) {
-  constexpr std::size_t kAlignment = 64;
-  constexpr std::size_t kPrefixSize = kNpyMagic.size() + 4;
-  const bool floats = std::holds_alternative<std::vector<float>>(array.values);
-  std::string header = cat("{'descr': '", floats ? "<f4" : "<i8",
-                           "', 'fortran_order': False, 'shape': ", describe(array.shape), ", }");
-  header.append(-(kPrefixSize + header.size() + 1) % kAlignment, ' ');
-  header += '\n';
-  file.write(cat(kNpyMagic, '\1', '\0', static_cast<char>(header.size() % 256),
-                 static_cast<char>(header.size() / 256), header));
-  const auto write_values = [&](const auto& values) {
-    file.write({reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()});
-  };
-  std::visit(write_values, array.values);
+/// Even the first row reaches to the end of the data, so a pipe has to be drained first.
+void NpyReader::prepare_for_fortran_order() {
+  if (!file_.remaining()) {
+    file_ = copy_to_scratch(file_, data_bytes_ + 1);
+    require_data_bytes(file_.remaining().value_or(0));
+  }
+  fortran_.emplace(file_, header_.shape, dtype_.size);
+}
+
+std::size_t NpyReader::read(std::size_t rows, std::vector<float>& values) {
+  const std::size_t rows_left = product(leading_) - values_read_ / width_;
+  rows = std::min(rows, rows_left);
+  // Memory is taken as the data arrives, because nothing has vouched for a pipe's header.
+  for (std::size_t left = rows * width_; left > 0;) {
+    const std::size_t count = std::min(left, kValuesAtOnce);
+    values.resize(values.size() + count);
+    read_values(std::span(values).last(count));
+    left -= count;
+  }
+  if (rows == rows_left && !fortran_) require_data_bytes(data_bytes_ + file_.read_up_to(1).size());
+  return rows;
+}
+
+void NpyReader::read_values(std::span<float> values) {
+  bytes_.resize(values.size() * dtype_.size);
+  if (fortran_) {
+    fortran_->read(bytes_);
+  } else if (const std::size_t count = file_.read(bytes_); count < bytes_.size()) {
+    require_data_bytes(values_read_ * dtype_.size + count);
+  }
+  const std::size_t converted = dtype_.convert(bytes_.data(), values);
+  values_read_ += converted;
+  if (converted < values.size()) {
+    reject(file_.name(), ": the value at flat index ", values_read_, " is beyond float32");
+  }
+}
+
+void NpyReader::require_data_bytes(std::uint64_t count) const {
+  if (count < data_bytes_) {
+    reject(file_.name(), ": the file is cut short: shape ", describe(header_.shape), " needs ",
+           count_of(data_bytes_ - count, "more byte"));
+  }
+  if (count > data_bytes_) {
+    reject(file_.name(), ": there is more data after the array of shape ", describe(header_.shape));
+  }
+}
+
+std::optional<double> NpyReader::fraction_read() const {
+  if (data_bytes_ == 0) return 1;
+  return static_cast<double>(values_read_ * dtype_.size) / static_cast<double>(data_bytes_);
 }
 
 }  // namespace denserun::cli

@@ -1,20 +1,41 @@
 #pragma once
 
-// NumPy's .npy format.
+#include <optional>
 
-#include <string_view>
-
-#include "array.hpp"
-#include "support/file.hpp"
+#include "denserun/model.hpp"
+#include "fortran_order.hpp"
+#include "npy_dtype.hpp"
+#include "npy_header.hpp"
+#include "row_reader.hpp"
 
 namespace denserun::cli {
 
-inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+/// A .npy array of any real dtype, byte order and memory order, as rows of float32.
+class NpyReader final : public RowReader {
+ public:
+  /// Takes a file whose magic has been read. The array's last axes must make a row of `spec`.
+  NpyReader(InputFile file, const TensorSpec& spec);
+  NpyReader(NpyReader&&) = delete;
 
-/// Reads the rest of a file whose magic has been read. It takes little-endian floats and integers
-/// in C order, and converts them to float32.
-InputArray read_npy(InputFile& file);
+  std::size_t read(std::size_t rows, std::vector<float>& values) override;
+  [[nodiscard]] std::optional<Shape> leading_axes() const override { return leading_; }
+  [[nodiscard]] std::optional<double> fraction_read() const override;
 
-void write_npy(const OutputArray& array, OutputFile& file);
+ private:
+  void prepare_for_fortran_order();
+  void read_values(std::span<float> values);
+  /// Rejects a file that has more or fewer bytes of data than its header says.
+  void require_data_bytes(std::uint64_t count) const;
+
+  InputFile file_;
+  const NpyHeader header_;
+  const Dtype dtype_;
+  const std::size_t data_bytes_;
+  const Shape leading_;
+  const std::size_t width_;
+  std::optional<FortranOrder> fortran_;
+  std::size_t values_read_ = 0;
+  std::vector<char> bytes_;
+};
 
 }  // namespace denserun::cli

@@ -7,8 +7,6 @@
 namespace denserun::testing {
 namespace {
 
-using namespace std::string_literals;
-
 /// m.onnx gives "sum" = a + b and "best" = argmax(a), for rows of two.
 struct Tool : Command {
   Tool() {
@@ -43,10 +41,6 @@ struct Tool : Command {
   }
 };
 
-std::string npy(const std::string& header, const std::string& data) {
-  return cat(cli::kNpyMagic, '\1', '\0', static_cast<char>(header.size()), '\0', header, data);
-}
-
 TEST_CASE_FIXTURE(Command,
                   "PyTorch's exports convert, and give ONNX Runtime's answers on both processors") {
   for (const auto& [name, outputs] :
@@ -59,8 +53,8 @@ TEST_CASE_FIXTURE(Command,
       for (int i = 0; i < outputs; ++i) arguments = arguments + Words{"-o", cat(i, ".npy")};
       check_mentions(run(scenario, arguments).err, processor);
       for (int i = 0; i < outputs; ++i) {
-        const cli::InputArray got = load(cat(i, ".npy"));
-        const cli::InputArray wanted = load(cat(data, "output_", i, ".npy"));
+        const Array got = load(cat(i, ".npy"));
+        const Array wanted = load(cat(data, "output_", i, ".npy"));
         CHECK(got.shape == wanted.shape);
         CHECK(std::ranges::equal(got.values, wanted.values, [](float a, float b) {
           return std::abs(a - b) <= 1e-5 * (1 + std::abs(b));
@@ -71,7 +65,7 @@ TEST_CASE_FIXTURE(Command,
 }
 
 TEST_CASE_FIXTURE(Command, "the example model gets 867 of its 1,000 images right") {
-  cli::InputArray images = load(source_path("tests/data/fashion_mnist/images.npy"));
+  Array images = load(source_path("tests/data/fashion_mnist/images.npy"));
   const Floats labels = load(source_path("tests/data/fashion_mnist/labels.npy")).values;
   for (float& pixel : images.values) pixel /= 255;
   save("images.npy", images.shape, images.values);
@@ -140,47 +134,16 @@ TEST_CASE_FIXTURE(Tool, "nothing that was given is written over") {
   check_rejects({"same.onnx", "-o", "no/such.csv"}, "no/such.csv: cannot write");
 }
 
-TEST_CASE_FIXTURE(Tool, "CSV") {
-  CHECK(output_of({"same.onnx", "-i", "-"},
-                  "\xEF\xBB\xBF 1 , +2.5e0\r\n\r\n-inf,nan\r\n1e-60,.5\r\n\r\n") ==
-        "1,2.5\n-inf,nan\n0,0.5\n");
+TEST_CASE_FIXTURE(Tool, "what is skipped is said, and flags settle what is in doubt") {
+  const Finished done = run("no_driver", {"same.onnx", "-i", "-"}, ",x,y\n7,-inf,nan\n# end\n");
+  CHECK(done.out == "-inf,nan\n");
+  check_mentions(done.err, "standard input: skipped the header (\",x,y\"), the index column\n");
+  check_mentions(done.err, "standard input: skipped 1 comment line\n");
+  CHECK(output_of({"same.onnx", "-i", "-", "--header", "--index-column", "--decimal-comma"},
+                  "n;1;2\n9;1,250;2\n") == "1.25,2\n");
+  check_rejects({"same.onnx", "--header", "--no-header"}, "excludes");
   check_rejects_input("1,2\n3\n", "in:2: the line has 1 value, but the model takes 2");
-  check_rejects_input("1,2\n\n3,\n", "in:3: column 2: the cell is empty");
-  check_rejects_input("x,y\n1,2\n",
-                      "in:1: column 1: \"x\" is not a number; the file must have no header");
-  check_rejects_input("1,2 3\n", "\"2 3\" is not a number");
-  check_rejects_input("1,5;2,5\n", "only commas");
-  check_rejects_input("1,1e39\n", "beyond float32");
-  check_rejects_input(
-      "\xFF\xFE"
-      "1\0,\0"s,
-      "neither .npy nor UTF-8");
-  check_rejects_input("\n", "no rows");
-
-  folder.write("column.onnx", OnnxWriter().input("x", {0}).output("x").bytes());
-  check_rejects({"column.onnx", "-i", folder.write("gap.csv", "1\n\n2\n")},
-                "gap.csv:2: column 1: the cell is empty");
-}
-
-TEST_CASE_FIXTURE(Tool, ".npy") {
-  const auto header = [](const char* descr, const char* shape, const char* fortran = "False") {
-    return cat("{'descr': '", descr, "', 'fortran_order': ", fortran, ", 'shape': ", shape,
-               ", }\n");
-  };
-  CHECK(output_of({"same.onnx", "-i", "-"}, npy(header("|u1", "(2, 2)"), "\1\2\3\377")) ==
-        "1,2\n3,255\n");
-  CHECK(output_of({"same.onnx", "-i", "-"}, npy(header("<i2", "(2,)"), "\377\377\0\1"s)) ==
-        "-1,256\n");
-  CHECK(output_of({"same.onnx", "-i", "-"}, npy(header("<f4", "(0, 2)"), "")) == "");
-  check_rejects_input(npy(header("|u1", "(2, 3)"), "123456"),
-                      "shape (2, 3), but the rows of input \"x\" have shape (2,)");
-  check_rejects_input(npy(header("|u1", "(2, 2)"), "123"), "needs 1 more byte");
-  check_rejects_input(npy(header("|u1", "(1, 2)"), "123"), "more data after");
-  check_rejects_input(npy(header("<f4", "(99999999999999, 2)"), ""), "cut short");
-  check_rejects_input(npy(header("<f4", "(9999999999999999999, 2)"), ""), "impossible");
-  check_rejects_input(npy(header(">f4", "(1, 2)"), "12345678"), "dtype \">f4\" is not supported");
-  check_rejects_input(npy(header("|u1", "(2, 2)", "True"), "1234"), "Fortran order");
-  check_rejects_input(npy("{'descr': '<f4', 'shape': (1, x)}", ""), "header is damaged");
+  CHECK(output_of({"same.onnx", "-i", "-"}, npy_file({"<f4", false, {0, 2}}, "")) == "");
 }
 
 TEST_CASE_FIXTURE(Tool, "inspect, policy and usage") {
@@ -219,11 +182,6 @@ TEST_CASE_FIXTURE(Tool, "arrays are not paired or converted in ways that change 
   save("q.npy", {3, 2, 2}, Floats(12));
   check_rejects({"m.onnx", "-i", "p.npy", "-i", "q.npy"},
                 "laid out as (3, 2), but those of p.npy as (2, 3)");
-  const std::array huge{1.0, 1e300};
-  check_rejects_input(npy("{'descr': '<f8', 'fortran_order': False, 'shape': (2,)}",
-                          {reinterpret_cast<const char*>(huge.data()), sizeof huge}),
-                      "index 1 is beyond float32");
-  check_rejects_input("1e-400,1e400", "column 2: \"1e400\" is beyond float32");
 
   folder.write("one.onnx", OnnxWriter().input("x", {0, 1}).output("x").bytes());
   save("list.npy", {3}, {1, 2, -kNaN});

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "npy.hpp"
+#include "cli/arrays.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
 #include "testing/networks.hpp"
@@ -25,16 +25,15 @@ struct Command {
   }
 
   void save(const std::string& name, const cli::Shape& shape, const Floats& values) const {
-    OutputFile file(folder.path(name));
-    cli::write_npy({shape, 0, values}, file);
-    file.commit();
+    folder.write(name, npy_file({"<f4", false, shape}, bytes_of(values)));
   }
 
   /// `path` may also be absolute.
-  [[nodiscard]] cli::InputArray load(const std::string& path) const {
+  [[nodiscard]] Array load(const std::string& path) const {
     InputFile file(folder.path(path));
     REQUIRE(file.read_up_to(cli::kNpyMagic.size()) == cli::kNpyMagic);
-    return cli::read_npy(file);
+    const cli::Shape shape = cli::read_npy_header(file).shape;
+    return {shape, read_rows(InputFile(folder.path(path)), {}).values};
   }
 
   TempFolder folder;

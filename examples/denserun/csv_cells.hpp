@@ -1,0 +1,45 @@
+#pragma once
+
+// Splits a line into cells, and tells what a cell holds.
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace denserun::cli {
+
+using Cells = std::vector<std::string_view>;
+
+/// Replaces `cells` with those of `line`, without the quotes and blanks around them. A space as the
+/// separator stands for any run of blanks. A cell whose quotes do not pair up keeps them.
+void split_cells(std::string_view line, char separator, Cells& cells);
+Cells split_cells(std::string_view line, char separator);
+
+struct Number {
+  float value = 0;
+  char decimal_mark = '\0';   ///< '.' or ',', if it has one.
+  bool is_too_large = false;  ///< For float32.
+};
+
+/// Takes either decimal mark, and also inf, nan, true and false.
+std::optional<Number> parse_number(std::string_view cell);
+
+/// Whether `mark` could be separating thousands, as in 1,234 and 12.345.678,9 but not 0,123.
+bool may_group_thousands(std::string_view cell, char mark);
+
+/// Such as #N/A and #DIV/0!.
+bool is_spreadsheet_error(std::string_view cell);
+
+/// Such as NA, null and ?.
+bool marks_missing_value(std::string_view cell);
+
+/// A number, or what stands in for a missing one.
+bool is_value(std::string_view cell);
+
+/// Words, such as a column's name, and neither a value nor a mistyped one.
+bool is_name(std::string_view cell);
+
+/// For names that are compared without regard to case. `words` are in lower case.
+bool is_one_of(std::string_view cell, std::initializer_list<std::string_view> words);
+
+}  // namespace denserun::cli

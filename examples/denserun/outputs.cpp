@@ -1,0 +1,136 @@
+#include "outputs.hpp"
+
+#include "npy_header.hpp"
+#include "ports.hpp"
+
+namespace denserun::cli {
+
+class RowWriter {
+ public:
+  RowWriter(OutputFile file, std::size_t width) : file_(std::move(file)), width_(width) {}
+  virtual ~RowWriter() = default;
+
+  virtual void write(const OutputValues& values) = 0;
+  /// Writes what had to wait for the last row.
+  virtual void finish() {}
+  void commit() { file_.commit(); }
+
+ protected:
+  static constexpr std::size_t kBufferSize = std::size_t{1} << 16;
+
+  OutputFile file_;
+  const std::size_t width_;
+};
+
+namespace {
+
+/// One line per row, with the shortest digits that read back as the same number.
+class CsvWriter final : public RowWriter {
+ public:
+  using RowWriter::RowWriter;
+
+  void write(const OutputValues& values) override {
+    std::string text;
+    const auto write_numbers = [&](const auto& numbers) {
+      for (std::size_t i = 0; i < numbers.size(); ++i) {
+        append(text, numbers[i]);
+        text += (i + 1) % width_ == 0 ? '\n' : ',';
+        if (text.size() >= kBufferSize) file_.write(std::exchange(text, {}));
+      }
+    };
+    std::visit(write_numbers, values);
+    file_.write(text);
+  }
+};
+
+/// The header states the number of rows. Where that is not known at first, the header is written
+/// again at the end; or, since a pipe cannot be rewound, the rows wait in a scratch file.
+class NpyWriter final : public RowWriter {
+ public:
+  NpyWriter(OutputFile file, const TensorSpec& spec, const std::optional<Shape>& leading_axes)
+      : RowWriter(std::move(file), spec.width()),
+        header_{spec.type == ElementType::kInt64 ? "<i8" : "<f4", false,
+                leading_axes.value_or(Shape{0})},
+        counts_rows_(!leading_axes) {
+    header_.shape.insert(header_.shape.end(), spec.row_shape.begin(), spec.row_shape.end());
+    if (counts_rows_ && file_.is_direct()) {
+      waiting_.emplace();
+    } else {
+      file_.write(format_npy_header(header_));
+    }
+  }
+
+  void write(const OutputValues& values) override {
+    const auto write_numbers = [&](const auto& numbers) {
+      const std::string_view bytes(reinterpret_cast<const char*>(numbers.data()),
+                                   std::span(numbers).size_bytes());
+      waiting_ ? waiting_->write(bytes) : file_.write(bytes);
+      if (counts_rows_) header_.shape[0] += numbers.size() / width_;
+    };
+    std::visit(write_numbers, values);
+  }
+
+  void finish() override {
+    if (!counts_rows_) return;
+    if (!waiting_) file_.rewind();
+    file_.write(format_npy_header(header_));
+    if (waiting_) copy_rows(std::move(*waiting_).read_back("a scratch file"));
+  }
+
+ private:
+  void copy_rows(InputFile rows) {
+    std::vector<char> block(kBufferSize);
+    while (const std::size_t count = rows.read(block)) file_.write({block.data(), count});
+  }
+
+  NpyHeader header_;
+  const bool counts_rows_;
+  std::optional<ScratchFile> waiting_;
+};
+
+std::unique_ptr<RowWriter> open_writer(const std::string& path, const TensorSpec& spec,
+                                       const std::optional<Shape>& leading_axes) {
+  if (path.ends_with(".npy") || path.ends_with(".NPY")) {
+    return std::make_unique<NpyWriter>(open_output(path), spec, leading_axes);
+  }
+  return std::make_unique<CsvWriter>(open_output(path), spec.width());
+}
+
+}  // namespace
+
+OutputFile open_output(const std::string& path) {
+  return path == "-" ? OutputFile::standard_output() : OutputFile(path);
+}
+
+void resize_chunk(OutputChunk& chunk, std::size_t rows, const std::vector<TensorSpec>& specs) {
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    if (i == chunk.size()) {
+      const bool integers = specs[i].type == ElementType::kInt64;
+      chunk.push_back(integers ? OutputValues(std::vector<std::int64_t>()) : OutputValues());
+    }
+    std::visit([&](auto& values) { values.resize(rows * specs[i].width()); }, chunk[i]);
+  }
+}
+
+OutputFiles::OutputFiles(const std::vector<std::string>& arguments,
+                         const std::vector<TensorSpec>& specs,
+                         const std::optional<Shape>& leading_axes) {
+  const auto paths = assign_files(arguments, specs, "output");
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    if (paths[i]) outputs_.push_back({i, open_writer(*paths[i], specs[i], leading_axes)});
+    if (paths[i] == "-") use_standard_output_ = true;
+  }
+}
+
+OutputFiles::~OutputFiles() = default;
+
+void OutputFiles::write(const OutputChunk& chunk) {
+  for (const Output& output : outputs_) output.writer->write(chunk[output.index]);
+}
+
+void OutputFiles::commit() {
+  for (const Output& output : outputs_) output.writer->finish();
+  for (const Output& output : outputs_) output.writer->commit();
+}
+
+}  // namespace denserun::cli

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/file.hpp"
+
+namespace denserun::cli {
+
+/// The lines of a text file, in bounded memory. They may end in LF, CRLF or CR. UTF-16 becomes
+/// UTF-8, a byte order mark is dropped, and other bytes are left as they are.
+class TextLines {
+ public:
+  /// `start` is what has been read of `file`: its first four bytes at least, if it has as many.
+  TextLines(InputFile file, std::string_view start, std::size_t longest_line);
+
+  /// The next line without its ending, valid until the next call.
+  std::optional<std::string_view> next();
+
+  /// Of the line that next() last gave, counting from 1.
+  [[nodiscard]] std::size_t number() const { return number_; }
+  [[nodiscard]] const std::string& name() const { return file_.name(); }
+  [[nodiscard]] std::optional<double> fraction_read() const;
+
+ private:
+  enum class Encoding { kBytes, kUtf16Little, kUtf16Big };
+
+  /// Removes a byte order mark from `start`.
+  static Encoding take_encoding(std::string_view& start);
+
+  /// The byte that far beyond what has been given out, or nothing if the file ends first.
+  std::optional<char> peek(std::size_t ahead);
+  std::size_t measure_line();
+  std::size_t measure_ending(std::size_t line_size);
+  /// Returns false at the end of the file.
+  bool read_more();
+  void decode(std::string_view bytes);
+
+  InputFile file_;
+  const std::optional<std::uint64_t> size_;
+  const std::size_t longest_line_;
+  const Encoding encoding_;
+  std::string block_;
+  std::string undecoded_;  // The start of a UTF-16 character whose rest is yet to be read.
+  std::string text_;
+  std::size_t given_ = 0;  // How much of text_ has been given out.
+  std::size_t number_ = 0;
+  bool at_end_ = false;
+};
+
+}  // namespace denserun::cli

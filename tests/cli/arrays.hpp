@@ -1,0 +1,63 @@
+#pragma once
+
+// Input files, made and read in this process.
+
+#include <unistd.h>
+
+#include <array>
+
+#include "inputs.hpp"
+#include "npy_header.hpp"
+#include "testing/checks.hpp"
+#include "testing/files.hpp"
+#include "testing/networks.hpp"
+
+namespace denserun::testing {
+
+struct Array {
+  cli::Shape shape;
+  Floats values;
+};
+
+struct ReadRows {
+  Floats values;
+  std::string notes;
+};
+
+template <class Element>
+std::string bytes_of(const std::vector<Element>& elements) {
+  return {reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(Element)};
+}
+
+inline std::string npy_file(const cli::NpyHeader& header, std::string_view data) {
+  return cat(cli::format_npy_header(header), data);
+}
+
+/// REQUIRES: `contents` fit in a pipe's buffer.
+inline InputFile pipe_holding(std::string_view contents) {
+  std::array<int, 2> ends{};
+  REQUIRE(::pipe(ends.data()) == 0);
+  const Descriptor reading(ends[0]);
+  const Descriptor writing(ends[1]);
+  write_file(cat("/proc/self/fd/", writing.get()), contents);
+  return InputFile(cat("/proc/self/fd/", reading.get()));
+}
+
+inline ReadRows read_rows(InputFile file, const cli::Shape& row_shape,
+                          const cli::CsvOptions& options = {}) {
+  constexpr std::size_t kStep = 1000;
+  const auto reader =
+      cli::open_rows(std::move(file), {"x", ElementType::kFloat32, row_shape}, options);
+  Floats values;
+  while (reader->read(kStep, values) == kStep) continue;
+  return {std::move(values), join(reader->take_notes(), "; ")};
+}
+
+/// Reads `contents` from a regular file named "in".
+inline ReadRows read_rows(std::string_view contents, const cli::Shape& row_shape,
+                          const cli::CsvOptions& options = {}) {
+  const TempFolder folder;
+  return read_rows(InputFile(folder.write("in", contents)), row_shape, options);
+}
+
+}  // namespace denserun::testing
