@@ -3,6 +3,7 @@ project(denserun VERSION 0.1.0 LANGUAGES CXX)
 
 option(DENSERUN_BUILD_EXAMPLES "Build the denserun command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(DENSERUN_BUILD_TESTS "Build the tests, the simulator and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(DENSERUN_BUILD_FUZZERS "Link the fuzz targets, which takes Clang; see ./dev fuzz" OFF)
 option(DENSERUN_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 set(DENSERUN_SANITIZE "" CACHE STRING "What to give -fsanitize=, such as address,undefined")
 

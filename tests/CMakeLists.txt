@@ -1,6 +1,7 @@
 denserun_find_headers(doctest doctest/doctest.h doctest-dev
   DEFINE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_NO_POSIX_SIGNALS)
 add_subdirectory(cudasim)
+add_subdirectory(fuzz)
 
 add_library(denserun_testing STATIC
   testing/checks.cpp

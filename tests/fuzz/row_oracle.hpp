@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "fuzzing.hpp"
+#include "inputs.hpp"
+
+namespace denserun::fuzzing {
+
+using Floats = std::vector<float>;
+
+/// Every value of a file, read `step` rows at a time, or nothing if it is refused.
+inline std::optional<Floats> read_all(std::string_view bytes, const TensorSpec& spec,
+                                      const cli::CsvOptions& options, std::size_t step) {
+  const MemoryFile file(bytes);
+  return unless_refused([&] {
+    const auto reader = cli::open_rows(InputFile(file.path()), spec, options);
+    Floats values;
+    std::size_t rows = 0;
+    for (std::size_t count = step; count == step; rows += count) count = reader->read(step, values);
+    expect(values.size() == rows * spec.width(), "rows are whole");
+    expect(rows == cli::product(reader->leading_axes().value_or(cli::Shape{rows})),
+           "the rows are as many as stated");
+    return values;
+  });
+}
+
+inline bool same(const std::optional<Floats>& first, const std::optional<Floats>& second) {
+  if (!first || !second) return !first && !second;
+  return std::ranges::equal(
+      *first, *second, [](float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); });
+}
+
+}  // namespace denserun::fuzzing
