@@ -94,6 +94,17 @@ TEST_CASE("a mistake is refused with its file, line and the nearest valid name")
   check_refused("[gpu]\nmode = off", "edge.toml:2: ");
 }
 
+TEST_CASE("text that would trip the TOML parser is refused") {
+  check_refused("[gpu]\n[=]", "edge.toml:2: ");
+  check_refused("[gpu]\nmode = é", "edge.toml:2: ");
+  check_refused("\xFF\xFE[", "save it as UTF-8");
+  const std::string deep_key = join(std::vector<std::string_view>(100'000, "a"), ".");
+  check_refused(deep_key + " = 1", "edge.toml:1: the line has more dots than the limit of 1000");
+  check_error(ErrorCode::kBadPolicy, "more dots",
+              [&] { Policy().set(cat("gpu={", deep_key, "=1}")); });
+  check_refused("a = " + std::string(100, '['), "nested");
+}
+
 TEST_CASE("a bad value is refused, never adjusted") {
   for (const char* list : {"[]", "['retry']", "['cpu', 'retry']", "['fail', 'cpu']"}) {
     check_refused(cat("on_failure.crash = ", list), "must end in");
