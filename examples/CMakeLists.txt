@@ -19,11 +19,14 @@ target_include_directories(denserun_cli_files INTERFACE denserun)
 target_link_libraries(denserun_cli_files PUBLIC denserun_support)
 
 add_executable(denserun_cli
+  denserun/arguments.cpp
+  denserun/bench.cpp
   denserun/chunk_size.cpp
   denserun/commands.cpp
   denserun/findings.cpp
   denserun/main.cpp
   denserun/progress.cpp
+  denserun/run.cpp
   denserun/status.cpp)
 denserun_configure(denserun_cli)
 target_link_libraries(denserun_cli PRIVATE denserun_cli_files denserun::denserun denserun_cli11 denserun_json)

@@ -58,6 +58,13 @@ if(DENSERUN_CUDA_INCLUDE_DIR)
     COMPILE_DEFINITIONS DENSERUN_CUDA_INCLUDE_DIR="${DENSERUN_CUDA_INCLUDE_DIR}")
 endif()
 
+find_path(DENSERUN_ONNX_TEST_DATA pytorch-converted PATHS /usr/share/libonnx-testdata/data NO_CMAKE_FIND_ROOT_PATH)
+if(DENSERUN_ONNX_TEST_DATA)
+  set(conformance_test import/conformance_test.cpp)
+  set_source_files_properties(${conformance_test} PROPERTIES
+    COMPILE_DEFINITIONS DENSERUN_ONNX_TEST_DATA="${DENSERUN_ONNX_TEST_DATA}")
+endif()
+
 denserun_add_tests(unit_tests unit
   ${abi_test}
   backend/backend_cases_test.cpp
@@ -70,17 +77,21 @@ denserun_add_tests(unit_tests unit
   cudasim/simulator_test.cpp
   diagnosis/diagnose_test.cpp
   diagnosis/host_facts_test.cpp
+  ${conformance_test}
+  import/onnx_habits_test.cpp
   import/onnx_test.cpp
+  import/safetensors_test.cpp
   isolation/isolation_test.cpp
   model/graph_test.cpp
   model/model_file_test.cpp
+  model/property_test.cpp
   policy/policy_test.cpp
   recovery/recovery_test.cpp
   supervisor/sweep_test.cpp
   supervisor/verification_test.cpp
   support/support_test.cpp
   telemetry/telemetry_test.cpp)
-target_link_libraries(unit_tests PRIVATE denserun_cli_files denserun_json)
+target_link_libraries(unit_tests PRIVATE denserun_cli_files denserun_json denserun_protozero)
 
 # Those in which threads race, which ThreadSanitizer runs too.
 denserun_add_tests(threaded_tests threaded

@@ -1,266 +1,46 @@
 #include "commands.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <cstdio>
 #include <cstdlib>
-#include <filesystem>
-#include <map>
 
-#include "chunk_size.hpp"
 #include "denserun/denserun.hpp"
+#include "file_claims.hpp"
 #include "findings.hpp"
-#include "inputs.hpp"
-#include "outputs.hpp"
-#include "ports.hpp"
-#include "progress.hpp"
 
 namespace denserun::cli {
-namespace {
 
-namespace fs = std::filesystem;
-
-Policy make_policy(const PolicyArguments& arguments) {
-  Policy policy;
-  for (const std::string& file : arguments.files) policy.add_file(file);
-  for (const std::string& assignment : arguments.assignments) policy.set(assignment);
-  return policy;
-}
-
-/// The files that a command reads or writes, so that none is written over by mistake.
-class FileClaims {
- public:
-  void read(const std::string& path, std::string_view role) {
-    roles_.emplace(resolve(path == "-" ? "/dev/stdin" : path), role);
-  }
-
-  void write(const std::string& path, std::string_view role) {
-    std::error_code ignored;
-    if (path != "-" && fs::is_other(path, ignored)) return;
-    const auto [claim, is_first] = roles_.emplace(path == "-" ? path : resolve(path), role);
-    if (!is_first) reject(printable(path), ": ", role, " would overwrite ", claim->second);
-    // Finds a bad path before the work is done. Uncommitted, it leaves nothing behind.
-    open_output(path);
-  }
-
- private:
-  static std::string resolve(const std::string& path) {
-    if (path.empty()) reject("a file's name is empty");
-    std::error_code ignored;
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  }
-
-  std::map<std::string, std::string_view> roles_;
-};
-
-/// With no -o, the first output is printed, unless the rows are only the model's own samples.
-std::vector<std::string> output_arguments(const RunArguments& arguments) {
-  if (arguments.outputs.empty() && !arguments.inputs.empty()) return {"-"};
-  return arguments.outputs;
-}
-
-void check_files(const RunArguments& arguments, const Model& model) {
+void convert_model(const ModelArguments& source, const std::string& target) {
   FileClaims claims;
-  claims.read(arguments.model, "the model");
-  for (const std::string& file : arguments.policy.files) claims.read(file, "the policy");
-  if (const char* file = std::getenv("DENSERUN_POLICY"); file != nullptr && *file != '\0')
-    claims.read(file, "the policy");
-  for (const auto& file : assign_files(arguments.inputs, model.inputs(), "input")) {
-    if (file) claims.read(*file, "an input");
-  }
-  for (const auto& file : assign_files(output_arguments(arguments), model.outputs(), "output")) {
-    if (file) claims.write(*file, "an output");
-  }
-  if (!arguments.report.empty()) claims.write(arguments.report, "the report");
-}
-
-void check_against_samples(const Model& model, const OutputChunk& outputs) {
-  const Samples& samples = model.samples();
-  for (std::size_t output = 0; output < outputs.size(); ++output) {
-    const auto check = [&](const auto& values) {
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        if (samples.accepts(output, i, static_cast<float>(values[i]))) continue;
-        throw Error(ErrorCode::kBadModel,
-                    cat("sample row ", i / model.outputs()[output].width() + 1, " gives ",
-                        values[i], " in output ", quote(model.outputs()[output].name),
-                        ", but the model expects ", samples.expected[output][i]));
-      }
-    };
-    std::visit(check, outputs[output]);
-  }
-}
-
-/// Matching the stored answers says little where they are NaN or could be anything.
-std::string verdict_on(const Samples& samples) {
-  std::size_t doubtful = 0;
-  for (std::size_t output = 0; output < samples.expected.size(); ++output) {
-    for (std::size_t i = 0; i < samples.expected[output].size(); ++i) {
-      if (!std::isfinite(samples.expected[output][i] + samples.tolerances[output][i])) ++doubtful;
-    }
-  }
-  if (doubtful == 0) return "; the answers are right";
-  return cat("; none was wrong, but ", doubtful,
-             " of the stored answers are NaN, infinite or decided by rounding");
-}
-
-std::string session_name(const std::string& model_file) { return fs::path(model_file).stem(); }
-
-/// The model on a runtime of its own, for the length of one command.
-class Run {
- public:
-  /// Sets `cuda_may_be_stuck` when it ends, however it does.
-  Run(const RunArguments& arguments, const Model& model, const Policy& policy,
-      bool& cuda_may_be_stuck)
-      : report_(arguments.report),
-        model_(model),
-        runtime_(policy),
-        session_(runtime_.open(model, {session_name(arguments.model)})),
-        cuda_may_be_stuck_(cuda_may_be_stuck) {
-    session_.wait_ready();
-  }
-  Run(Run&&) = delete;
-  ~Run() { cuda_may_be_stuck_ = runtime_.health().restart_required; }
-
-  /// The result lasts until the next call.
-  const OutputChunk& answer(const InputChunk& chunk) {
-    resize_chunk(answers_, chunk.rows, model_.outputs());
-    const std::vector<InputView> inputs(chunk.values.begin(), chunk.values.end());
-    std::vector<OutputView> outputs;
-    for (OutputValues& output : answers_) {
-      std::visit([&](auto& values) { outputs.emplace_back(values); }, output);
-    }
-    const Outcome outcome = session_.run(inputs, outputs);
-    gpu_rows_ += outcome.gpu_rows;
-    cpu_rows_ += outcome.cpu_rows;
-    return answers_;
-  }
-
-  /// Does `work`, and then writes the report, whether or not the work succeeded.
-  void reporting_on(auto work) {
-    try {
-      work();
-    } catch (const Error&) {
-      write_report();
-      throw;
-    }
-    write_report();
-  }
-
-  [[nodiscard]] std::size_t rows() const { return gpu_rows_ + cpu_rows_; }
-
-  [[nodiscard]] std::string summary(std::string_view noun) const {
-    const std::string ran = cat("ran ", count_of(rows(), noun));
-    const std::string on_gpu = cat(" on the GPU (", printable(runtime_.health().gpu.name), ')');
-    if (gpu_rows_ == 0) return ran + " on the CPU";
-    if (cpu_rows_ == 0) return ran + on_gpu;
-    return cat(ran, ": ", gpu_rows_, on_gpu, " and ", cpu_rows_, " on the CPU");
-  }
-
- private:
-  void write_report() const {
-    if (report_.empty()) return;
-    OutputFile file = open_output(report_);
-    file.write(runtime_.health().to_json());
-    file.commit();
-  }
-
-  const std::string& report_;
-  const Model& model_;
-  const Runtime runtime_;
-  const Session session_;
-  bool& cuda_may_be_stuck_;
-  OutputChunk answers_;
-  std::size_t gpu_rows_ = 0;
-  std::size_t cpu_rows_ = 0;
-};
-
-void run_on_samples(const RunArguments& arguments, const Model& model, const Policy& policy,
-                    bool& cuda_may_be_stuck) {
-  const Samples& samples = model.samples();
-  Run run(arguments, model, policy, cuda_may_be_stuck);
-  OutputFiles outputs(arguments.outputs, model.outputs(), Shape{samples.rows});
-  run.reporting_on([&] {
-    const OutputChunk& answers = run.answer({samples.rows, samples.inputs});
-    check_against_samples(model, answers);
-    outputs.write(answers);
-  });
-  outputs.commit();
-  say(run.summary("sample row") + verdict_on(samples));
-}
-
-void run_on_files(const RunArguments& arguments, const Model& model, const Policy& policy,
-                  bool& cuda_may_be_stuck) {
-  const std::size_t chunk_rows = rows_per_chunk(model, policy, session_name(arguments.model));
-  InputFiles inputs(arguments.inputs, model.inputs(), arguments.csv);
-  InputChunk chunk;
-  const auto say_notes = [&] { std::ranges::for_each(inputs.take_notes(), say); };
-  say_notes();
-  // Most mistakes show in the first chunk, and need not wait for the GPU to start.
-  inputs.read(chunk_rows, chunk);
-
-  Run run(arguments, model, policy, cuda_may_be_stuck);
-  OutputFiles outputs(output_arguments(arguments), model.outputs(), inputs.leading_axes());
-  run.reporting_on([&] {
-    ProgressBar progress(outputs.use_standard_output());
-    do {
-      outputs.write(run.answer(chunk));
-      if (chunk.rows < chunk_rows) break;
-      progress.show(run.rows(), inputs.fraction_read());
-      inputs.read(chunk_rows, chunk);
-    } while (chunk.rows > 0);
-  });
-  outputs.commit();
-  say_notes();
-  say(run.summary("row"));
-}
-
-}  // namespace
-
-void say(const std::string& message) {
-  static_cast<void>(std::fputs(cat("denserun: ", message, '\n').c_str(), stderr));
-}
-
-void run_model(const RunArguments& arguments, bool& cuda_may_be_stuck) {
-  const Policy policy = make_policy(arguments.policy);
-  const Model model = Model::load(arguments.model);
-  check_files(arguments, model);
-  const auto run = arguments.inputs.empty() ? run_on_samples : run_on_files;
-  run(arguments, model, policy, cuda_may_be_stuck);
-}
-
-void convert_model(const std::string& source, const std::string& target) {
-  FileClaims claims;
-  claims.read(source, "the source");
+  claims.read(source.file, "the source");
   claims.write(target, "the converted model");
-  if (target == "-" || target.ends_with(".onnx"))
+  if (target == "-" || target.ends_with(".onnx") || target.ends_with(".safetensors"))
     reject(printable(target), ": convert writes a model.bin; name it so");
-  const Model model = Model::load(source);
+  const Model model = source.load();
   model.save(target);
   say(cat("wrote ", printable(target), " (hash ", model.hash(), ')'));
 }
 
-void inspect_model(const std::string& file) {
-  const Model model = Model::load(file);
+void inspect_model(const ModelArguments& arguments) {
+  const Model model = arguments.load();
   OutputFile::standard_output().write(cat(model.describe(), "samples     ",
                                           count_of(model.samples().rows, "row"), "\nhash        ",
                                           model.hash(), '\n'));
 }
 
 bool run_doctor(const PolicyArguments& arguments, bool as_json) {
-  const Checkup checkup = doctor(make_policy(arguments));
+  const Checkup checkup = doctor(arguments.load());
   const bool in_colour = ::isatty(STDOUT_FILENO) == 1 && std::getenv("NO_COLOR") == nullptr;
   OutputFile::standard_output().write(as_json ? checkup.to_json() : describe(checkup, in_colour));
   return checkup.found_trouble;
 }
 
-bool run_drill(const std::string& model, const PolicyArguments& arguments, bool as_json) {
-  const Drill result = drill(Model::load(model), make_policy(arguments), session_name(model));
+bool run_drill(const ModelArguments& model, const PolicyArguments& arguments, bool as_json) {
+  const Drill result = drill(model.load(), arguments.load(), model.session_name());
   OutputFile::standard_output().write(as_json ? result.to_json() : describe(result));
   return result.found_trouble();
 }
 
 void print_policy(const PolicyArguments& arguments) {
-  const Policy policy = make_policy(arguments);
+  const Policy policy = arguments.load();
   for (const std::string& warning : policy.warnings()) say("warning: " + warning);
   OutputFile::standard_output().write(policy.to_toml());
 }

@@ -1,39 +1,17 @@
 #pragma once
 
-// Each command throws denserun::Error, or returns having succeeded.
+// The short commands. Each throws denserun::Error, or returns having succeeded.
 
-#include <string>
-#include <vector>
-
-#include "csv_options.hpp"
+#include "arguments.hpp"
 
 namespace denserun::cli {
 
-struct PolicyArguments {
-  std::vector<std::string> files;
-  std::vector<std::string> assignments;
-};
-
-struct RunArguments {
-  std::string model;
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  std::string report;
-  CsvOptions csv;
-  PolicyArguments policy;
-};
-
-/// Sets `cuda_may_be_stuck` if a thread of this process had to be abandoned inside CUDA.
-void run_model(const RunArguments& arguments, bool& cuda_may_be_stuck);
-void convert_model(const std::string& source, const std::string& target);
-void inspect_model(const std::string& file);
+void convert_model(const ModelArguments& source, const std::string& target);
+void inspect_model(const ModelArguments& arguments);
 void print_policy(const PolicyArguments& arguments);
 
 // These two return whether they found trouble.
 bool run_doctor(const PolicyArguments& arguments, bool as_json);
-bool run_drill(const std::string& model, const PolicyArguments& arguments, bool as_json);
-
-/// Writes one line to standard error.
-void say(const std::string& message);
+bool run_drill(const ModelArguments& model, const PolicyArguments& arguments, bool as_json);
 
 }  // namespace denserun::cli

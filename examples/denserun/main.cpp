@@ -4,10 +4,13 @@
 #include <cstdlib>
 #include <new>
 
+#include "bench.hpp"
 #include "commands.hpp"
 #include "denserun/error.hpp"
 #include "denserun/version.hpp"
+#include "run.hpp"
 #include "status.hpp"
+#include "support/text.hpp"
 
 namespace denserun::cli {
 namespace {
@@ -52,13 +55,31 @@ void add_csv_options(CLI::App& app, CsvOptions& csv) {
               "1,234 is a little more than one");
 }
 
-CLI::Option* add_model(CLI::App& command, std::string& model) {
-  return command.add_option("MODEL", model, "A model.bin or an ONNX file")->type_name("");
+/// A list with commas between its items, which may also be given in parts.
+void add_list(CLI::App& app, const std::string& name, std::vector<std::string>& items,
+              const std::string& help) {
+  app.add_option(name, help)
+      ->type_name("NAME,...")
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->each([&items](std::string_view list) {
+        do {
+          items.emplace_back(take_until(list, ','));
+        } while (!list.empty());
+      });
+}
+
+CLI::Option* add_model(CLI::App& command, ModelArguments& model,
+                       const std::string& name = "MODEL") {
+  add_list(command, "--outputs", model.options.outputs, "Keep only these outputs of the model");
+  add_list(command, "--activations", model.options.activations,
+           "For safetensors: what follows each layer, as in relu,relu,softmax");
+  return command.add_option(name, model.file, "A model.bin, ONNX or safetensors file")
+      ->type_name("");
 }
 
 class CommandLine {
  public:
-  CommandLine() {
+  explicit CommandLine(bool& cuda_may_be_stuck) : cuda_may_be_stuck_(cuda_may_be_stuck) {
     app_.set_version_flag("--version", std::string("denserun ") + version());
     app_.require_subcommand(0, 1);
     app_.footer(
@@ -69,19 +90,20 @@ class CommandLine {
     add_operator_commands();
   }
 
-  int run(int argc, char** argv, bool& cuda_may_be_stuck) {
+  int run(int argc, char** argv) {
     try {
       app_.parse(argc, argv);
-      const bool has_run_options = !run_.model.empty() || !run_.inputs.empty() ||
-                                   !run_.outputs.empty() || !run_.report.empty();
-      if (!command_ && run_.model.empty()) throw CLI::RequiredError("MODEL");
+      const bool has_run_options =
+          !run_.model.file.empty() || app_.count("--outputs") + app_.count("--activations") > 0 ||
+          !run_.inputs.empty() || !run_.outputs.empty() || !run_.report.empty();
+      if (!command_ && run_.model.file.empty()) throw CLI::RequiredError("MODEL");
       if (command_ && has_run_options)
-        throw CLI::ValidationError("a command comes first, with no MODEL, -i, -o or --report");
+        throw CLI::ValidationError("a command comes first, before MODEL and the options");
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? kAnswered : kBadUsage;
     }
     if (command_) return command_();
-    run_model(run_, cuda_may_be_stuck);
+    run_model(run_, cuda_may_be_stuck_);
     return kAnswered;
   }
 
@@ -103,35 +125,48 @@ class CommandLine {
   }
 
   void add_model_commands() {
-    CLI::App& convert = add_command("convert", "Convert an ONNX file to a model.bin", [this] {
-      convert_model(source_, target_);
-      return kAnswered;
-    });
-    convert.add_option("SOURCE", source_, "The ONNX file")->type_name("")->required();
+    CLI::App& convert =
+        add_command("convert", "Convert ONNX or safetensors to a model.bin", [this] {
+          convert_model(model_, target_);
+          return kAnswered;
+        });
+    add_model(convert, model_, "SOURCE")->required();
     convert.add_option("MODEL", target_, "The model.bin to write")->type_name("")->required();
 
     CLI::App& inspect = add_command("inspect", "List a model's inputs, layers and outputs", [this] {
-      inspect_model(source_);
+      inspect_model(model_);
       return kAnswered;
     });
-    add_model(inspect, source_)->required();
+    add_model(inspect, model_)->required();
+
+    CLI::App& bench = add_command("bench", "Time the model on random rows", [this] {
+      run_bench(model_, run_.policy, bench_, json_, cuda_may_be_stuck_);
+      return kAnswered;
+    });
+    add_model(bench, model_)->required();
+    bench.add_option("--rows", bench_.rows, "Rows in each call (default 1)")
+        ->check(CLI::Range(1, 1'000'000'000));
+    bench.add_option("--seconds", bench_.seconds, "How long to go on (default 1)")
+        ->check(CLI::Range(0.0, 3600.0));
+    bench.add_flag("--json", json_, "Print JSON");
+    add_policy_options(bench, run_.policy);
   }
 
   void add_operator_commands() {
     CLI::App& policy = add_command("policy", "Check a policy, and print the effective one", [this] {
-      if (!source_.empty()) run_.policy.files.insert(run_.policy.files.begin(), source_);
+      if (!policy_file_.empty()) run_.policy.files.insert(run_.policy.files.begin(), policy_file_);
       print_policy(run_.policy);
       return kAnswered;
     });
-    policy.add_option("FILE", source_, "A TOML policy")->type_name("");
+    policy.add_option("FILE", policy_file_, "A TOML policy")->type_name("");
 
     CLI::App& doctor =
         add_command("doctor", "Say whether this box can use its GPU, and if not, why",
                     [this] { return run_doctor(run_.policy, json_) ? kTrouble : kAnswered; });
     CLI::App& drill = add_command(
         "drill", "Rehearse each failure under the policy, harming no GPU",
-        [this] { return run_drill(source_, run_.policy, json_) ? kTrouble : kAnswered; });
-    add_model(drill, source_)->required();
+        [this] { return run_drill(model_, run_.policy, json_) ? kTrouble : kAnswered; });
+    add_model(drill, model_)->required();
 
     CLI::App& status = add_command("status", "Show what running services report", [this] {
       const StatusFormat format = json_         ? StatusFormat::kJson
@@ -152,9 +187,12 @@ class CommandLine {
 
   CLI::App app_{"Runs a dense network through cuBLAS, and keeps answering when the GPU fails.",
                 "denserun"};
+  bool& cuda_may_be_stuck_;
   std::function<int()> command_;
   RunArguments run_;
-  std::string source_;
+  ModelArguments model_;
+  BenchArguments bench_;
+  std::string policy_file_;
   std::string target_;
   std::vector<std::string> files_;
   bool json_ = false;
@@ -162,7 +200,7 @@ class CommandLine {
 };
 
 int run_and_report(int argc, char** argv, bool& cuda_may_be_stuck) try {
-  return CommandLine().run(argc, argv, cuda_may_be_stuck);
+  return CommandLine(cuda_may_be_stuck).run(argc, argv);
 } catch (const Error& error) {
   say(std::string("error: ") + error.what());
   return error.code() == ErrorCode::kGpuUnavailable ? kTrouble : kBadUsage;

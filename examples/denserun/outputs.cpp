@@ -1,5 +1,6 @@
 #include "outputs.hpp"
 
+#include <cmath>
 #include "npy_header.hpp"
 #include "ports.hpp"
 
@@ -96,6 +97,16 @@ std::unique_ptr<RowWriter> open_writer(const std::string& path, const TensorSpec
   return std::make_unique<CsvWriter>(open_output(path), spec.width());
 }
 
+/// Every sample row has it.
+OutputValues constant_value(const Model& model, std::size_t output) {
+  const TensorSpec& spec = model.outputs()[output];
+  const auto row = std::span(model.samples().expected[output]).first(spec.width());
+  if (spec.type == ElementType::kFloat32) return std::vector(row.begin(), row.end());
+  std::vector<std::int64_t> integers;
+  for (const float value : row) integers.push_back(std::llround(value));
+  return integers;
+}
+
 }  // namespace
 
 OutputFile open_output(const std::string& path) {
@@ -112,12 +123,22 @@ void resize_chunk(OutputChunk& chunk, std::size_t rows, const std::vector<Tensor
   }
 }
 
-OutputFiles::OutputFiles(const std::vector<std::string>& arguments,
-                         const std::vector<TensorSpec>& specs,
+std::vector<OutputView> views_of(OutputChunk& chunk) {
+  std::vector<OutputView> views;
+  for (OutputValues& output : chunk)
+    std::visit([&](auto& values) { views.emplace_back(values); }, output);
+  return views;
+}
+
+OutputFiles::OutputFiles(const std::vector<std::string>& arguments, const Model& model,
                          const std::optional<Shape>& leading_axes) {
-  const auto paths = assign_files(arguments, specs, "output");
+  const auto paths = assign_files(arguments, model.outputs(), "output");
   for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (paths[i]) outputs_.push_back({i, open_writer(*paths[i], specs[i], leading_axes)});
+    if (!paths[i]) continue;
+    const TensorSpec& spec = model.outputs()[i];
+    outputs_.push_back(
+        {i, open_writer(*paths[i], spec, spec.is_constant ? Shape() : leading_axes)});
+    if (spec.is_constant) outputs_.back().constant = constant_value(model, i);
     if (paths[i] == "-") use_standard_output_ = true;
   }
 }
@@ -125,11 +146,16 @@ OutputFiles::OutputFiles(const std::vector<std::string>& arguments,
 OutputFiles::~OutputFiles() = default;
 
 void OutputFiles::write(const OutputChunk& chunk) {
-  for (const Output& output : outputs_) output.writer->write(chunk[output.index]);
+  for (const Output& output : outputs_) {
+    if (!output.constant) output.writer->write(chunk[output.index]);
+  }
 }
 
 void OutputFiles::commit() {
-  for (const Output& output : outputs_) output.writer->finish();
+  for (const Output& output : outputs_) {
+    if (output.constant) output.writer->write(*output.constant);
+    output.writer->finish();
+  }
   for (const Output& output : outputs_) output.writer->commit();
 }
 

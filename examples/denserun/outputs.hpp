@@ -20,14 +20,17 @@ using OutputChunk = std::vector<OutputValues>;
 /// Makes room in `chunk` for `rows` rows of `specs`.
 void resize_chunk(OutputChunk& chunk, std::size_t rows, const std::vector<TensorSpec>& specs);
 
+std::vector<OutputView> views_of(OutputChunk& chunk);
+
 class RowWriter;
 
 /// The files for a model's outputs. A name that ends in .npy gets that format, and any other gets
-/// CSV. Until commit(), a file that is to be replaced is untouched.
+/// CSV. Until commit(), a file that is to be replaced is untouched. A constant output is written
+/// once, and not for each row.
 class OutputFiles {
  public:
   /// `arguments` are as for assign_files(). `leading_axes` count the rows, if that is known yet.
-  OutputFiles(const std::vector<std::string>& arguments, const std::vector<TensorSpec>& specs,
+  OutputFiles(const std::vector<std::string>& arguments, const Model& model,
               const std::optional<Shape>& leading_axes);
   ~OutputFiles();
 
@@ -40,6 +43,7 @@ class OutputFiles {
   struct Output {
     std::size_t index;
     std::unique_ptr<RowWriter> writer;
+    std::optional<OutputValues> constant;
   };
 
   std::vector<Output> outputs_;

@@ -201,5 +201,43 @@ TEST_CASE_FIXTURE(Tool, "a model that gives only NaN is not called right") {
   check_mentions(run("healthy", {"nan.onnx"}).err, "5 of the stored answers are NaN");
 }
 
+TEST_CASE_FIXTURE(Tool, "--outputs keeps what can run, and a constant output is written once") {
+  folder.write("agent.onnx", from({0, 2})
+                                 .output("version")
+                                 .output("noisy")
+                                 .floats("version", {1}, {3})
+                                 .node("Neg", {"x"}, "y")
+                                 .node("RandomNormalLike", {"x"}, "noisy")
+                                 .bytes());
+  check_rejects({"agent.onnx"},
+                "RandomNormalLike; these outputs can be kept alone (--outputs): \"y\"");
+  CHECK(output_of({"agent.onnx", "--outputs", "y", "-i", "a.csv"}) == "-1,-2\n-4,-3\n");
+  output_of({"convert", "agent.onnx", "agent.bin", "--outputs", "version,y"});
+  CHECK(output_of({"agent.bin", "-i", "a.csv"}) == "3\n");
+  output_of({"agent.bin", "-i", "a.csv", "-o", "version.npy"});
+  CHECK(load("version.npy").shape == cli::Shape{1});
+}
+
+TEST_CASE_FIXTURE(Tool, "converting safetensors prints the order of the layers") {
+  const std::string header = R"({"fc.weight":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]}})";
+  folder.write("m.safetensors",
+               bytes_of(std::vector{header.size()}) + header + bytes_of(Floats{1, -1}));
+  check_rejects({"convert", "m.safetensors", "m.bin"}, "(--activations): 0 given for 1 layer");
+  check_mentions(run("healthy", {"convert", "m.safetensors", "m.bin", "--activations", "relu"}).err,
+                 "layer order: \"fc\" (2 -> 1)");
+  CHECK(output_of({"m.bin", "-i", "a.csv"}) == "0\n1\n");
+}
+
+TEST_CASE_FIXTURE(Tool, "bench counts its calls and says where the rows ran") {
+  for (const auto& [mode, processor] :
+       {std::pair{"gpu.mode=prefer", "gpu"}, {"gpu.mode=off", "cpu"}}) {
+    const auto result = nlohmann::json::parse(
+        output_of({"bench", "m.onnx", "--rows", "3", "--seconds", "0", "--json", "--set", mode}));
+    CHECK(result["rows"][processor] == 3 * result["calls"].get<int>());
+    CHECK((result["median_us"] > 0 && result["p99_us"] >= result["median_us"]));
+  }
+  check_rejects({"bench", "m.onnx", "--rows", "0"}, "--rows");
+}
+
 }  // namespace
 }  // namespace denserun::testing

@@ -86,7 +86,7 @@ TEST_CASE("a .npy output that cannot be rewound still gets its row count") {
   const TempFolder folder;
   const Descriptor direct(::open(folder.write("sink", "").c_str(), O_WRONLY | O_APPEND));
   std::filesystem::create_symlink(cat("/proc/self/fd/", direct.get()), folder.path("out.npy"));
-  cli::OutputFiles files({folder.path("out.npy")}, {{"y", ElementType::kFloat32, {2}}}, {});
+  cli::OutputFiles files({folder.path("out.npy")}, to_model(network({1, 2})), {});
   files.write({Floats{1, 2, 3, 4}});
   files.write({Floats{5, 6}});
   files.commit();

@@ -8,8 +8,8 @@
 
 namespace denserun::fuzzing {
 
-inline std::optional<Model> load_model(std::string_view bytes) {
-  return unless_refused([&] { return Model::from_bytes(bytes.data(), bytes.size()); });
+inline std::optional<Model> load_model(std::string_view bytes, const LoadOptions& options = {}) {
+  return unless_refused([&] { return Model::from_bytes(bytes.data(), bytes.size(), options); });
 }
 
 /// Runs the sample rows on the CPU, and returns whether each answer is the stored one.
@@ -46,8 +46,8 @@ inline Model saved_and_loaded(const Model& model) {
 }
 
 /// An importer works the samples out from the graph, so whatever it accepts must answer them.
-inline void check_import(std::string_view bytes) {
-  const std::optional<Model> model = load_model(bytes);
+inline void check_import(std::string_view bytes, const LoadOptions& options = {}) {
+  const std::optional<Model> model = load_model(bytes, options);
   if (!model) return;
   expect(answers_its_samples(*model), "the CPU agrees with the reference");
   const Model copy = saved_and_loaded(*model);

@@ -1,0 +1,33 @@
+#pragma once
+
+// What several commands take from the command line, and what they make of it.
+
+#include <string>
+#include <vector>
+
+#include "denserun/model.hpp"
+#include "denserun/policy.hpp"
+
+namespace denserun::cli {
+
+struct PolicyArguments {
+  std::vector<std::string> files;
+  std::vector<std::string> assignments;
+
+  [[nodiscard]] Policy load() const;
+};
+
+struct ModelArguments {
+  std::string file;
+  LoadOptions options;
+
+  /// Also says the model's notes.
+  [[nodiscard]] Model load() const;
+  /// The name by which a policy knows the model: that of its file.
+  [[nodiscard]] std::string session_name() const;
+};
+
+/// Writes one line to standard error.
+void say(const std::string& message);
+
+}  // namespace denserun::cli
