@@ -70,12 +70,15 @@ void check_inputs(const ModelProto& model) {
 /// smallest rows first.
 std::vector<std::size_t> ways_to_count_rows(const std::vector<ValueInfoProto>& inputs) {
   std::vector<std::size_t> ways{1};
+  bool after_unit_axis = false;
   for (std::size_t axis = 1;; ++axis) {
     const auto shares_axis = [&](const ValueInfoProto& input) {
       return axis + 1 < input.dims.size() && input.dims[axis] == inputs[0].dims[axis];
     };
     if (!std::ranges::all_of(inputs, shares_axis)) break;
-    if (inputs[0].dims[axis] != 1) ways.insert(ways.begin(), axis + 1);
+    // An axis of size one is a channel, with which a row begins, unless an open axis follows.
+    after_unit_axis = after_unit_axis || inputs[0].dims[axis] == 1;
+    if (!after_unit_axis || inputs[0].dims[axis] <= 0) ways.insert(ways.begin(), axis + 1);
   }
   const auto may_be_one_row = [](const ValueInfoProto& input) {
     return input.dims[0] == 1 || (input.dims.size() == 1 && input.dims[0] > 0);

@@ -19,9 +19,10 @@ constexpr double kDroppedProbability = 1e-34;
 
 bool any_unknown(RowView x) { return std::ranges::any_of(x, &Estimate::is_unknown); }
 
-/// A layer's own rounding gets the worst-case bound, n * u * sum|x * w|. The errors that it
-/// inherits are added in quadrature: taken at their worst too, they would grow by the norm of each
-/// layer until a deep network admitted anything.
+/// The errors that a layer inherits are added in quadrature: taken at their worst, they would grow
+/// by the norm of each layer until a deep network admitted anything. Errors of the worst size do
+/// sometimes add up to more than that, so a layer's own rounding gets twice its worst-case bound
+/// of n * u * sum|x * w|.
 Row evaluate(const Dense& dense, Operands operands) {
   struct Sum {
     double value, magnitude, squared_error;
@@ -43,7 +44,7 @@ Row evaluate(const Dense& dense, Operands operands) {
   for (const Sum& sum : sums) {
     const double inherited = std::sqrt(sum.squared_error);
     y.push_back(
-        apply(dense.activation, rounded(sum.value, inherited, sum.magnitude, x.size() + 4)));
+        apply(dense.activation, rounded(sum.value, inherited, sum.magnitude, 2 * x.size() + 4)));
   }
   return y;
 }

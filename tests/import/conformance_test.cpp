@@ -41,7 +41,9 @@ std::vector<std::string> stored_tensors(const fs::path& folder, std::string_view
 struct StoredTensor {
   explicit StoredTensor(const std::string& bytes) {
     const std::string file = as_initializer(bytes);
-    const onnx::TensorProto stored = onnx::parse_model(file).initializers.at(0);
+    onnx::TensorProto stored = onnx::parse_model(file).initializers.at(0);
+    // NumPy had no bfloat16, so the cases store its bits as uint16.
+    if (stored.type == onnx::DataType::kUint16) stored.type = onnx::DataType::kBfloat16;
     onnx::TensorGraph graph({});
     values = *to_reals(graph, decode_constant(stored, std::nullopt)).reals();
     // Rounding to 16 bits is not imitated.
@@ -89,7 +91,12 @@ class Conformance {
       return false;
     }
     const Graph& graph = Internals::file_of(*model)->graph;
-    Rows blank(graph, StoredTensor(inputs.at(0)).values.size() / model->inputs()[0].width());
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < graph.inputs().size(); ++i) {
+      count =
+          std::max(count, StoredTensor(inputs.at(i)).values.size() / model->inputs()[i].width());
+    }
+    Rows blank(graph, count);
     for (std::size_t i = 0; i < blank.inputs.size(); ++i) {
       const Floats values = StoredTensor(inputs.at(i)).values;
       // An input that declares one row, where another declares more, stands for every row.

@@ -82,7 +82,7 @@ TEST_CASE("a fixed batch size becomes any") {
                         .node("Slice", {"x", "start", "end"}, "y"),
                     "would mix");
   check_unsupported(from({4, 2}).integers("target", {2, 4}).node("Reshape", {"x", "target"}, "y"),
-                    "for any number of rows");
+                    "would mix");
   check_unsupported(from({1, 2}).node("Softmax", {"x"}, "y", {{"axis", 0}}), "would mix");
 }
 

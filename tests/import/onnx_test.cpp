@@ -106,7 +106,9 @@ TEST_CASE("whatever mixes rows is refused by name") {
   check_unsupported(from({0, 4}).node("Softmax", {"x"}, "y", {{"axis", 0}}),
                     "Softmax node \"y\": axis 0 would mix");
   check_unsupported(from({0, 4}).node("ArgMax", {"x"}, "y"), "ArgMax node \"y\": axis 0 would mix");
-  check_unsupported(from({0, 4}).node("Flatten", {"x"}, "y", {{"axis", 0}}), "would mix");
+  check_unsupported(
+      from({0, 4}).node("Flatten", {"x"}, "all", {{"axis", 0}}).node("Softmax", {"all"}, "y"),
+      "would mix");
   check_unsupported(
       from({2, 2}).floats("w", {2, 2}, Floats(4)).node("Gemm", {"x", "w"}, "y", {{"transA", 1}}),
       "transA");

@@ -114,6 +114,16 @@ TEST_CASE_FIXTURE(Site, "rounding is never taken for a wrong result, in a millio
   CHECK(rig.health().checked_rows == 1'001'000);
 }
 
+TEST_CASE_FIXTURE(Site,
+                  "the rounding of a long sum, inherited by a short one, is not a wrong result") {
+  box.hardware.perturb_rounding = true;
+  Rig rig({"verify.mode=all", "gpu.call_timeout=1h"});
+  const Graph narrowing = network({200, 16, 40});
+  Rows rows(narrowing, 2000);
+  rig.run(rig.open(narrowing), rows);
+  CHECK(summary(rig.health()) == "");
+}
+
 TEST_CASE_FIXTURE(Site, "the perturbation does flip tied classes") {
   box.hardware.perturb_rounding = true;
   Rig rig;
