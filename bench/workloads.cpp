@@ -27,12 +27,23 @@ Network network_named(const std::string& name) {
   return networks.at(name);
 }
 
+/// The microseconds for each of as many calls as fill a few milliseconds.
+double time_one_turn(const std::function<void()>& call) {
+  constexpr double kMicrosecondsPerTurn = 3000;
+  // The first calls bring the contender's weights back into the cache, and are not counted.
+  double last = microseconds_of(call);
+  if (last < kMicrosecondsPerTurn) last = microseconds_of(call);
+  const double calls = std::ceil(kMicrosecondsPerTurn / last);
+  const auto turn = [&] {
+    for (auto left = static_cast<int>(calls); left > 0; --left) call();
+  };
+  return microseconds_of(turn) / calls;
+}
+
 }  // namespace
 
 Workload::Workload(const std::string& name, std::size_t row_count)
-    : title(name + " x " + std::to_string(row_count)),
-      rows(row_count),
-      ends_in_softmax(name == "mnist") {
+    : title(title_of(name, row_count)), rows(row_count), ends_in_softmax(name == "mnist") {
   std::minstd_rand random(7);
   const auto noise = [&](std::size_t count, float scale) {
     Floats values(count);
@@ -59,6 +70,20 @@ Model Workload::model() const {
   return builder.build();
 }
 
+std::size_t Workload::weights() const {
+  std::size_t count = 0;
+  for (const Layer& layer : layers) count += layer.weights.size();
+  return count;
+}
+
+std::string title_of(const std::string& name, std::size_t rows) {
+  return name + " x " + std::to_string(rows);
+}
+
+Runtime cpu_runtime(const char* setting) {
+  return Runtime(Policy(Policy::Environment::kIgnore).set("gpu.mode=off").set(setting));
+}
+
 std::vector<std::pair<std::string, std::size_t>> standard_workloads() {
   return {{"tiny", 1},   {"tiny", 4096},     {"robot", 1},       {"robot", 256},
           {"ppo", 64},   {"mnist", 1},       {"mnist", 8},       {"mnist", 1024},
@@ -72,16 +97,11 @@ void require_agreement(const Floats& a, const Floats& b) {
 
 std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
   constexpr int kRounds = 31;
-  constexpr double kMicrosecondsPerTurn = 5000;
+
   std::vector<std::vector<double>> times(contenders.size());
   for (int round = 0; round < kRounds; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) {
-      // An untimed call brings the contender's weights back into the cache.
-      const double calls = std::ceil(kMicrosecondsPerTurn / microseconds_of(contenders[i]));
-      const auto turn = [&] {
-        for (auto left = static_cast<int>(calls); left > 0; --left) contenders[i]();
-      };
-      times[i].push_back(microseconds_of(turn) / calls);
+      times[i].push_back(contenders[i] ? time_one_turn(contenders[i]) : NAN);
     }
   }
   std::vector<double> medians(times.size());

@@ -28,12 +28,20 @@ struct Workload {
   [[nodiscard]] Model model() const;
   [[nodiscard]] Floats blank_output() const { return Floats(rows * layers.back().outputs); }
 
+  /// Which is also the number of multiply-adds for one row.
+  [[nodiscard]] std::size_t weights() const;
+
   std::string title;
   std::size_t rows;
   std::vector<Layer> layers;
   bool ends_in_softmax;
   Floats input;
 };
+
+std::string title_of(const std::string& name, std::size_t rows);
+
+/// A runtime that never touches the GPU, with one more key set.
+Runtime cpu_runtime(const char* setting);
 
 /// The networks and batch sizes that are timed.
 std::vector<std::pair<std::string, std::size_t>> standard_workloads();
@@ -54,7 +62,7 @@ inline double percentile(std::vector<double> values, std::size_t percent) {
 }
 
 /// The median microseconds per call of each contender. They take turns, so that whatever else the
-/// machine is doing slows all of them alike.
+/// machine is doing slows all of them alike. An empty one gets NaN.
 std::vector<double> race(const std::vector<std::function<void()>>& contenders);
 
 }  // namespace denserun::bench

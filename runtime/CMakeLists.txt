@@ -35,9 +35,12 @@ add_library(denserun_core STATIC
   backend/footprint.cpp
   backend/library_files.cpp
   backend/staging.cpp
+  cpu/aligned_floats.cpp
   cpu/copies.cpp
   cpu/cpu_model.cpp
   cpu/dispatch.cpp
+  cpu/packed_weights.cpp
+  cpu/thread_pool.cpp
   cuda/cuda_backend.cpp
   cuda/device.cpp
   cuda/gpu_model.cpp

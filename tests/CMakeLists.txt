@@ -3,11 +3,16 @@ denserun_find_headers(doctest doctest/doctest.h doctest-dev
 add_subdirectory(cudasim)
 add_subdirectory(fuzz)
 
+add_library(denserun_onnx_writer STATIC testing/onnx_writer.cpp)
+denserun_configure(denserun_onnx_writer)
+target_include_directories(denserun_onnx_writer PUBLIC .)
+target_link_libraries(denserun_onnx_writer PUBLIC denserun_support PRIVATE denserun_protozero)
+
 add_library(denserun_testing STATIC
   testing/checks.cpp
   testing/files.cpp
   testing/networks.cpp
-  testing/onnx_writer.cpp
+  testing/onnx_checks.cpp
   testing/process.cpp
   testing/rig.cpp)
 denserun_configure(denserun_testing)
@@ -15,7 +20,7 @@ denserun_compile_by_folder(denserun_testing)
 target_include_directories(denserun_testing PUBLIC .)
 target_compile_definitions(denserun_testing PRIVATE DENSERUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(denserun_testing
-  PUBLIC denserun_core denserun_doctest cudasim_box PRIVATE denserun_protozero)
+  PUBLIC denserun_onnx_writer denserun_core denserun_doctest cudasim_box)
 
 add_library(denserun_test_main OBJECT testing/main.cpp)
 denserun_configure(denserun_test_main)

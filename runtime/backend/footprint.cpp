@@ -36,14 +36,6 @@ bool has_one_output_layer(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), has_one_output);
 }
 
-std::size_t product_rows_per_row(const Graph& graph) {
-  std::size_t most = 1;
-  for (const Node& node : graph.nodes()) {
-    if (is_dense(node)) most = std::max(most, node.groups);
-  }
-  return most;
-}
-
 bool uses_gemv(const Graph& graph, std::size_t rows) {
   return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
     return has_one_output(node) || (is_dense(node) && rows * node.groups == 1);

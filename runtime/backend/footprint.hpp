@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "model/graph.hpp"
+#include "support/numbers.hpp"
 
 namespace denserun {
 
@@ -18,14 +19,7 @@ inline constexpr std::size_t kPaddedColumns = 2;
 /// Arrays of constants start on multiples of this many floats.
 inline constexpr std::size_t kConstantAlignment = 64;
 
-constexpr std::size_t round_up(std::size_t count, std::size_t multiple) {
-  return (count + multiple - 1) / multiple * multiple;
-}
-
 bool has_one_output_layer(const Graph& graph);
-
-/// The most rows that one of the graph's products has for each row of a job.
-std::size_t product_rows_per_row(const Graph& graph);
 
 /// Whether a job of this many rows calls GEMV, unless it is told to avoid that.
 bool uses_gemv(const Graph& graph, std::size_t rows);

@@ -11,12 +11,31 @@
 namespace denserun {
 namespace {
 
-/// Eigen's exp saturates where it should overflow on some instruction sets, so the argument is
-/// bounded here and the tail, which is below 5e-35, is dropped.
-inline Lanes exp_of_negative(const Lanes& x) {
-  constexpr float kLowest = -80;
-  const Lanes keep = (x - kLowest).max(0.0F).min(1.0F);
-  return x.max(kLowest).exp() * keep;
+/// exp(x) for x from -88, where it gives zero, to 88; within 2e-7 of itself. It is half the work of
+/// Eigen's, which covers a wider range. x is n * log(2) + r, and exp(r) a minimax polynomial.
+inline Lanes bounded_exp(const Lanes& x) {
+  // Adding this rounds to a whole number, and leaves the exponent bits of 2^n at the low end.
+  constexpr float kRounder = 0x1.8p23F + 127;
+  const Lanes rounded = x * 1.44269504F + kRounder;
+  const Lanes n = rounded - kRounder;
+  const Lanes r = x - n * 0.693359375F + n * 2.12194440e-4F;
+  const Lanes series =
+      1.0F +
+      r * (0.999999707F +
+           r * (0.499991491F + r * (0.166676366F + r * (0.0418979856F + r * 0.00829031320F))));
+  return series * shift_bits_left(rounded, 23);
+}
+
+inline Lanes exp_of_negative(const Lanes& x) { return bounded_exp(x.max(-88.0F)); }
+
+/// A minimax quotient of polynomials: within 8e-7, and never beyond one.
+inline Lanes hyperbolic_tangent(const Lanes& x) {
+  const Lanes bounded = x.max(-7.6F).min(7.6F);
+  const Lanes s = bounded.square();
+  const Lanes above = 1.0F + s * (1.29595544e-1F + s * (2.98776136e-3F + s * 1.18357120e-5F));
+  const Lanes below = 1.0F + s * (4.62928182e-1F +
+                                  s * (2.39648869e-2F + s * (2.43917811e-4F + s * 2.59178859e-7F)));
+  return bounded * above / below;
 }
 
 inline Lanes sigmoid(const Lanes& x) {
@@ -25,7 +44,7 @@ inline Lanes sigmoid(const Lanes& x) {
 
 /// Squaring lets the result overflow and underflow where it should.
 inline Lanes exponential(const Lanes& x) {
-  return (0.5F * x).max(-60.0F).min(60.0F).exp().square();
+  return bounded_exp((0.5F * x).max(-88.0F).min(88.0F)).square();
 }
 
 /// erfc(x) for x from zero to 8, by Abramowitz and Stegun's formula 7.1.26: within 1.5e-7.
@@ -34,7 +53,7 @@ inline Lanes error_complement(const Lanes& x) {
   const Lanes series =
       t * (0.254829592F +
            t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
-  return series * (-x * x).exp();
+  return series * bounded_exp(-x * x);
 }
 
 inline Lanes error_function(const Lanes& x) {
@@ -67,9 +86,9 @@ template <class Function>
   const std::size_t whole = count - left_over;
   for (std::size_t i = 0; i < whole; i += kLanes) store(function(load(x + i)), y + i);
   if (left_over == 0) return;
-  std::memcpy(last.data(), x + whole, left_over * sizeof(float));
+  copy_few(x + whole, left_over, last.data());
   last = function(last);
-  std::memcpy(y + whole, last.data(), left_over * sizeof(float));
+  copy_few(last.data(), left_over, y + whole);
 }
 
 /// `y` may be `x`.
@@ -88,14 +107,14 @@ inline void activate(Activation activation, const float* x, std::size_t count, f
       return apply([=](const Lanes& v) -> Lanes { return v.max(0.0F) + alpha * v.min(0.0F); });
     case Kind::kElu:
       return apply([=](const Lanes& v) -> Lanes {
-        return v.max(0.0F) + alpha * (v.min(0.0F).max(-80.0F).exp() - 1.0F);
+        return v.max(0.0F) + alpha * (exp_of_negative(v.min(0.0F)) - 1.0F);
       });
     case Kind::kClip:
       return apply([=](const Lanes& v) -> Lanes { return v.max(alpha).min(beta); });
     case Kind::kSigmoid:
       return apply([](const Lanes& v) { return sigmoid(v); });
     case Kind::kTanh:
-      return apply([](const Lanes& v) -> Lanes { return v.tanh(); });
+      return apply([](const Lanes& v) { return hyperbolic_tangent(v); });
     case Kind::kSoftplus:
       return apply(
           [](const Lanes& v) -> Lanes { return v.max(0.0F) + exp_of_negative(-v.abs()).log1p(); });

@@ -1,124 +1,171 @@
 #include "cpu/cpu_model.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "cpu/copies.hpp"
+#include "cpu/float_mode.hpp"
+#include "support/numbers.hpp"
 #include "support/overloaded.hpp"
 
 namespace denserun {
 namespace {
 
-/// Enough rows to repay reading each panel of weights, few enough to stay in a level 2 cache, and a
-/// multiple of both the tile's height and a cache line.
-constexpr std::size_t kBlockRows = 96;
-/// Very wide models get shorter blocks.
+/// A multiple of the tile's height and of a cache line.
+constexpr std::size_t kBlockRowMultiple = 48;
+/// Narrow models get taller blocks, as far as their values fit in a level 1 cache.
+constexpr std::size_t kNearFloats = 6144;
+/// Very wide models get shorter ones.
 constexpr std::size_t kMostScratchFloats = std::size_t{4} << 20;
+/// Multiply-adds that take longer than a sleeping thread does to wake: 50 to 200 microseconds.
+constexpr std::size_t kWorkPerThread = std::size_t{4} << 20;
 
-std::size_t block_rows_for(const ScratchPlan& plan) {
-  return std::clamp<std::size_t>(kMostScratchFloats / (plan.width + 1), 1, kBlockRows);
+/// In multiply-adds. Reading or activating a value costs about as much as eight.
+std::size_t work_per_row(const Graph& graph) {
+  std::size_t work = 0;
+  for (const Node& node : graph.nodes()) {
+    const auto* dense = std::get_if<Dense>(&node.operation);
+    work += 8 * node.width + (dense == nullptr ? 0 : dense->weights.size() * node.groups);
+  }
+  return work;
 }
 
-/// Lays the constants out as PackedDense describes.
-AlignedFloats pack(const Dense& dense, const Kernels& kernels) {
-  const std::size_t outputs = dense.bias.size();
-  const std::size_t inputs = dense.weights.size() / outputs;
-  const std::size_t lanes = outputs == 1 ? 1 : kernels.lanes;
-  const auto padded = [&](std::size_t columns) { return (columns + lanes - 1) / lanes * lanes; };
-
-  AlignedFloats panels = make_aligned_floats((inputs + 1) * padded(outputs));
-  float* next = panels.get();
-  for (std::size_t first = 0; first < outputs; first += kernels.panel_width) {
-    const std::size_t columns = std::min(kernels.panel_width, outputs - first);
-    const auto put = [&](const float* row) {
-      std::copy_n(row + first, columns, next);
-      next += padded(columns);
-    };
-    put(dense.bias.data());
-    for (std::size_t input = 0; input < inputs; ++input) put(&dense.weights[input * outputs]);
-  }
-  return panels;
+std::size_t block_rows_for(const ScratchPlan& plan) {
+  const std::size_t width = std::max<std::size_t>(plan.width, 4);
+  const std::size_t near = kNearFloats / width / kBlockRowMultiple * kBlockRowMultiple;
+  return near > 0 ? near : std::clamp<std::size_t>(kMostScratchFloats / width, 1, kDenseRows);
 }
 
 }  // namespace
 
-CpuModel::CpuModel(const Graph& graph, const Kernels& kernels)
+CpuModel::CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool)
+    : CpuModel(graph, kernels, pool, plan_scratch(graph)) {}
+
+CpuModel::CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool,
+                   const ScratchPlan& plan)
     : graph_(graph),
       kernels_(kernels),
-      plan_(plan_scratch(graph)),
-      block_rows_(block_rows_for(plan_)),
-      input_index_(graph.nodes().size()),
-      scratch_(plan_.width * block_rows_) {
-  for (std::size_t i = 0; i < graph.inputs().size(); ++i) input_index_[graph.inputs()[i].value] = i;
-  for (const Node& node : graph.nodes()) {
-    const auto* dense = std::get_if<Dense>(&node.operation);
-    panels_.push_back(dense == nullptr ? nullptr : pack(*dense, kernels));
+      pool_(pool),
+      weights_(graph, kernels),
+      scratch_width_(plan.width),
+      dense_rows_per_row_(product_rows_per_row(graph)),
+      block_rows_(block_rows_for(plan)),
+      rows_per_thread_(divide_up(kWorkPerThread, work_per_row(graph))),
+      scratch_(scratch_floats(block_rows_), pool == nullptr ? 1 : pool->threads()) {
+  std::vector<std::size_t> indices = plan.offsets;
+  for (std::size_t i = 0; i < graph.inputs().size(); ++i) indices[graph.inputs()[i].value] = i;
+  const auto place_of = [&](ValueId value, std::size_t groups) {
+    return Place{graph.nodes()[value].is_input(), indices[value], graph.width(value) / groups};
+  };
+  for (ValueId value = 0; value < graph.nodes().size(); ++value) {
+    const Node& node = graph.nodes()[value];
+    if (node.is_input()) continue;
+    steps_.push_back(
+        {&node.operation, &weights_.layer(value), {}, place_of(value, node.groups), node.groups});
+    for (const ValueId operand : node.operands)
+      steps_.back().operands.push_back(place_of(operand, node.groups));
   }
+  for (const Port& output : graph.outputs()) outputs_.push_back(place_of(output.value, 1));
+}
+
+std::size_t CpuModel::workspace_floats(std::size_t rows) const {
+  return std::min(rows * dense_rows_per_row_, kDenseRows) * kDenseWorkspace;
+}
+
+std::size_t CpuModel::scratch_floats(std::size_t rows) const {
+  return workspace_floats(rows) + rows * scratch_width_;
 }
 
 void CpuModel::run(const Batch& batch, RowRange range) const {
-  Block block(*this, batch.inputs());
-  for (std::size_t first = range.first; first < range.end(); first += block_rows_) {
-    const RowRange rows{first, std::min(block_rows_, range.end() - first)};
-    block.compute(rows);
-    for (std::size_t i = 0; i < graph_.outputs().size(); ++i) batch.store(i, rows, block.output(i));
+  if (pool_ != nullptr && range.count >= 2 * rows_per_thread_) {
+    return run_shared(batch, range, std::min(pool_->threads(), range.count / rows_per_thread_));
+  }
+  const std::size_t rows = range.count <= block_rows_ ? range.count : even_rows(range.count, 1);
+  Block block(*this, batch.inputs(), rows);
+  for (std::size_t first = range.first; first < range.end(); first += rows) {
+    answer(block, batch, {first, std::min(rows, range.end() - first)});
   }
 }
 
-CpuModel::Block::Block(const CpuModel& model, std::span<const InputView> inputs)
-    : model_(model), inputs_(inputs), scratch_(model.scratch_.borrow()) {}
+/// The height of blocks that are nearly equal, and whose number is a multiple of `threads`.
+std::size_t CpuModel::even_rows(std::size_t rows, std::size_t threads) const {
+  const std::size_t share = even_share(divide_up(rows, threads), block_rows_);
+  return share < block_rows_ - block_rows_ / 16 ? share : block_rows_;
+}
+
+/// Whichever thread is free takes the next blocks, so one that is held up holds up little.
+void CpuModel::run_shared(const Batch& batch, RowRange range, std::size_t threads) const {
+  const std::size_t rows = even_rows(range.count, threads);
+  const std::size_t turn = rows * divide_up(rows_per_thread_ / 4 + 1, rows);
+  std::atomic<std::size_t> next = range.first;
+  pool_->share(threads, [&] {
+    try {
+      Block block(*this, batch.inputs(), rows);
+      for (std::size_t first = next.fetch_add(turn); first < range.end();
+           first = next.fetch_add(turn)) {
+        const std::size_t end = std::min(first + turn, range.end());
+        for (; first < end; first += rows)
+          answer(block, batch, {first, std::min(rows, end - first)});
+      }
+    } catch (const std::bad_alloc&) {
+      // It had no scratch, and so took no rows. The others do them.
+    }
+  });
+  if (next < range.end()) throw std::bad_alloc();
+}
+
+void CpuModel::answer(Block& block, const Batch& batch, RowRange rows) const {
+  block.compute(rows);
+  for (std::size_t i = 0; i < outputs_.size(); ++i) batch.store(i, rows, block.output(i));
+}
+
+CpuModel::Block::Block(const CpuModel& model, std::span<const InputView> inputs, std::size_t rows)
+    : model_(model),
+      inputs_(inputs),
+      capacity_(rows),
+      borrowed_(model.scratch_floats(rows) <= at_hand_.size() ? ScratchPool::Loan()
+                                                              : model.scratch_.borrow()),
+      workspace_(borrowed_ ? borrowed_.get() : at_hand_.data()),
+      values_(workspace_ + model.workspace_floats(rows)) {}
 
 void CpuModel::Block::compute(RowRange range) {
+  const KernelFloatMode mode;
   range_ = range;
-  for (ValueId value = 0; value < model_.graph_.nodes().size(); ++value) compute_node(value);
+  for (const Step& step : model_.steps_) compute(step);
 }
 
-const float* CpuModel::Block::output(std::size_t index) const {
-  return matrix_of(model_.graph_.outputs()[index].value).values;
+const float* CpuModel::Block::rows_at(const Place& place, std::size_t groups) const {
+  if (!place.is_input) return values_ + place.index * capacity_;
+  return inputs_[place.index].data() + range_.first * groups * place.width;
 }
 
-float* CpuModel::Block::scratch_of(ValueId value) const {
-  return scratch_.get() + model_.plan_.offsets[value] * model_.block_rows_;
-}
-
-Matrix CpuModel::Block::matrix_of(ValueId value) const {
-  const Node& node = model_.graph_.nodes()[value];
-  if (!node.is_input()) return {scratch_of(value), range_.count, node.width};
-  const InputView& input = inputs_[model_.input_index_[value]];
-  return {input.data() + range_.first * node.width, range_.count, node.width};
-}
-
-void CpuModel::Block::compute_node(ValueId value) {
-  const Node& node = model_.graph_.nodes()[value];
+void CpuModel::Block::compute(const Step& step) const {
   const Kernels& kernels = model_.kernels_;
+  const std::size_t rows = range_.count * step.groups;
   const auto x = [&](std::size_t index = 0) {
-    const Matrix whole = matrix_of(node.operands[index]);
-    return Matrix{whole.values, whole.rows * node.groups, whole.width / node.groups};
+    const Place& place = step.operands[index];
+    return Matrix{rows_at(place, step.groups), rows, place.width};
   };
-  float* y = scratch_of(value);
+  float* y = values_ + step.result.index * capacity_;
   const Overloaded kernel{
       [](const Input&) {},
-      [&](const Dense& op) {
-        kernels.dense({model_.panels_[value].get(), x().width, op.bias.size(), op.activation}, x(),
-                      y);
-      },
-      [&](const Activate& op) {
-        kernels.activate(op.activation, x().values, range_.count * node.width, y);
-      },
+      [&](const Dense&) { kernels.dense(*step.packed, x(), y, workspace_); },
+      [&](const Activate& op) { kernels.activate(op.activation, x().values, rows * x().width, y); },
       [&](const Affine& op) { kernels.affine(op.scale.data(), op.shift.data(), x(), y); },
       [&](const Arithmetic& op) { kernels.arithmetic(op.kind, x(0), x(1), y); },
       [&](const Softmax& op) { kernels.softmax(op.logarithm, x(), y); },
       [&](const ArgMax&) { kernels.argmax(x(), y); },
-      [&](const Fill& op) { fill_rows(op, range_.count * node.groups, y); },
+      [&](const Fill& op) { fill_rows(op, rows, y); },
       [&](const Concat&) {
-        for (std::size_t i = 0; i < node.operands.size(); y += x(i++).width)
-          copy_rows(x(i), y, node.group_width());
+        for (std::size_t i = 0; i < step.operands.size(); y += x(i++).width)
+          copy_rows(x(i), y, step.result.width);
       },
       [&](const Select& op) { select_columns(op, x(), y); },
       [&](const Reduce& op) { kernels.reduce(op.kind, x(), y); },
       [&](const LayerNorm& op) { kernels.layer_norm(op, x(), y); },
       [&](const Lookup& op) { look_up(op, x(), y); },
   };
-  std::visit(kernel, node.operation);
+  std::visit(kernel, *step.operation);
 }
 
 }  // namespace denserun

@@ -1,43 +1,71 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
-#include "cpu/aligned_floats.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/packed_weights.hpp"
 #include "cpu/scratch_pool.hpp"
+#include "cpu/thread_pool.hpp"
 #include "model/batch.hpp"
 #include "model/graph.hpp"
 #include "model/scratch_plan.hpp"
 
 namespace denserun {
 
-/// A graph with its weights packed for one instruction set. It runs on the caller's thread, takes
-/// no lock, and is safe from many threads. It refers to the graph.
+/// A graph with its weights packed for one instruction set. It is safe from many threads, and on
+/// one thread it takes no lock. It refers to the graph.
 class CpuModel {
+  /// Where a value's rows are.
+  struct Place {
+    bool is_input;
+    std::size_t index;  ///< Of the input, or else the offset in the scratch for each row.
+    std::size_t width;  ///< Of a row, or of a group as its reader sees it.
+  };
+
+  /// A node, with all that would otherwise be looked up or divided in each call.
+  struct Step {
+    const Operation* operation;
+    const PackedDense* packed;
+    std::vector<Place> operands;
+    Place result;
+    std::size_t groups;
+  };
+
  public:
   /// The values of a few rows, which stay in the cache from the first layer to the last.
   class Block {
    public:
-    Block(const CpuModel& model, std::span<const InputView> inputs);
+    /// Has room for `rows` rows, which is at most block_rows().
+    Block(const CpuModel& model, std::span<const InputView> inputs, std::size_t rows);
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
 
-    /// Computes at most block_rows() rows, in place of those computed before.
+    /// Computes the rows, in place of those computed before.
     void compute(RowRange range);
 
-    [[nodiscard]] const float* output(std::size_t index) const;
+    [[nodiscard]] const float* output(std::size_t index) const {
+      return rows_at(model_.outputs_[index], 1);
+    }
 
    private:
-    [[nodiscard]] float* scratch_of(ValueId value) const;
-    [[nodiscard]] Matrix matrix_of(ValueId value) const;
-    void compute_node(ValueId value);
+    [[nodiscard]] const float* rows_at(const Place& place, std::size_t groups) const;
+    void compute(const Step& step) const;
 
+    /// Enough for a row of a small model, which then needs nothing from the pool.
+    alignas(64) std::array<float, 1024> at_hand_;
     const CpuModel& model_;
     std::span<const InputView> inputs_;
-    ScratchPool::Loan scratch_;
+    std::size_t capacity_;
+    ScratchPool::Loan borrowed_;
+    float* workspace_;
+    float* values_;
     RowRange range_;
   };
 
-  CpuModel(const Graph& graph, const Kernels& kernels);
+  /// Large calls are shared with `pool`, if there is one. It refers to that too.
+  CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool = nullptr);
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] std::size_t block_rows() const { return block_rows_; }
@@ -45,13 +73,25 @@ class CpuModel {
   void run(const Batch& batch, RowRange range) const;
 
  private:
+  CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool, const ScratchPlan& plan);
+
+  [[nodiscard]] std::size_t workspace_floats(std::size_t rows) const;
+  [[nodiscard]] std::size_t scratch_floats(std::size_t rows) const;
+  [[nodiscard]] std::size_t even_rows(std::size_t rows, std::size_t threads) const;
+  void answer(Block& block, const Batch& batch, RowRange rows) const;
+  void run_shared(const Batch& batch, RowRange range, std::size_t threads) const;
+
   const Graph& graph_;
   const Kernels& kernels_;
-  ScratchPlan plan_;
-  std::size_t block_rows_;
-  std::vector<std::size_t> input_index_;  // By value, for Input nodes.
-  std::vector<AlignedFloats> panels_;     // By value, for Dense nodes.
+  ThreadPool* const pool_;
+  const PackedWeights weights_;
+  const std::size_t scratch_width_;
+  const std::size_t dense_rows_per_row_;
+  const std::size_t block_rows_;
+  const std::size_t rows_per_thread_;  // The fewest that repay waking one.
   mutable ScratchPool scratch_;
+  std::vector<Step> steps_;
+  std::vector<Place> outputs_;
 };
 
 }  // namespace denserun

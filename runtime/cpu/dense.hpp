@@ -1,124 +1,151 @@
 #pragma once
 
-// The dense layer, for kernels.cpp alone.
-//
-// A tile of rows by vectors stays in registers from its bias to its activation. Each step of the
-// inner loop loads one row of a panel and broadcasts one input per row; the compiler unrolls the
-// tile and contracts the products into fused multiply-adds.
+// The dense layer, for kernels.cpp alone: which tiles are multiplied, and in which order.
 
-#include <cstring>
+#include <cstdint>
 
 #include "cpu/activations.hpp"
 #include "cpu/kernels.hpp"
-#include "cpu/lanes.hpp"
+#include "cpu/tile.hpp"
 
 namespace denserun {
 namespace {
 
-constexpr std::size_t kPanelWidth = std::size_t{kTileVectors} * kLanes;
+static_assert(kPanelWidth <= kMaxPanelWidth);
 
-/// One panel of a layer.
-struct Panel {
-  const PackedDense& layer;
-  const float* constants;
-  std::size_t columns;  ///< Without the padding.
+inline std::size_t whole_vectors(std::size_t columns) {
+  return (columns + kLanes - 1) / kLanes * kLanes;
+}
+
+/// Lists the positions of the values that are not zero, and returns how many there are.
+inline std::size_t list_nonzero(const float* values, std::size_t count, std::uint16_t* list) {
+  std::size_t listed = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    std::uint32_t bits = 0;
+    __builtin_memcpy(&bits, values + i, sizeof bits);
+    list[listed] = static_cast<std::uint16_t>(i);
+    listed += bits == 0 ? 0 : 1;
+  }
+  return listed;
+}
+
+/// At most kDenseRows rows on their way through a layer.
+class DensePass {
+ public:
+  DensePass(const PackedDense& layer, Matrix x, float* y, float* workspace)
+      : layer_(layer),
+        x_(x),
+        y_(y),
+        whole_(layer.outputs / kPanelWidth * kPanelWidth),
+        edge_width_(whole_vectors(layer.outputs - whole_)),
+        edge_(workspace),
+        slab_(workspace + x.rows * kMaxPanelWidth) {}
+
+  void run() const {
+    for (std::size_t first = 0; first < layer_.inputs; first += layer_.slab_depth) add_slab(first);
+    // A last panel that is not whole was summed aside, where its padding had room.
+    for (std::size_t row = 0; row < x_.rows && edge_width_ > 0; ++row) {
+      copy_few(edge_ + row * edge_width_, layer_.outputs - whole_,
+               y_ + row * layer_.outputs + whole_);
+    }
+  }
+
+ private:
+  void add_slab(std::size_t first) const {
+    const std::size_t depth = lesser(layer_.slab_depth, layer_.inputs - first);
+    const bool rectify =
+        layer_.activation.kind == Activation::Kind::kRelu && first + depth == layer_.inputs;
+    Product product{inputs_of(first, depth), layer_.weights + first * (whole_ + edge_width_),
+                    depth};
+    product.floor = rectify ? 0 : -__builtin_inff();
+
+    // One row is bound by reading the weights, and after ReLU half of them are not needed.
+    std::uint16_t nonzero[kMaxSlabDepth];  // NOLINT(modernize-avoid-c-arrays): as in tile.hpp.
+    if (x_.rows == 1 && layer_.skips_zeros) {
+      product.terms = list_nonzero(product.x.first, depth, nonzero);
+      if (product.terms < depth - depth / 8) product.listed = nonzero;
+    }
+
+    const auto multiply = [&](std::size_t column, std::size_t width, Strided<float> y) {
+      product.y = y;
+      product.seeds = {first == 0 ? layer_.bias + column : y.first, first == 0 ? 0 : y.stride};
+      multiply_panel(product, x_.rows, width);
+      product.weights += depth * width;
+    };
+    for (std::size_t column = 0; column < whole_; column += kPanelWidth) {
+      multiply(column, kPanelWidth, {y_ + column, layer_.outputs});
+    }
+    if (edge_width_ > 0) multiply(whole_, edge_width_, {edge_, edge_width_});
+  }
+
+  /// Rows that lie far apart crowd into a few sets of the cache, so those that many panels will
+  /// read are first put together.
+  [[nodiscard]] Strided<const float> inputs_of(std::size_t first, std::size_t depth) const {
+    const Strided<const float> apart{x_.values + first, x_.width};
+    if (depth == x_.width || x_.rows <= kTileRows || layer_.outputs < 128) return apart;
+    for (std::size_t row = 0; row < x_.rows; ++row) {
+      __builtin_memcpy(slab_ + row * depth, apart.row(row), depth * sizeof(float));
+    }
+    return {slab_, depth};
+  }
+
+  const PackedDense& layer_;
+  const Matrix x_;
+  float* const y_;
+  const std::size_t whole_;  // The columns of the whole panels.
+  const std::size_t edge_width_;
+  float* const edge_;
+  float* const slab_;
 };
 
-// Plain arrays, because std::array's functions would be shared among the instruction sets.
-// NOLINTBEGIN(modernize-avoid-c-arrays)
-
-/// Activates a tile that is in memory, and writes the columns that are not padding.
-[[gnu::noinline]] inline void finish_tile(const Panel& panel, float* tile, std::size_t rows,
-                                          std::size_t padded, float* y) {
-  activate(panel.layer.activation, tile, rows * padded, tile);
-  for (std::size_t row = 0; row < rows; ++row) {
-    view(y + row * panel.layer.outputs, panel.columns) = view(tile + row * padded, panel.columns);
-  }
-}
-
-template <int kRows, int kVectors>
-[[gnu::flatten]] void multiply_tile(const Panel& panel, const float* x, float* y) {
-  constexpr std::size_t kPadded = std::size_t{kVectors} * kLanes;
-  const std::size_t inputs = panel.layer.inputs;
-  const auto each = [](auto step) {
-#pragma GCC unroll 8
-    for (std::size_t row = 0; row < kRows; ++row) {
-#pragma GCC unroll 8
-      for (std::size_t vector = 0; vector < kVectors; ++vector) step(row, vector, vector * kLanes);
-    }
-  };
-
-  Lanes sums[kRows][kVectors];
-  const float* constants = panel.constants;
-  each([&](auto row, auto vector, auto column) { sums[row][vector] = load(constants + column); });
-  for (std::size_t input = 0; input < inputs; ++input) {
-    constants += kPadded;
-    each([&](auto row, auto vector, auto column) {
-      sums[row][vector] += load(constants + column) * x[row * inputs + input];
-    });
-  }
-
-  const Activation::Kind kind = panel.layer.activation.kind;
-  const bool relu = kind == Activation::Kind::kRelu;
-  if (panel.columns == kPadded && (relu || kind == Activation::Kind::kIdentity)) {
-    const float lowest = relu ? 0.0F : -__builtin_inff();
-    const std::size_t outputs = panel.layer.outputs;
-    each([&](auto row, auto vector, auto column) {
-      store(sums[row][vector].max(lowest), y + row * outputs + column);
-    });
-  } else {
-    alignas(64) float tile[kRows * kPadded];
-    each([&](auto row, auto vector, auto column) {
-      store(sums[row][vector], tile + row * kPadded + column);
-    });
-    finish_tile(panel, tile, kRows, kPadded, y);
-  }
-}
-
-// NOLINTEND(modernize-avoid-c-arrays)
-
-/// Covers the rows with tiles of kRows, and what is left with one shorter tile.
-template <int kVectors, int kRows = kTileRows>
-void multiply_rows(const Panel& panel, const float* x, std::size_t rows, float* y) {
-  for (; rows >= kRows; rows -= kRows) {
-    multiply_tile<kRows, kVectors>(panel, x, y);
-    x += kRows * panel.layer.inputs;
-    y += kRows * panel.layer.outputs;
-  }
-  if constexpr (kRows > 1) {
-    if (rows > 0) multiply_rows<kVectors, kRows - 1>(panel, x, rows, y);
-  }
-}
-
-/// Picks the narrowest tile that covers the panel.
-template <int kVectors = kTileVectors>
-void multiply_panel(const Panel& panel, Matrix x, float* y) {
-  if constexpr (kVectors > 1) {
-    if (panel.columns <= std::size_t{kVectors - 1} * kLanes) {
-      return multiply_panel<kVectors - 1>(panel, x, y);
-    }
-  }
-  multiply_rows<kVectors>(panel, x.values, x.rows, y);
-}
-
 /// With one output a tile would be nearly all padding, so the vectors run along the inputs.
-inline void multiply_one_output(const PackedDense& layer, Matrix x, float* y) {
-  using RowMajor = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  const auto rows = RowMajor::Map(x.values, static_cast<Eigen::Index>(x.rows),
-                                  static_cast<Eigen::Index>(x.width));
-  auto sums = view(y, x.rows);
-  sums.setConstant(layer.panels[0]);
-  sums.matrix().noalias() += rows * view(layer.panels + 1, x.width).matrix();
-  activate(layer.activation, y, x.rows, y);
+template <int kRows, int kWidth>
+[[gnu::flatten]] void dot_rows(const PackedDense& layer, const float* x, float* y) {
+  using Part = Eigen::Array<float, kWidth, 1>;
+  const std::size_t inputs = layer.inputs;
+  const float* weights = layer.weights;
+  const auto terms = [&](std::size_t row, std::size_t input) {
+    return Part::Map(x + row * inputs + input) * Part::Map(weights + input);
+  };
+  Part sums[kRows];  // NOLINT(modernize-avoid-c-arrays): as in tile.hpp.
+  unrolled<kRows>([&](auto row) { sums[row] = terms(row, 0); });
+  std::size_t input = kWidth;
+  for (; input + kWidth <= inputs; input += kWidth) {
+    unrolled<kRows>([&](auto row) { sums[row] += terms(row, input); });
+  }
+  Eigen::Array<float, kRows, 1> totals;
+  unrolled<kRows>([&](auto row) { totals[row] = sums[row].sum(); });
+  for (; input < inputs; ++input) {
+    unrolled<kRows>([&](auto row) { totals[row] += x[row * inputs + input] * weights[input]; });
+  }
+  decltype(totals)::Map(y) = totals + layer.bias[0];
 }
 
-inline void dense(const PackedDense& layer, Matrix x, float* y) {
-  if (layer.outputs == 1) return multiply_one_output(layer, x, y);
-  for (std::size_t column = 0; column < layer.outputs; column += kPanelWidth) {
-    const std::size_t left = layer.outputs - column;
-    const Panel panel{layer, layer.panels + column * (layer.inputs + 1),
-                      left < kPanelWidth ? left : kPanelWidth};
-    multiply_panel(panel, x, y + column);
+/// Picks the widest vector that the inputs fill.
+template <int kWidth = kLanes>
+void multiply_one_output(const PackedDense& layer, Matrix x, float* y) {
+  if constexpr (kWidth > 1) {
+    if (x.width < kWidth) return multiply_one_output<(kWidth > 4 ? kWidth / 2 : 1)>(layer, x, y);
+  }
+  constexpr int kRows = 4;
+  std::size_t row = 0;
+  for (; row + kRows <= x.rows; row += kRows)
+    dot_rows<kRows, kWidth>(layer, x.values + row * x.width, y + row);
+  for (; row < x.rows; ++row) dot_rows<1, kWidth>(layer, x.values + row * x.width, y + row);
+}
+
+inline void dense(const PackedDense& layer, Matrix x, float* y, float* workspace) {
+  if (layer.outputs == 1) {
+    multiply_one_output(layer, x, y);
+    return activate(layer.activation, y, x.rows, y);
+  }
+  for (std::size_t row = 0; row < x.rows; row += kDenseRows) {
+    const Matrix part{x.values + row * x.width, lesser(kDenseRows, x.rows - row), x.width};
+    float* sums = y + row * layer.outputs;
+    DensePass(layer, part, sums, workspace).run();
+    const Activation::Kind kind = layer.activation.kind;
+    if (kind == Activation::Kind::kRelu || kind == Activation::Kind::kIdentity) continue;
+    activate(layer.activation, sums, part.rows * layer.outputs, sums);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "cpu/dispatch.hpp"
 
+#include <algorithm>
+
 namespace denserun {
 
 std::vector<InstructionSet> supported_instruction_sets() {
@@ -16,6 +18,12 @@ std::vector<InstructionSet> supported_instruction_sets() {
 #endif
   sets.push_back({"baseline", &kBaselineKernels});
   return sets;
+}
+
+InstructionSet choose_instruction_set(std::string_view name) {
+  const std::vector<InstructionSet> sets = supported_instruction_sets();
+  const auto named = std::ranges::find(sets, name, &InstructionSet::name);
+  return named == sets.end() ? sets.front() : *named;
 }
 
 }  // namespace denserun

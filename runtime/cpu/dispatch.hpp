@@ -15,4 +15,7 @@ struct InstructionSet {
 /// Those that this build has and this processor runs, fastest first. Never empty.
 std::vector<InstructionSet> supported_instruction_sets();
 
+/// The one of that name, or the fastest if this processor does not run it.
+InstructionSet choose_instruction_set(std::string_view name);
+
 }  // namespace denserun

@@ -12,15 +12,28 @@ namespace denserun {
 
 /// A dense layer's constants in the order that Kernels::dense reads them.
 ///
-/// The columns are cut into panels of Kernels::panel_width; the last panel is padded with zeros to
-/// whole vectors. A panel holds its biases and then its weights for each input in turn. A layer
-/// with one output is a single unpadded panel.
+/// The weights are cut into slabs of `slab_depth` inputs, and each slab into panels of
+/// Kernels::panel_width outputs. A panel holds its weights for each input in turn. The last panel
+/// of a slab, like the bias, is padded with zeros to whole vectors. A layer with one output is not
+/// cut or padded.
 struct PackedDense {
-  const float* panels;  ///< Aligned to 64 bytes.
-  std::size_t inputs;
-  std::size_t outputs;
+  const float* bias = nullptr;
+  const float* weights = nullptr;
+  std::size_t inputs = 0;
+  std::size_t outputs = 0;
+  std::size_t slab_depth = 0;
   Activation activation;
+  /// Whether a single row may leave out its zeros, which takes finite weights.
+  bool skips_zeros = false;
 };
+
+/// The deepest slab. Its inputs for kDenseRows rows stay in a level 2 cache while the panels pass.
+inline constexpr std::size_t kMaxSlabDepth = 256;
+/// The most rows that go through the weights together: enough to repay reading them from memory.
+inline constexpr std::size_t kDenseRows = 144;
+inline constexpr std::size_t kMaxPanelWidth = 64;
+/// The floats that Kernels::dense needs to work in, for each row up to kDenseRows.
+inline constexpr std::size_t kDenseWorkspace = kMaxSlabDepth + kMaxPanelWidth;
 
 struct Matrix {
   const float* values;
@@ -31,7 +44,7 @@ struct Matrix {
 struct Kernels {
   std::size_t lanes;  ///< Floats per vector.
   std::size_t panel_width;
-  void (*dense)(const PackedDense& layer, Matrix x, float* y);
+  void (*dense)(const PackedDense& layer, Matrix x, float* y, float* workspace);
   void (*activate)(Activation activation, const float* x, std::size_t count, float* y);
   void (*affine)(const float* scale, const float* shift, Matrix x, float* y);
   void (*arithmetic)(Arithmetic::Kind kind, Matrix a, Matrix b, float* y);

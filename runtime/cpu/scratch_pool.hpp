@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "cpu/aligned_floats.hpp"
 
@@ -20,12 +21,15 @@ class ScratchPool {
  public:
   using Loan = std::unique_ptr<float, GiveBack>;
 
-  /// Starts with one buffer of `floats` values.
-  explicit ScratchPool(std::size_t floats) : floats_(floats) { borrow(); }
+  /// Starts with `buffers` buffers of `floats` values each.
+  ScratchPool(std::size_t floats, std::size_t buffers) : floats_(floats) {
+    std::vector<Loan> loans(buffers);
+    for (Loan& loan : loans) loan = borrow();
+  }
   ScratchPool(const ScratchPool&) = delete;
   ScratchPool& operator=(const ScratchPool&) = delete;
   ~ScratchPool() {
-    for (std::atomic<float*>& shelf : shelves_) FreeAlignedFloats()(shelf.load());
+    for (std::atomic<float*>& shelf : shelves_) FreeAlignedFloats{floats_}(shelf.load());
   }
 
   Loan borrow() {
@@ -42,11 +46,11 @@ class ScratchPool {
       float* empty = nullptr;
       if (shelf.compare_exchange_strong(empty, buffer)) return;
     }
-    FreeAlignedFloats()(buffer);
+    FreeAlignedFloats{floats_}(buffer);
   }
 
   std::size_t floats_;
-  std::array<std::atomic<float*>, 64> shelves_{};
+  std::array<std::atomic<float*>, 256> shelves_{};
 };
 
 }  // namespace denserun

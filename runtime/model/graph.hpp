@@ -3,6 +3,7 @@
 // A model as a graph of row-wise operations. Every value is a matrix of floats with one row per
 // input row, and no operation looks at a second row, so any run of rows can be computed alone.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -152,6 +153,15 @@ class Graph {
 
 /// The arrays of numbers that an operation holds, added up.
 std::size_t count_parameters(const Operation& operation);
+
+/// The most rows that one of the graph's products has for each row of its input.
+inline std::size_t product_rows_per_row(const Graph& graph) {
+  std::size_t most = 1;
+  for (const Node& node : graph.nodes()) {
+    if (std::holds_alternative<Dense>(node.operation)) most = std::max(most, node.groups);
+  }
+  return most;
+}
 
 /// The value that fills an array, if one does. NaN never does.
 std::optional<float> only_value(const std::vector<float>& values);

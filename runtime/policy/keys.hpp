@@ -26,6 +26,7 @@ void visit_fixed_keys(auto& settings, auto visit) {
   visit("recovery", "max_cooldown", settings.cooldown.longest);
   visit("verify", "mode", settings.model_defaults.verify);
   visit("cpu", "threads", settings.cpu_threads);
+  visit("cpu", "instruction_set", settings.instruction_set);
   visit("telemetry", "status_file", settings.status_file);
 }
 

@@ -269,9 +269,8 @@ class PolicyReader {
         visit(cat(table, '.', name), field);
       });
     });
-    // Ignoring it would leave an operator believing that it works.
-    if (settings_.cpu_threads > 1)
-      entry.refuse("this version computes on the caller's thread only");
+    constexpr std::size_t kMostThreads = 256;
+    if (settings_.cpu_threads > kMostThreads) entry.refuse(cat("the most is ", kMostThreads));
   }
 
   Settings settings_;

@@ -18,6 +18,7 @@ namespace denserun {
 enum class GpuMode { kPrefer, kRequire, kOff };
 enum class Isolation { kAuto, kProcess, kThread };
 enum class VerifyMode { kOff, kSample, kAll };
+enum class InstructionChoice { kAuto, kAvx2, kBaseline };
 enum class Action { kRetry, kShrinkBatch, kGemm, kReinit, kCpu, kFail };
 
 // Each enumeration's names in the policy, in the order of its values.
@@ -28,6 +29,9 @@ constexpr auto name_list(Names... names) {
 constexpr auto names_of(GpuMode /*type*/) { return name_list("prefer", "require", "off"); }
 constexpr auto names_of(Isolation /*type*/) { return name_list("auto", "process", "thread"); }
 constexpr auto names_of(VerifyMode /*type*/) { return name_list("off", "sample", "all"); }
+constexpr auto names_of(InstructionChoice /*type*/) {
+  return name_list("auto", "avx2", "baseline");
+}
 constexpr auto names_of(Failure /*type*/) { return kFailureNames; }
 constexpr auto names_of(Action /*type*/) {
   return name_list("retry", "shrink_batch", "gemm", "reinit", "cpu", "fail");
@@ -79,6 +83,7 @@ struct Settings {
   std::map<std::string, Actions> on_cause;
   Cooldown cooldown;
   std::size_t cpu_threads = 0;
+  InstructionChoice instruction_set{};
   std::string status_file;
   std::map<std::string, ModelOverrides> models;
   std::vector<KnownIssue> known_issues;

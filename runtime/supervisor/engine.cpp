@@ -14,7 +14,7 @@ double measure_cpu_seconds_per_row(const CpuModel& cpu) {
   for (const Port& input : cpu.graph().inputs()) widest = std::max(widest, input.spec.width());
   const std::vector<float> zeros(rows * widest);
   const std::vector<InputView> inputs(cpu.graph().inputs().size(), zeros);
-  CpuModel::Block block(cpu, inputs);
+  CpuModel::Block block(cpu, inputs, rows);
   const TimePoint start = steady_now();
   block.compute({0, rows});
   return std::chrono::duration<double>(steady_now() - start).count() / static_cast<double>(rows);
@@ -31,6 +31,9 @@ std::shared_ptr<Engine> Engine::make(Wiring wiring) {
 Engine::Engine(Wiring wiring)
     : wiring_(std::move(wiring)),
       owner_(::getpid()),
+      pool_(wiring_.settings.cpu_threads > 1
+                ? std::make_unique<ThreadPool>(wiring_.settings.cpu_threads)
+                : nullptr),
       log_(wiring_.callbacks.on_log),
       supervisor_(wiring_.settings, *wiring_.clock, log_, wiring_.seed,
                   [this] {
@@ -59,7 +62,7 @@ std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file,
   const ModelId id = next_model_++;
   const auto seed = static_cast<std::uint32_t>(wiring_.seed + 2 * id);
   auto model = std::make_shared<ServedModel>(id, std::move(file), std::move(hash), options,
-                                             wiring_.settings, seed);
+                                             wiring_.settings, pool_.get(), seed);
   const bool wants_gpu = model->rules.mode != GpuMode::kOff;
   if (options.max_rows > 0) model->cpu_seconds_per_row = measure_cpu_seconds_per_row(model->cpu);
   if (is_forked()) return model;

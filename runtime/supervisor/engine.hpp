@@ -53,6 +53,7 @@ class Engine {
 
   const Wiring wiring_;
   const pid_t owner_;
+  const std::unique_ptr<ThreadPool> pool_;  // Null for one thread.
   Log log_;
   Supervisor supervisor_;
   GpuLane lane_;

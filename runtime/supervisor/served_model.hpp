@@ -17,14 +17,16 @@ namespace denserun {
 /// A model as one session serves it.
 struct ServedModel {
   ServedModel(ModelId model_id, std::shared_ptr<const ModelFile> contents, std::string model_hash,
-              const SessionOptions& options, const Settings& settings, std::uint32_t seed)
+              const SessionOptions& options, const Settings& settings, ThreadPool* pool,
+              std::uint32_t seed)
       : id(model_id),
         name(options.name),
         hash(std::move(model_hash)),
         max_rows(options.max_rows),
         rules(settings.rules_for(name)),
         file(std::move(contents)),
-        cpu(file->graph, *supported_instruction_sets().front().kernels),
+        cpu(file->graph, *choose_instruction_set(policy_name(settings.instruction_set)).kernels,
+            pool),
         sampler(seed),
         standing(rules.mode, settings.cooldown, seed) {}
 

@@ -27,7 +27,11 @@ bool plainly_agree(std::span<const float> gpu, const float* cpu, ElementType typ
 
 Verifier::Verifier(const CpuModel& cpu, std::span<const InputView> inputs, std::size_t first_row,
                    const Staging& answers)
-    : cpu_(cpu), inputs_(inputs), first_row_(first_row), answers_(answers), block_(cpu, inputs) {}
+    : cpu_(cpu),
+      inputs_(inputs),
+      first_row_(first_row),
+      answers_(answers),
+      block_(cpu, inputs, cpu.block_rows()) {}
 
 bool Verifier::accepts(RowRange rows) {
   for (std::size_t first = rows.first; first < rows.end(); first += cpu_.block_rows()) {

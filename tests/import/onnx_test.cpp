@@ -5,7 +5,7 @@
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
 #include "testing/networks.hpp"
-#include "testing/onnx_writer.hpp"
+#include "testing/onnx_checks.hpp"
 
 namespace denserun::testing {
 namespace {

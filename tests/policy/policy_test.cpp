@@ -119,7 +119,7 @@ TEST_CASE("a bad value is refused, never adjusted") {
   check_refused("gpu.avoid_known_issues = 1", "true or false");
   check_refused("gpu.library_dirs = '/opt'", "expected a list");
   check_refused("model.a = 1", "expected a table");
-  check_refused("cpu.threads = 4", "caller's thread only");
+  check_refused("cpu.threads = 257", "the most is 256");
   check_refused("[[known_issue]]\ncause = 'x'\ncublas_from = '11.2'", "cuBLAS version");
   check_refused("[[known_issue]]\ncause = 'x'\ncublas_from = '11.2.0'", "a later cublas_before");
 }

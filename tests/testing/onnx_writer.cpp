@@ -2,9 +2,8 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "denserun/runtime.hpp"
 #include "support/overloaded.hpp"
-#include "testing/checks.hpp"
+#include "support/text.hpp"
 
 namespace denserun::testing {
 namespace {
@@ -112,33 +111,12 @@ OnnxWriter& OnnxWriter::node(const std::string& op_type, const Names& inputs,
 OnnxWriter& OnnxWriter::output(const std::string& name) { return add(12, nested(1, name)); }
 
 std::string OnnxWriter::bytes() const {
-  return number(1, 8) + nested(7, graph_) + nested(8, number(2, opset_));
+  return number(1, 8) + nested(7, graph_ + nested(2, "graph")) + nested(8, number(2, opset_));
 }
 
 Model OnnxWriter::load(const LoadOptions& options) const {
   const std::string file = bytes();
   return Model::from_bytes(file.data(), file.size(), options);
-}
-
-void check_output(const Model& model, const std::vector<float>& input,
-                  const std::vector<float>& expected) {
-  std::vector<float> output(expected.size());
-  std::vector<std::int64_t> integers(expected.size());
-  const bool is_float = model.outputs()[0].type == ElementType::kFloat32;
-  Runtime(Policy().set("gpu.mode=off"))
-      .open(model)
-      .run(input, is_float ? OutputView(output) : OutputView(integers));
-  for (std::size_t i = 0; i < output.size(); ++i) {
-    CHECK((is_float ? output[i] : static_cast<float>(integers[i])) == doctest::Approx(expected[i]));
-  }
-}
-
-void check_unsupported(const OnnxWriter& file, std::string_view part) {
-  check_error(ErrorCode::kUnsupportedModel, part, [&] { static_cast<void>(file.load()); });
-}
-
-void check_malformed(const OnnxWriter& file, std::string_view part) {
-  check_error(ErrorCode::kBadModel, part, [&] { static_cast<void>(file.load()); });
 }
 
 }  // namespace denserun::testing

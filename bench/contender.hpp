@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "workloads.hpp"
+
+namespace denserun::bench {
+
+/// Each call computes a workload's input into the output that it was made with, in fp32 on one
+/// thread.
+using Contender = std::function<void()>;
+
+// Each refers to both arguments.
+
+/// As one would write it with Eigen, compiled for this very machine or for AVX2.
+Contender native_eigen(const Workload& workload, Floats& output);
+Contender avx2_eigen(const Workload& workload, Floats& output);
+
+// These two are empty if the benchmark was built without that runtime.
+Contender onnx_runtime(const Workload& workload, Floats& output);
+Contender open_vino(const Workload& workload, Floats& output);
+
+/// The workload's network as an ONNX file, of Gemm nodes and activations.
+std::string to_onnx(const Workload& workload);
+
+}  // namespace denserun::bench

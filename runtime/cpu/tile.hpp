@@ -1,0 +1,132 @@
+#pragma once
+
+// The inner loop of the dense layer, for kernels.cpp alone.
+//
+// A tile of rows by vectors stays in registers from its first sum to its last. Each step loads one
+// row of a panel and broadcasts one input per row; the compiler unrolls the tile and contracts the
+// products into fused multiply-adds.
+
+#include <cstdint>
+
+#include "cpu/lanes.hpp"
+
+namespace denserun {
+namespace {
+
+constexpr std::size_t kPanelWidth = std::size_t{kTileVectors} * kLanes;
+constexpr std::size_t kFloatsPerLine = 16;
+
+/// Rows that lie `stride` floats apart.
+template <class Float>
+struct Strided {
+  Float* first;
+  std::size_t stride;
+
+  [[nodiscard]] Float* row(std::size_t index) const { return first + index * stride; }
+};
+
+/// y = max(seeds + x * weights, floor), for one panel.
+struct Product {
+  Strided<const float> x;
+  const float* weights;
+  std::size_t depth;
+  /// The bias, with a stride of zero, or the sums of the slabs before.
+  Strided<const float> seeds;
+  Strided<float> y;
+  /// Zero gives ReLU.
+  float floor;
+  /// For a single row, the `terms` inputs to use; or null for all.
+  const std::uint16_t* listed;
+  std::size_t terms;
+};
+
+/// Walks through the weights that come next and asks for them early, a little with each step.
+struct Lookahead {
+  const float* next;
+  std::size_t step;
+
+  void advance() {
+    __builtin_prefetch(next, 0, 2);
+    next += step;
+  }
+};
+
+template <int kCount>
+void unrolled(auto step) {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < kCount; ++i) step(i);
+}
+
+/// A small tile would wait for its own sums, so it keeps several sets and adds them up at the end.
+constexpr int chains_for(int sums) { return sums > kIndependentSums / 2 ? 1 : sums > 2 ? 2 : 4; }
+
+template <int kRows, int kVectors, bool kListed = false>
+[[gnu::flatten]] void multiply_tile(const Product& product, std::size_t first_row,
+                                    Lookahead& ahead) {
+  constexpr int kChains = chains_for(kRows * kVectors);
+  const auto each = [](auto step) {
+    unrolled<kRows>([&](auto row) { unrolled<kVectors>([&](auto vector) { step(row, vector); }); });
+  };
+  const Strided<const float> x{product.x.row(first_row), product.x.stride};
+  const Strided<const float> weights{product.weights, std::size_t{kVectors} * kLanes};
+  const Strided<const float> seeds{product.seeds.row(first_row), product.seeds.stride};
+  const Strided<float> y{product.y.row(first_row), product.y.stride};
+
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array's functions would be shared.
+  Lanes sums[kChains][kRows][kVectors];
+  each([&](auto row, auto vector) {
+    unrolled<kChains>([&](auto chain) { sums[chain][row][vector].setZero(); });
+    sums[0][row][vector] = load(seeds.row(row) + vector * kLanes);
+  });
+
+  Lookahead lookahead = ahead;
+  const auto add_term = [&](std::size_t chain, std::size_t term) {
+    const std::size_t input = kListed ? product.listed[term] : term;
+    each([&](auto row, auto vector) {
+      sums[chain][row][vector] += load(weights.row(input) + vector * kLanes) * x.row(row)[input];
+    });
+    if (kRows > 1) lookahead.advance();
+  };
+  const std::size_t terms = kListed ? product.terms : product.depth;
+  std::size_t term = 0;
+  for (; term + 4 <= terms; term += 4)
+    unrolled<4>([&](auto i) { add_term(i % kChains, term + i); });
+  for (; term < terms; ++term) add_term(0, term);
+  ahead = lookahead;
+
+  const float floor = product.floor;
+  each([&](auto row, auto vector) {
+    unrolled<kChains - 1>(
+        [&](auto chain) { sums[0][row][vector] += sums[chain + 1][row][vector]; });
+    store(sums[0][row][vector].max(floor), y.row(row) + vector * kLanes);
+  });
+}
+
+/// Covers the rows from `row` on with `tiles` tiles of nearly equal height, the tallest first.
+template <int kVectors, int kRows = kTileRows>
+void multiply_rows(const Product& product, std::size_t row, std::size_t rows, std::size_t tiles,
+                   Lookahead& ahead) {
+  for (; rows - row > tiles * (kRows - 1); row += kRows, --tiles)
+    multiply_tile<kRows, kVectors>(product, row, ahead);
+  if constexpr (kRows > 1) {
+    if (tiles > 0) multiply_rows<kVectors, kRows - 1>(product, row, rows, tiles, ahead);
+  }
+}
+
+/// Picks the tile's width, which is that of the panel.
+template <int kVectors = kTileVectors>
+void multiply_panel(const Product& product, std::size_t rows, std::size_t width) {
+  if constexpr (kVectors > 1) {
+    if (width < std::size_t{kVectors} * kLanes)
+      return multiply_panel<kVectors - 1>(product, rows, width);
+  }
+  Lookahead ahead{product.weights + product.depth * width, 0};
+  if (product.listed != nullptr) return multiply_tile<1, kVectors, true>(product, 0, ahead);
+  if (rows == 1) return multiply_tile<1, kVectors>(product, 0, ahead);
+  const std::size_t tiles = (rows + kTileRows - 1) / kTileRows;
+  ahead.step = lesser((width + tiles - 1) / tiles, kFloatsPerLine);
+  multiply_rows<kVectors>(product, 0, rows, tiles, ahead);
+}
+
+}  // namespace
+}  // namespace denserun
