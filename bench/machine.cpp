@@ -22,7 +22,7 @@ constexpr std::size_t kVectorFloats = kVectorBytes / sizeof(float);
 /// Calls `step(sum, index)` for `steps` steps, over enough sums to hide any unit's latency.
 void run_chains(std::size_t steps, auto step) {
   constexpr std::size_t kSums = 12;
-  static volatile float opaque = 1;
+  volatile float opaque = 1;
   std::array<Vector, kSums> sums{};
   for (Vector& sum : sums) sum += opaque;
   for (std::size_t first = 0; first + kSums <= steps; first += kSums) {

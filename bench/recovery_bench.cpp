@@ -11,6 +11,7 @@
 #include "cuda/cuda_backend.hpp"
 #include "cudasim/box.hpp"
 #include "support/text.hpp"
+#include "testing/no_witness.hpp"
 #include "workloads.hpp"
 
 namespace denserun::bench {
@@ -75,11 +76,6 @@ void measure_failover(const char* title, Trouble trouble) {
               title, percentile(delays, 50), percentile(delays, 99), percentile(delays, 100));
 }
 
-struct Unconcerned final : Witness {
-  void entering(Call /*call*/) override {}
-  void learned(const DeviceFacts& /*facts*/) override {}
-};
-
 /// The same job through Session::run and a worker, and on a bare backend on this thread.
 void measure_round_trip() {
   const Workload workload("tall", 1);
@@ -91,7 +87,7 @@ void measure_round_trip() {
   const ValueId input = graph.add_input({"x", ElementType::kFloat32, {layer.inputs}});
   graph.add_output({"y", ElementType::kFloat32, {1}},
                    graph.add(Dense{layer.weights, layer.bias, {}}, {input}));
-  Unconcerned witness;
+  testing::NoWitness witness;
   const std::unique_ptr<Backend> bare = cuda_backend_factory({0, 1 << 20, true, {}})(witness);
   Floats staging(layer.inputs + 1);
   if (bare->start() || bare->load(1, graph)) throw std::runtime_error("the backend did not start");

@@ -31,9 +31,10 @@ Network network_named(const std::string& name) {
 double time_one_turn(const std::function<void()>& call) {
   constexpr double kMicrosecondsPerTurn = 3000;
   // The first calls bring the contender's weights back into the cache, and are not counted.
-  double last = microseconds_of(call);
-  if (last < kMicrosecondsPerTurn) last = microseconds_of(call);
-  const double calls = std::ceil(kMicrosecondsPerTurn / last);
+  // A long one pushes everything out anyway.
+  const double first = microseconds_of(call);
+  if (first > 5 * kMicrosecondsPerTurn) return first;
+  const double calls = std::ceil(kMicrosecondsPerTurn / microseconds_of(call));
   const auto turn = [&] {
     for (auto left = static_cast<int>(calls); left > 0; --left) call();
   };
@@ -96,10 +97,14 @@ void require_agreement(const Floats& a, const Floats& b) {
 }
 
 std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
-  constexpr int kRounds = 31;
+  // Slow contenders get fewer rounds.
+  const auto enough = [start = std::chrono::steady_clock::now()](int rounds) {
+    return rounds == 51 ||
+           (rounds >= 11 && std::chrono::steady_clock::now() - start > std::chrono::seconds(4));
+  };
 
   std::vector<std::vector<double>> times(contenders.size());
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; !enough(round); ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) {
       times[i].push_back(contenders[i] ? time_one_turn(contenders[i]) : NAN);
     }

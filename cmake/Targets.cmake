@@ -4,6 +4,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 # Gives a target the project's language level, warnings and sanitizers. None of it reaches consumers.
+# A second argument of UNSANITIZED leaves the sanitizers out.
 function(denserun_configure target)
   set_target_properties(${target} PROPERTIES
     CXX_STANDARD 20
@@ -17,7 +18,7 @@ function(denserun_configure target)
     -Wno-missing-field-initializers -ffunction-sections -fdata-sections
     $<$<BOOL:${DENSERUN_WARNINGS_AS_ERRORS}>:-Werror>)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
-  if(DENSERUN_SANITIZE)
+  if(DENSERUN_SANITIZE AND NOT ARGN STREQUAL UNSANITIZED)
     target_compile_options(${target} PRIVATE
       -fsanitize=${DENSERUN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)

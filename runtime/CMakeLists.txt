@@ -11,7 +11,12 @@ target_link_libraries(denserun_internal_headers INTERFACE denserun_support)
 function(denserun_add_kernels name)
   set(target denserun_kernels_${name})
   add_library(${target} OBJECT cpu/kernels.cpp)
-  denserun_configure(${target})
+  # Instrumenting the unrolled tiles takes minutes. The builds share their source, so one is enough.
+  if(name STREQUAL Baseline AND DENSERUN_SANITIZE MATCHES address)
+    denserun_configure(${target})
+  else()
+    denserun_configure(${target} UNSANITIZED)
+  endif()
   target_link_libraries(${target} PRIVATE denserun_internal_headers denserun_eigen)
   target_compile_definitions(${target} PRIVATE
     DENSERUN_KERNELS=k${name}Kernels Eigen=Eigen${name} EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)

@@ -11,6 +11,7 @@ target_link_libraries(denserun_onnx_writer PUBLIC denserun_support PRIVATE dense
 add_library(denserun_testing STATIC
   testing/checks.cpp
   testing/files.cpp
+  testing/gpu.cpp
   testing/networks.cpp
   testing/onnx_checks.cpp
   testing/process.cpp
@@ -32,7 +33,8 @@ function(denserun_add_tests program label)
   add_executable(${program} ${ARGN})
   denserun_configure(${program})
   set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 5)
-  target_compile_options(${program} PRIVATE $<$<CONFIG:Release>:-O1>)
+  # Optimising the tests takes far longer than it saves.
+  target_compile_options(${program} PRIVATE -O0)
   target_link_libraries(${program} PRIVATE denserun_test_main denserun_testing)
   add_dependencies(${program} cudasim denserun-worker)
   foreach(source IN LISTS ARGN)
@@ -79,6 +81,7 @@ denserun_add_tests(unit_tests unit
   cli/operator_test.cpp
   cli/scenario_test.cpp
   cli/streaming_test.cpp
+  cuda/pipeline_test.cpp
   cudasim/simulator_test.cpp
   diagnosis/diagnose_test.cpp
   diagnosis/host_facts_test.cpp
@@ -100,6 +103,7 @@ target_link_libraries(unit_tests PRIVATE denserun_cli_files denserun_json denser
 
 # Those in which threads race, which ThreadSanitizer runs too.
 denserun_add_tests(threaded_tests threaded
+  cpu/cpu_model_test.cpp
   session_test.cpp
   supervisor/comeback_test.cpp
   supervisor/storm_test.cpp

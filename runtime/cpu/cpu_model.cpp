@@ -22,12 +22,7 @@ constexpr std::size_t kWorkPerThread = std::size_t{4} << 20;
 
 /// In multiply-adds. Reading or activating a value costs about as much as eight.
 std::size_t work_per_row(const Graph& graph) {
-  std::size_t work = 0;
-  for (const Node& node : graph.nodes()) {
-    const auto* dense = std::get_if<Dense>(&node.operation);
-    work += 8 * node.width + (dense == nullptr ? 0 : dense->weights.size() * node.groups);
-  }
-  return work;
+  return graph.weights_per_row() + 8 * graph.values_per_row();
 }
 
 std::size_t block_rows_for(const ScratchPlan& plan) {
@@ -61,7 +56,7 @@ CpuModel::CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool,
     const Node& node = graph.nodes()[value];
     if (node.is_input()) continue;
     steps_.push_back(
-        {&node.operation, &weights_.layer(value), {}, place_of(value, node.groups), node.groups});
+        {&node.operation, weights_.layer(value), {}, place_of(value, node.groups), node.groups});
     for (const ValueId operand : node.operands)
       steps_.back().operands.push_back(place_of(operand, node.groups));
   }
@@ -131,7 +126,10 @@ CpuModel::Block::Block(const CpuModel& model, std::span<const InputView> inputs,
 void CpuModel::Block::compute(RowRange range) {
   const KernelFloatMode mode;
   range_ = range;
-  for (const Step& step : model_.steps_) compute(step);
+  for (const Step& step : model_.steps_) {
+    // Most steps are dense, and std::visit would add a twentieth to a small model's call.
+    step.packed != nullptr ? multiply(step) : compute(step);
+  }
 }
 
 const float* CpuModel::Block::rows_at(const Place& place, std::size_t groups) const {
@@ -139,17 +137,23 @@ const float* CpuModel::Block::rows_at(const Place& place, std::size_t groups) co
   return inputs_[place.index].data() + range_.first * groups * place.width;
 }
 
+Matrix CpuModel::Block::operand(const Step& step, std::size_t index) const {
+  const Place& place = step.operands[index];
+  return {rows_at(place, step.groups), range_.count * step.groups, place.width};
+}
+
+void CpuModel::Block::multiply(const Step& step) const {
+  model_.kernels_.dense(*step.packed, operand(step, 0), result(step), workspace_);
+}
+
 void CpuModel::Block::compute(const Step& step) const {
   const Kernels& kernels = model_.kernels_;
   const std::size_t rows = range_.count * step.groups;
-  const auto x = [&](std::size_t index = 0) {
-    const Place& place = step.operands[index];
-    return Matrix{rows_at(place, step.groups), rows, place.width};
-  };
-  float* y = values_ + step.result.index * capacity_;
+  const auto x = [&](std::size_t index = 0) { return operand(step, index); };
+  float* y = result(step);
   const Overloaded kernel{
       [](const Input&) {},
-      [&](const Dense&) { kernels.dense(*step.packed, x(), y, workspace_); },
+      [&](const Dense&) { multiply(step); },
       [&](const Activate& op) { kernels.activate(op.activation, x().values, rows * x().width, y); },
       [&](const Affine& op) { kernels.affine(op.scale.data(), op.shift.data(), x(), y); },
       [&](const Arithmetic& op) { kernels.arithmetic(op.kind, x(0), x(1), y); },

@@ -51,6 +51,11 @@ class CpuModel {
 
    private:
     [[nodiscard]] const float* rows_at(const Place& place, std::size_t groups) const;
+    [[nodiscard]] Matrix operand(const Step& step, std::size_t index) const;
+    [[nodiscard]] float* result(const Step& step) const {
+      return values_ + step.result.index * capacity_;
+    }
+    void multiply(const Step& step) const;
     void compute(const Step& step) const;
 
     /// Enough for a row of a small model, which then needs nothing from the pool.

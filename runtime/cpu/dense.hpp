@@ -55,8 +55,8 @@ class DensePass {
     const std::size_t depth = lesser(layer_.slab_depth, layer_.inputs - first);
     const bool rectify =
         layer_.activation.kind == Activation::Kind::kRelu && first + depth == layer_.inputs;
-    Product product{inputs_of(first, depth), layer_.weights + first * (whole_ + edge_width_),
-                    depth};
+    const float* weights = layer_.weights + first * (whole_ + edge_width_);
+    Product product{inputs_of(first, depth), nullptr, depth};
     product.floor = rectify ? 0 : -__builtin_inff();
 
     // One row is bound by reading the weights, and after ReLU half of them are not needed.
@@ -66,16 +66,22 @@ class DensePass {
       if (product.terms < depth - depth / 8) product.listed = nonzero;
     }
 
-    const auto multiply = [&](std::size_t column, std::size_t width, Strided<float> y) {
+    const auto aim = [&](std::size_t column, Strided<float> y) -> const Product& {
+      product.weights = weights + column * depth;
       product.y = y;
       product.seeds = {first == 0 ? layer_.bias + column : y.first, first == 0 ? 0 : y.stride};
-      multiply_panel(product, x_.rows, width);
-      product.weights += depth * width;
+      return product;
     };
-    for (std::size_t column = 0; column < whole_; column += kPanelWidth) {
-      multiply(column, kPanelWidth, {y_ + column, layer_.outputs});
+    // A single row has registers to spare, and takes several panels at once.
+    constexpr std::size_t kRowWidth = std::size_t{kIndependentSums} * kLanes;
+    std::size_t column = 0;
+    for (; x_.rows == 1 && column + kRowWidth <= whole_; column += kRowWidth) {
+      multiply_one_row<kIndependentSums>(aim(column, {y_ + column, 0}));
     }
-    if (edge_width_ > 0) multiply(whole_, edge_width_, {edge_, edge_width_});
+    for (; column < whole_; column += kPanelWidth) {
+      multiply_panel(aim(column, {y_ + column, layer_.outputs}), x_.rows, kPanelWidth);
+    }
+    if (edge_width_ > 0) multiply_panel(aim(whole_, {edge_, edge_width_}), x_.rows, edge_width_);
   }
 
   /// Rows that lie far apart crowd into a few sets of the cache, so those that many panels will

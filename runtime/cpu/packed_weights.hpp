@@ -13,8 +13,10 @@ class PackedWeights {
  public:
   PackedWeights(const Graph& graph, const Kernels& kernels);
 
-  /// REQUIRES: `value` is made by a dense layer.
-  [[nodiscard]] const PackedDense& layer(ValueId value) const { return layers_[value]; }
+  /// Null unless `value` is made by a dense layer.
+  [[nodiscard]] const PackedDense* layer(ValueId value) const {
+    return layers_[value].outputs > 0 ? &layers_[value] : nullptr;
+  }
 
  private:
   AlignedFloats memory_;

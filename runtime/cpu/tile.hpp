@@ -25,7 +25,7 @@ struct Strided {
   [[nodiscard]] Float* row(std::size_t index) const { return first + index * stride; }
 };
 
-/// y = max(seeds + x * weights, floor), for one panel.
+/// y = max(seeds + x * weights, floor), for one panel or a few that follow one another.
 struct Product {
   Strided<const float> x;
   const float* weights;
@@ -68,7 +68,12 @@ template <int kRows, int kVectors, bool kListed = false>
     unrolled<kRows>([&](auto row) { unrolled<kVectors>([&](auto vector) { step(row, vector); }); });
   };
   const Strided<const float> x{product.x.row(first_row), product.x.stride};
-  const Strided<const float> weights{product.weights, std::size_t{kVectors} * kLanes};
+  constexpr std::size_t kPanelVectors = kVectors < kTileVectors ? kVectors : kTileVectors;
+  const Strided<const float> panels{product.weights, product.depth * kPanelWidth};
+  const auto weights = [&](std::size_t input, std::size_t vector) {
+    return load(panels.row(vector / kPanelVectors) +
+                (input * kPanelVectors + vector % kPanelVectors) * kLanes);
+  };
   const Strided<const float> seeds{product.seeds.row(first_row), product.seeds.stride};
   const Strided<float> y{product.y.row(first_row), product.y.stride};
 
@@ -83,7 +88,7 @@ template <int kRows, int kVectors, bool kListed = false>
   const auto add_term = [&](std::size_t chain, std::size_t term) {
     const std::size_t input = kListed ? product.listed[term] : term;
     each([&](auto row, auto vector) {
-      sums[chain][row][vector] += load(weights.row(input) + vector * kLanes) * x.row(row)[input];
+      sums[chain][row][vector] += weights(input, vector) * x.row(row)[input];
     });
     if (kRows > 1) lookahead.advance();
   };
@@ -100,6 +105,13 @@ template <int kRows, int kVectors, bool kListed = false>
         [&](auto chain) { sums[0][row][vector] += sums[chain + 1][row][vector]; });
     store(sums[0][row][vector].max(floor), y.row(row) + vector * kLanes);
   });
+}
+
+template <int kVectors>
+void multiply_one_row(const Product& product) {
+  Lookahead none{};
+  if (product.listed != nullptr) return multiply_tile<1, kVectors, true>(product, 0, none);
+  multiply_tile<1, kVectors>(product, 0, none);
 }
 
 /// Covers the rows from `row` on with `tiles` tiles of nearly equal height, the tallest first.
@@ -120,11 +132,10 @@ void multiply_panel(const Product& product, std::size_t rows, std::size_t width)
     if (width < std::size_t{kVectors} * kLanes)
       return multiply_panel<kVectors - 1>(product, rows, width);
   }
-  Lookahead ahead{product.weights + product.depth * width, 0};
-  if (product.listed != nullptr) return multiply_tile<1, kVectors, true>(product, 0, ahead);
-  if (rows == 1) return multiply_tile<1, kVectors>(product, 0, ahead);
+  if (rows == 1) return multiply_one_row<kVectors>(product);
   const std::size_t tiles = (rows + kTileRows - 1) / kTileRows;
-  ahead.step = lesser((width + tiles - 1) / tiles, kFloatsPerLine);
+  Lookahead ahead{product.weights + product.depth * width,
+                  lesser((width + tiles - 1) / tiles, kFloatsPerLine)};
   multiply_rows<kVectors>(product, 0, rows, tiles, ahead);
 }
 

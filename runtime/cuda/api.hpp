@@ -114,9 +114,12 @@ struct Cudart {
   Entry<Call::kCudaMemGetInfo, std::size_t*, std::size_t*> get_memory{from};
   Entry<Call::kCudaMalloc, void**, std::size_t> allocate{from};
   Entry<Call::kCudaFree, void*> free{from};
+  Entry<Call::kCudaHostAlloc, void**, std::size_t, unsigned> allocate_pinned{from};
+  Entry<Call::kCudaFreeHost, void*> free_pinned{from};
   Entry<Call::kCudaMemcpyAsync, void*, const void*, std::size_t, int, Stream> copy{from};
   Entry<Call::kCudaStreamCreateWithFlags, Stream*, unsigned> create_stream{from};
   Entry<Call::kCudaStreamSynchronize, Stream> wait_for_stream{from};
+  Entry<Call::kCudaStreamWaitEvent, Stream, Event, unsigned> hold_stream{from};
   Entry<Call::kCudaStreamDestroy, Stream> destroy_stream{from};
   Entry<Call::kCudaEventCreateWithFlags, Event*, unsigned> create_event{from};
   Entry<Call::kCudaEventRecord, Event, Stream> record_event{from};

@@ -53,7 +53,13 @@ class CudaBackend final : public Backend {
       release_scratch();
       scratch_ = allocate(floats);
     }
-    model.run(*device_, job, staging, scratch_.data());
+    // On a Jetson Nano the CPU reads pinned memory ten times slower, and there is no bus to hide.
+    const std::size_t to_pin = device_->is_integrated() ? 0 : model.staging_floats(job.rows);
+    if (to_pin > pinned_.size()) {
+      pinned_ = {};
+      pinned_ = device_->allocate_pinned(to_pin);
+    }
+    model.run(*device_, job, staging, {pinned_.data(), pinned_.size()}, scratch_.data());
     return std::nullopt;
   } catch (const StepFailed& failed) {
     const Fault fault = classify(failed.fault);
@@ -66,6 +72,7 @@ class CudaBackend final : public Backend {
   void unload(ModelId id) override {
     models_.erase(id);
     release_scratch();
+    pinned_ = {};
   }
 
  private:
@@ -97,7 +104,8 @@ class CudaBackend final : public Backend {
   }
 
   /// Any call may be the first to report an earlier one's failure, and cuBLAS hides a dead context
-  /// behind its own statuses, so the stream is asked. That also ends its use of the staging memory.
+  /// behind its own statuses, so the streams are asked. That also ends their use of the staging
+  /// memory.
   [[nodiscard]] Fault classify(Fault fault) const {
     const auto is_dead = [](int code) { return is_sticky(code) || code == status::kUnknown; };
     const int stream_status = device_->drain();
@@ -118,6 +126,7 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Device> device_;
   std::map<ModelId, std::unique_ptr<GpuModel>> models_;
   DeviceArray scratch_;  // Shared by the models, and grown to fit.
+  PinnedArray pinned_;   // Likewise.
 };
 
 }  // namespace

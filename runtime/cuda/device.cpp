@@ -28,13 +28,12 @@ Device::Device(const CudaOptions& options, Witness& witness)
       cublas_{{toolkit_.cublas, witness}} {
   identify_toolkit(options);
   enter_context();
-  stream_ = make_owned(cudart_.destroy_stream, cudart_.create_stream, kStreamNonBlocking);
-  event_ = make_owned(cudart_.destroy_event, cudart_.create_event,
-                      kEventBlockingSync | kEventDisableTiming);
+  main_ = make_queue();
+  side_ = make_queue();
   reach(Stage::kContext);
   read_memory();
   blas_ = make_owned(cublas_.destroy, cublas_.create);
-  cublas_.set_stream(blas_.get(), stream_.get());
+  use_stream(main_);
   reach(Stage::kHandle);
   load_kernels();
   reach(Stage::kKernels);
@@ -101,6 +100,25 @@ void Device::enter_context() {
   driver_.exchange_capture_mode(&mode);
 }
 
+Device::Queue Device::make_queue() const {
+  Queue queue;
+  queue.stream = make_owned(cudart_.destroy_stream, cudart_.create_stream, kStreamNonBlocking);
+  queue.event = make_owned(cudart_.destroy_event, cudart_.create_event,
+                           kEventBlockingSync | kEventDisableTiming);
+  return queue;
+}
+
+void Device::use_stream(const Queue& queue) {
+  if (stream_ == queue.stream.get()) return;
+  cublas_.set_stream(blas_.get(), queue.stream.get());
+  stream_ = queue.stream.get();
+}
+
+void Device::join_side_stream() const {
+  cudart_.record_event(side_.event.get(), side_.stream.get());
+  cudart_.hold_stream(stream_, side_.event.get(), 0);
+}
+
 /// The figures are only evidence, so failing to get them stops nothing.
 void Device::read_memory() {
   std::size_t free = 0;
@@ -134,12 +152,17 @@ DeviceArray Device::allocate(std::size_t floats) try {
   throw;
 }
 
+PinnedArray Device::allocate_pinned(std::size_t floats) const {
+  return {make_owned(cudart_.free_pinned, cudart_.allocate_pinned, floats * sizeof(float), 0U),
+          floats};
+}
+
 void Device::upload(std::span<const float> from, float* to) const {
-  cudart_.copy(to, from.data(), from.size_bytes(), kHostToDevice, stream_.get());
+  cudart_.copy(to, from.data(), from.size_bytes(), kHostToDevice, stream_);
 }
 
 void Device::download(const float* from, std::span<float> to) const {
-  cudart_.copy(to.data(), from, to.size_bytes(), kDeviceToHost, stream_.get());
+  cudart_.copy(to.data(), from, to.size_bytes(), kDeviceToHost, stream_);
 }
 
 // cuBLAS is column-major, so it sees each matrix transposed and computes y' = weights' * x'.
@@ -164,17 +187,21 @@ void Device::multiply(const Product& product) const {
 void Device::launch_kernel(std::string_view name, std::size_t threads, void* arguments) const {
   const auto index = std::ranges::find(kKernelNames, name) - kKernelNames.begin();
   const auto blocks = static_cast<unsigned>((threads + kThreadsPerBlock - 1) / kThreadsPerBlock);
-  driver_.launch(kernels_.at(index), blocks, 1, 1, kThreadsPerBlock, 1, 1, 0, stream_.get(),
-                 &arguments, nullptr);
+  driver_.launch(kernels_.at(index), blocks, 1, 1, kThreadsPerBlock, 1, 1, 0, stream_, &arguments,
+                 nullptr);
 }
 
 void Device::sleep_until_idle() const {
-  cudart_.record_event(event_.get(), stream_.get());
-  driver_.wait_for_event(event_.get());
+  cudart_.record_event(main_.event.get(), stream_);
+  driver_.wait_for_event(main_.event.get());
 }
 
-void Device::wait() const { cudart_.wait_for_stream(stream_.get()); }
+void Device::wait() const { cudart_.wait_for_stream(stream_); }
 
-int Device::drain() const { return cudart_.wait_for_stream.attempt(stream_.get()); }
+int Device::drain() const {
+  const int side_status = cudart_.wait_for_stream.attempt(side_.stream.get());
+  const int main_status = cudart_.wait_for_stream.attempt(main_.stream.get());
+  return main_status != 0 ? main_status : side_status;
+}
 
 }  // namespace denserun::cuda

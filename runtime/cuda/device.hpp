@@ -11,30 +11,45 @@
 
 namespace denserun::cuda {
 
-/// Floats in GPU memory.
-class DeviceArray {
+/// Floats that CUDA allocated, and that `kFree` takes back.
+template <Call kFree>
+class OwnedFloats {
  public:
-  DeviceArray() = default;
-  DeviceArray(Owned<Call::kCudaFree, void*> memory, std::size_t size)
+  OwnedFloats() = default;
+  OwnedFloats(Owned<kFree, void*> memory, std::size_t size)
       : memory_(std::move(memory)), size_(size) {}
 
   [[nodiscard]] float* data() const { return static_cast<float*>(memory_.get()); }
   [[nodiscard]] std::size_t size() const { return size_; }
 
  private:
-  Owned<Call::kCudaFree, void*> memory_;
+  Owned<kFree, void*> memory_;
   std::size_t size_ = 0;
 };
 
-/// A started GPU: its libraries, context, stream, cuBLAS handle and kernels. It belongs to the
-/// thread that made it. Work is queued on one private stream, and every failure throws StepFailed.
+using DeviceArray = OwnedFloats<Call::kCudaFree>;
+/// Host memory that the GPU can copy to and from while it computes.
+using PinnedArray = OwnedFloats<Call::kCudaFreeHost>;
+
+/// A started GPU: its libraries, context, streams, cuBLAS handle and kernels. It belongs to the
+/// thread that made it. Work is queued on a private stream, and every failure throws StepFailed.
 class Device {
  public:
   Device(const CudaOptions& options, Witness& witness);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
+  /// Whether the GPU uses the host's own memory, as a Jetson does.
+  [[nodiscard]] bool is_integrated() const { return facts_.is_integrated; }
+
   DeviceArray allocate(std::size_t floats);
+  [[nodiscard]] PinnedArray allocate_pinned(std::size_t floats) const;
+
+  /// Work queued until leave_side_stream() runs alongside what is queued after that.
+  void enter_side_stream() { use_stream(side_); }
+  void leave_side_stream() { use_stream(main_); }
+  /// Work queued from now on, and any wait, comes after that on the side stream.
+  void join_side_stream() const;
 
   // Host memory must stay as it is until the stream has been waited for.
   void upload(std::span<const float> from, float* to) const;
@@ -59,10 +74,16 @@ class Device {
   void sleep_until_idle() const;
   void wait() const;
 
-  /// Waits for the stream after a failure, and returns the status that this gives.
+  /// Waits for both streams after a failure, and returns the status that this gives.
   [[nodiscard]] int drain() const;
 
  private:
+  /// A stream, with an event to mark a place in it.
+  struct Queue {
+    Owned<Call::kCudaStreamDestroy, Stream> stream;
+    Owned<Call::kCudaEventDestroy, Event> event;
+  };
+
   static constexpr std::array kKernelNames{
       ActivateArguments::kKernel,  ArithmeticArguments::kKernel, SoftmaxArguments::kKernel,
       ArgMaxArguments::kKernel,    CopyArguments::kKernel,       ReduceArguments::kKernel,
@@ -73,6 +94,8 @@ class Device {
   Toolkit find_toolkit(const CudaOptions& options);
   void identify_toolkit(const CudaOptions& options);
   void enter_context();
+  [[nodiscard]] Queue make_queue() const;
+  void use_stream(const Queue& queue);
   void read_memory();
   void load_kernels();
   void launch_kernel(std::string_view name, std::size_t threads, void* arguments) const;
@@ -86,8 +109,9 @@ class Device {
   Cudart cudart_;
   Cublas cublas_;
   Owned<Call::kCuDevicePrimaryCtxRelease, int> context_;
-  Owned<Call::kCudaStreamDestroy, Stream> stream_;
-  Owned<Call::kCudaEventDestroy, Event> event_;
+  Queue main_;
+  Queue side_;
+  Stream stream_ = nullptr;  // The one in use.
   Owned<Call::kCublasDestroy, Blas> blas_;
   Owned<Call::kCuModuleUnload, Module> module_;
   std::array<Function, kKernelNames.size()> kernels_{};

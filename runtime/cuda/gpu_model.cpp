@@ -1,7 +1,9 @@
 #include "cuda/gpu_model.hpp"
 
+#include <algorithm>
 #include "backend/footprint.hpp"
 #include "backend/staging.hpp"
+#include "model/batch.hpp"
 #include "model/scratch_plan.hpp"
 #include "support/overloaded.hpp"
 
@@ -31,11 +33,41 @@ std::vector<float> pad_with_zeros(const std::vector<float>& column) {
 
 }  // namespace
 
-/// Queues the nodes of one job.
+/// Queues the copies and the nodes for some of a job's rows.
 class GpuModel::Pass {
  public:
-  Pass(const GpuModel& model, const Device& device, const Job& job, float* scratch)
-      : model_(model), device_(device), job_(job), scratch_(scratch) {}
+  Pass(const GpuModel& model, const Device& device, const Job& job, RowRange rows, float* scratch)
+      : model_(model),
+        device_(device),
+        job_(job),
+        rows_(rows),
+        scratch_(scratch + model.scratch_floats(rows.first)) {}
+
+  /// Takes the inputs from `staging` by way of `host`, which may be the same.
+  void upload(const Staging& staging, const Staging& host) const {
+    for (std::size_t i = 0; i < model_.graph_.inputs().size(); ++i) {
+      const std::span<float> from = part_of(staging.input(i));
+      const std::span<float> through = part_of(host.input(i));
+      if (through.data() != from.data()) std::ranges::copy(from, through.begin());
+      device_.upload(through, memory_of(model_.graph_.inputs()[i].value));
+    }
+  }
+
+  void compute() const {
+    for (ValueId value = 0; value < model_.graph_.nodes().size(); ++value) queue(value);
+  }
+
+  void download(const Staging& host) const {
+    for (std::size_t i = 0; i < model_.graph_.outputs().size(); ++i) {
+      device_.download(memory_of(model_.graph_.outputs()[i].value), part_of(host.output(i)));
+    }
+  }
+
+ private:
+  [[nodiscard]] std::span<float> part_of(std::span<float> all_rows) const {
+    const std::size_t width = all_rows.size() / job_.rows;
+    return all_rows.subspan(rows_.first * width, rows_.count * width);
+  }
 
   [[nodiscard]] float* memory_of(ValueId value) const {
     return column(model_.scratch_columns_[value]);
@@ -43,7 +75,7 @@ class GpuModel::Pass {
 
   void queue(ValueId value) const {
     const Node& node = model_.graph_.nodes()[value];
-    const Step step{node, model_.offsets_[value], job_.rows * node.groups, memory_of(value),
+    const Step step{node, model_.offsets_[value], rows_.count * node.groups, memory_of(value),
                     node.group_width()};
     try {
       std::visit([&](const auto& operation) { queue(operation, step); }, node.operation);
@@ -56,7 +88,6 @@ class GpuModel::Pass {
     }
   }
 
- private:
   /// A node, with each of its groups taken as a row.
   struct Step {
     const Node& node;
@@ -77,7 +108,7 @@ class GpuModel::Pass {
   }
 
   [[nodiscard]] float* column(std::size_t index) const {
-    return scratch_ + index * round_up(job_.rows, kScratchRowMultiple);
+    return scratch_ + index * round_up(rows_.count, kScratchRowMultiple);
   }
 
   [[nodiscard]] const float* constant(std::size_t offset) const {
@@ -180,6 +211,7 @@ class GpuModel::Pass {
   const GpuModel& model_;
   const Device& device_;
   const Job& job_;
+  const RowRange rows_;
   float* scratch_;
 };
 
@@ -230,20 +262,45 @@ void GpuModel::upload(const Device& device, DeviceArray memory) {
   for (const Array& array : arrays_) device.upload(array.values, constants_.data() + array.offset);
 }
 
-void GpuModel::run(const Device& device, const Job& job, std::span<float> staging,
-                   float* scratch) const {
+std::size_t GpuModel::staging_floats(std::size_t rows) const {
+  return rows * Staging::bytes_per_row(graph_) / sizeof(float);
+}
+
+/// Half of a job goes to each stream, so that one half is copied while the other is computed. That
+/// doubles the launches, which only pays if there is much to copy and much to compute.
+std::size_t GpuModel::rows_for_side_stream(std::size_t rows) const {
+  constexpr std::size_t kFewestRows = 64;
+  constexpr std::size_t kFewestFloats = std::size_t{1} << 16;
+  constexpr std::size_t kFewestWeightsPerFloat = 16;
+  const bool pays = rows >= kFewestRows && staging_floats(rows) >= kFewestFloats &&
+                    graph_.weights_per_row() >= kFewestWeightsPerFloat * staging_floats(1);
+  return pays ? round_up(rows / 2, kScratchRowMultiple) : 0;
+}
+
+void GpuModel::run(Device& device, const Job& job, std::span<float> staging,
+                   std::span<float> pinned, float* scratch) const {
   const Staging rows(staging, graph_, job.rows);
-  const Pass pass(*this, device, job, scratch);
-  for (std::size_t i = 0; i < graph_.inputs().size(); ++i) {
-    device.upload(rows.input(i), pass.memory_of(graph_.inputs()[i].value));
+  const Staging host(pinned.empty() ? staging : pinned, graph_, job.rows);
+  const auto queue = [&](RowRange range) {
+    const Pass pass(*this, device, job, range, scratch);
+    pass.upload(rows, host);
+    pass.compute();
+    // A copy to pageable memory would spin until the products are done.
+    if (pinned.empty()) device.sleep_until_idle();
+    pass.download(host);
+  };
+  const std::size_t aside = pinned.empty() ? 0 : rows_for_side_stream(job.rows);
+  if (aside > 0) {
+    device.enter_side_stream();
+    queue({0, aside});
   }
-  for (ValueId value = 0; value < graph_.nodes().size(); ++value) pass.queue(value);
-  // A copy to pageable memory would spin until the products are done.
+  device.leave_side_stream();
+  queue({aside, job.rows - aside});
+  if (aside > 0) device.join_side_stream();
   device.sleep_until_idle();
-  for (std::size_t i = 0; i < graph_.outputs().size(); ++i) {
-    device.download(pass.memory_of(graph_.outputs()[i].value), rows.output(i));
+  for (std::size_t i = 0; i < graph_.outputs().size() && !pinned.empty(); ++i) {
+    std::ranges::copy(host.output(i), rows.output(i).begin());
   }
-  device.wait();
 }
 
 }  // namespace denserun::cuda

@@ -18,8 +18,12 @@ class GpuModel {
   /// Queues the copy of the constants to `memory`, which the model keeps.
   void upload(const Device& device, DeviceArray memory);
 
-  /// Computes a job from staging to staging, and waits for it.
-  void run(const Device& device, const Job& job, std::span<float> staging, float* scratch) const;
+  /// Computes a job from staging to staging, with one wait. The rows pass through `pinned`, which
+  /// has room for them all; if it is empty they do not, and the job takes two waits.
+  void run(Device& device, const Job& job, std::span<float> staging, std::span<float> pinned,
+           float* scratch) const;
+
+  [[nodiscard]] std::size_t staging_floats(std::size_t rows) const;
 
  private:
   class Pass;
@@ -36,6 +40,7 @@ class GpuModel {
     std::size_t offset;
   };
 
+  [[nodiscard]] std::size_t rows_for_side_stream(std::size_t rows) const;
   std::size_t place(std::span<const float> values);
   std::size_t place_derived(std::vector<float> values);
   Offsets place_constants(const Node& node);

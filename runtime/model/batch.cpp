@@ -16,6 +16,10 @@ template <class... Pieces>
   throw Error(ErrorCode::kInvalidArgument, cat(complaint...));
 }
 
+std::size_t width_of(const Graph& graph, const Port& port) {
+  return graph.nodes()[port.value].width;
+}
+
 struct Bytes {
   std::uintptr_t begin;
   std::size_t size;
@@ -38,7 +42,7 @@ void check_sizes(const Graph& graph, std::string_view kind, const std::vector<Po
                  std::span<const View> views, std::size_t rows) {
   for (std::size_t i = 0; i < views.size(); ++i) {
     const std::string& name = ports[i].spec.name;
-    const std::size_t width = graph.width(ports[i].value);
+    const std::size_t width = width_of(graph, ports[i]);
     if (views[i].size() != rows * width) {
       refuse(kind, ' ', quote(name), " has ", count_of(views[i].size(), "value"), ", but ",
              count_of(rows, "row"), " of ", width, " would be ", rows * width);
@@ -74,7 +78,7 @@ Batch::Batch(const Graph& graph, std::span<const InputView> inputs,
            " and ", outputs.size());
   }
   const Port& first = graph.inputs().front();
-  const std::size_t width = graph.width(first.value);
+  const std::size_t width = width_of(graph, first);
   if (inputs[0].size() % width != 0) {
     refuse("input ", quote(first.spec.name), " has ", count_of(inputs[0].size(), "value"),
            ", which is not a whole number of rows of ", width);
@@ -94,12 +98,12 @@ Batch::Batch(const Graph& graph, std::span<const InputView> inputs,
 }
 
 std::span<const float> Batch::input(std::size_t index, RowRange range) const {
-  const std::size_t width = graph_.width(graph_.inputs()[index].value);
+  const std::size_t width = width_of(graph_, graph_.inputs()[index]);
   return {inputs_[index].data() + range.first * width, range.count * width};
 }
 
 void Batch::store(std::size_t index, RowRange range, const float* values) const {
-  const std::size_t width = graph_.width(graph_.outputs()[index].value);
+  const std::size_t width = width_of(graph_, graph_.outputs()[index]);
   const OutputView& view = outputs_[index];
   const float* end = values + range.count * width;
   if (view.type() == ElementType::kFloat32) {

@@ -140,6 +140,10 @@ class Graph {
   [[nodiscard]] const std::vector<Port>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Port>& outputs() const { return outputs_; }
   [[nodiscard]] std::size_t width(ValueId value) const;
+  /// The constants that one row uses, each as often as it does: about its multiply-adds.
+  [[nodiscard]] std::size_t weights_per_row() const { return total_weights_; }
+  /// The widths of all values together.
+  [[nodiscard]] std::size_t values_per_row() const { return total_width_; }
 
  private:
   ValueId append(Node node);

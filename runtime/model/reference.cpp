@@ -17,6 +17,8 @@ constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 /// The kernels may round a smaller probability to zero.
 constexpr double kDroppedProbability = 1e-34;
 
+bool is_denormal(double x) { return x != 0 && std::abs(x) < std::numeric_limits<float>::min(); }
+
 bool any_unknown(RowView x) { return std::ranges::any_of(x, &Estimate::is_unknown); }
 
 /// The errors that a layer inherits are added in quadrature: taken at their worst, they would grow
@@ -34,7 +36,10 @@ Row evaluate(const Dense& dense, Operands operands) {
   for (const Estimate& input : x) {
     for (Sum& sum : sums) {
       const double term = input.value * *weight;
-      const double error = input.error * finite_magnitude(*weight++);
+      // The CPU takes a denormal factor for zero.
+      const bool flushed = is_denormal(input.value) || is_denormal(*weight);
+      const double error =
+          input.error * finite_magnitude(*weight++) + (flushed ? 2 * std::abs(term) : 0);
       sum.value += term;
       sum.magnitude += finite_magnitude(term);
       sum.squared_error += error * error;

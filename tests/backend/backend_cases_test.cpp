@@ -1,45 +1,21 @@
 // The same cases on every instruction set and on the GPU, against the fp64 reference. The GPU is
 // whichever the process finds: the simulator under ctest, a real card under `./dev gpu`.
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "backend/footprint.hpp"
-#include "backend/staging.hpp"
+
 #include "cpu/cpu_model.hpp"
 #include "cpu/dispatch.hpp"
-#include "cuda/cuda_backend.hpp"
+
 #include "support/text.hpp"
 #include "testing/checks.hpp"
+#include "testing/fenced.hpp"
+#include "testing/gpu.hpp"
 #include "testing/networks.hpp"
 
 namespace denserun::testing {
 namespace {
-
-/// A copy of some floats that ends at an unmapped page, so that reading too far crashes.
-class Fenced {
- public:
-  explicit Fenced(const Floats& values)
-      : size_(round_up(values.size() * sizeof(float), kPage) + kPage) {
-    base_ = static_cast<char*>(
-        ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    REQUIRE(::mprotect(base_ + size_ - kPage, kPage, PROT_NONE) == 0);
-    values_ = {reinterpret_cast<float*>(base_ + size_ - kPage) - values.size(), values.size()};
-    std::ranges::copy(values, values_.begin());
-  }
-  Fenced(const Fenced&) = delete;
-  Fenced& operator=(const Fenced&) = delete;
-  ~Fenced() { ::munmap(base_, size_); }
-
-  [[nodiscard]] std::span<float> values() const { return values_; }
-
- private:
-  static constexpr std::size_t kPage = 65536;
-  std::size_t size_;
-  char* base_;
-  std::span<float> values_;
-};
 
 void run_on_cpu(const Kernels& kernels, Rows& rows) {
   const Fenced first(rows.inputs[0]);
@@ -48,43 +24,6 @@ void run_on_cpu(const Kernels& kernels, Rows& rows) {
   const std::vector<OutputView> outputs = rows.output_views();
   CpuModel(rows.graph, kernels).run(Batch(rows.graph, inputs, outputs), {0, rows.count});
 }
-
-class Gpu final : public Witness {
- public:
-  Gpu() : backend_(cuda_backend_factory({0, std::size_t{1} << 30, true, {}})(*this)) {
-    require_no(backend_->start());
-  }
-
-  void run(Rows& rows, bool avoid_gemv) {
-    const Graph& graph = rows.graph;
-    const Fenced memory(Floats(rows.count * Staging::bytes_per_row(graph) / sizeof(float), kNaN));
-    const Staging staging(memory.values(), graph, rows.count);
-    for (std::size_t i = 0; i < rows.inputs.size(); ++i)
-      std::ranges::copy(rows.inputs[i], staging.input(i).begin());
-    require_no(backend_->load(1, graph));
-    require_no(backend_->run({1, rows.count, avoid_gemv}, memory.values()));
-    backend_->unload(1);
-
-    const std::vector<InputView> inputs = rows.input_views();
-    const std::vector<OutputView> outputs = rows.output_views();
-    const Batch batch(graph, inputs, outputs);
-    for (std::size_t i = 0; i < outputs.size(); ++i)
-      batch.store(i, {0, rows.count}, staging.output(i).data());
-  }
-
-  [[nodiscard]] std::string name() const { return std::string(facts_.name.view()); }
-
- private:
-  void entering(Call /*call*/) override {}
-  void learned(const DeviceFacts& facts) override { facts_ = facts; }
-
-  static void require_no(const std::optional<Fault>& fault) {
-    if (fault) FAIL(cat(name_of(fault->call), " gave ", fault->status, ' ', fault->detail.view()));
-  }
-
-  DeviceFacts facts_;
-  std::unique_ptr<Backend> backend_;
-};
 
 struct Processors {
   void check(const Rows& blank, double limit = 1e-4) {
@@ -101,7 +40,7 @@ struct Processors {
     check_one(gpu.name() + " without GEMV", [&](Rows& rows) { gpu.run(rows, true); });
   }
 
-  Gpu gpu;
+  BareGpu gpu;
 };
 
 Graph applied_to(const std::vector<std::size_t>& widths, const Operation& operation,
@@ -135,8 +74,55 @@ TEST_CASE_FIXTURE(Processors, "dense layers of every width around a vector and a
 
 TEST_CASE_FIXTURE(Processors, "batches of every height around a tile and a block") {
   const Graph graph = network({19, 70, 1, 5});
-  for (const std::size_t rows : {1, 2, 3, 4, 5, 6, 7, 11, 12, 95, 96, 97, 193, 257})
+  for (const std::size_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 47, 48, 49, 97, 143, 145, 289})
     check(Rows(graph, rows));
+}
+
+TEST_CASE_FIXTURE(Processors, "layers of several slabs, for one row, a few and many") {
+  for (const std::size_t outputs : {1, 10, 149}) {
+    for (const std::size_t inputs : {256, 257, 771}) {
+      const Graph graph =
+          network({inputs, outputs}, {}, {inputs == 257 ? Kind::kRelu : Kind::kTanh});
+      for (const std::size_t rows : {1, 3, 7}) check(Rows(graph, rows));
+    }
+  }
+  // On the GPU this goes in two halves.
+  check(Rows(network({300, 130, 3}), 290));
+}
+
+TEST_CASE_FIXTURE(Processors, "one output, from every number of inputs around a vector") {
+  for (const std::size_t inputs : {1, 3, 4, 5, 8, 9, 15, 16, 17, 35})
+    check(Rows(network({inputs, 1}), 7));
+}
+
+TEST_CASE_FIXTURE(Processors, "a single row skips its zeros, unless a weight makes NaN of them") {
+  check(Rows(network({5, 300, 200, 137}), 1));
+  for (const float weight : {1.0F, kInfinity}) {
+    Dense layer = random_dense(3, 130);
+    layer.weights[5] = weight;
+    const Graph graph = applied_to({3}, layer);
+    for (const Floats& row : {Floats{0, 0, 0}, Floats{0, 2, 0}, Floats{0, kNaN, 0}}) {
+      // BLAS may skip zeros whatever the weights, so the GPU is left out.
+      for (const InstructionSet& set : supported_instruction_sets()) {
+        Rows rows = holding(graph, row);
+        run_on_cpu(*set.kernels, rows);
+        CHECK(rows.mistake() == "");
+      }
+    }
+  }
+}
+
+TEST_CASE("tanh and sigmoid never leave their ranges") {
+  Floats sweep;
+  for (int i = -20000; i <= 20000; ++i) sweep.push_back(static_cast<float>(i) / 1000);
+  for (const InstructionSet& set : supported_instruction_sets()) {
+    for (const Kind kind : {Kind::kTanh, Kind::kSigmoid}) {
+      Floats y(sweep.size());
+      set.kernels->activate({kind}, sweep.data(), sweep.size(), y.data());
+      CHECK(std::ranges::max(y) <= 1);
+      CHECK(std::ranges::min(y) >= (kind == Kind::kTanh ? -1 : 0));
+    }
+  }
 }
 
 TEST_CASE_FIXTURE(Processors, "the shapes of the founding reports") {

@@ -70,6 +70,9 @@ TEST_CASE("prototypes") {
   CHECK_PROTOTYPE(Cudart::free, cudaFree);
   CHECK_PROTOTYPE(Cudart::allocate, cudaMalloc);
   CHECK_PROTOTYPE(Cudart::copy, cudaMemcpyAsync);
+  CHECK_PROTOTYPE(Cudart::allocate_pinned, cudaHostAlloc);
+  CHECK_PROTOTYPE(Cudart::free_pinned, cudaFreeHost);
+  CHECK_PROTOTYPE(Cudart::hold_stream, cudaStreamWaitEvent);
   CHECK_PROTOTYPE(Cudart::create_stream, cudaStreamCreateWithFlags);
   CHECK_PROTOTYPE(Cudart::wait_for_stream, cudaStreamSynchronize);
   CHECK_PROTOTYPE(Cudart::destroy_stream, cudaStreamDestroy);

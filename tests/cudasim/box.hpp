@@ -30,6 +30,7 @@ enum class GemvBug { kNone, kFailsWhenTall, kWrongWhenTall, kAlwaysFails };
 struct Hardware {
   Name gpu = "Simulated A10";
   int capability = 86;
+  bool integrated = false;
   int driver_version = 12040;  ///< Zero for no driver.
   int cudart_version = 12040;  ///< Zero for no cudart and cuBLAS.
   std::array<int, 3> cublas_version{12, 4, 5};
@@ -74,8 +75,13 @@ struct Faults {
 
 struct Counters {
   std::atomic<std::uint64_t> calls = 0;
-  std::atomic<std::uint64_t> starts = 0;  ///< Calls of cuInit.
-  std::atomic<std::uint64_t> allocations = 0;
+  std::atomic<std::uint64_t> starts = 0;       ///< Calls of cuInit.
+  std::atomic<std::uint64_t> allocations = 0;  ///< On the GPU, or of pinned memory.
+  std::atomic<std::uint64_t> uploaded_bytes = 0;
+  std::atomic<std::uint64_t> pageable_copies = 0;
+  std::atomic<std::uint64_t> launches = 0;
+  std::atomic<std::uint64_t> waits = 0;  ///< By the host, for a stream or an event.
+  std::atomic<std::uint64_t> joins = 0;  ///< Of one stream for another.
   std::atomic<std::uint64_t> gemv_calls = 0;
   std::atomic<std::uint64_t> gemm_calls = 0;
   std::atomic<std::uint64_t> most_rows = 0;  ///< Of any one product.

@@ -123,6 +123,7 @@ void Gpu::report_leaks() {
     if (count > 0) complain("leaked " + std::to_string(count) + ' ' + kind);
   };
   report(memory.allocations(), "allocation(s)");
+  report(pinned.size(), "pinned allocation(s)");
   report(streams.all().size(), "stream(s)");
   report(events.all().size(), "event(s)");
   report(modules.all().size(), "module(s)");

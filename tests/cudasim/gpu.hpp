@@ -75,6 +75,7 @@ struct Gpu {
   std::uint64_t product_rows = 0;
 
   Memory memory;
+  std::map<const void*, std::vector<float>, std::greater<>> pinned;  ///< By their addresses.
   Handles<Stream> streams{"stream"};
   Handles<Event> events{"event"};
   Handles<Module> modules{"module"};

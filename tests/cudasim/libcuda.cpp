@@ -79,7 +79,7 @@ int cuDeviceGetName(char* name, int length, int device) {
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   return query_device("cuDeviceGetAttribute", device, [&] {
-    *value = 0;
+    *value = attribute == kIntegrated && box().hardware.integrated ? 1 : 0;
     if (attribute == kWatchdog || attribute == kIntegrated || attribute == kComputeMode) return;
     require(attribute == kCapabilityMajor || attribute == kCapabilityMinor, "unknown attribute");
     const int capability = box().hardware.capability;
@@ -132,6 +132,7 @@ int cuEventSynchronize(void* event) {
               [&] {
                 const Event& marker = gpu().events.at(event);
                 require(marker.blocking, "waiting for this event would spin");
+                ++box().counters.waits;
                 return gpu().finish(marker.stream, marker.position);
               });
 }
@@ -196,6 +197,7 @@ int cuLaunchKernel(void* function, unsigned grid_x, unsigned grid_y, unsigned gr
                 const std::string parameter(static_cast<const char*>(parameters[0]),
                                             kernel->parameter_bytes);
                 const std::uint64_t threads = std::uint64_t{grid_x} * block_x;
+                ++box().counters.launches;
                 gpu().enqueue(stream, [=] { run_grid(*kernel, parameter.data(), threads); });
                 return 0;
               });

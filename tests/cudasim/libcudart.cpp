@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "exports.hpp"
 #include "gpu.hpp"
@@ -24,6 +25,13 @@ int release(const char* name, const std::function<void()>& body) {
 }
 
 std::uint64_t free_bytes() { return box().hardware.free_bytes - gpu().memory.bytes_in_use(); }
+
+bool is_pinned(const void* address, std::size_t size) {
+  const auto block = gpu().pinned.lower_bound(address);
+  if (block == gpu().pinned.end()) return false;
+  return static_cast<const void*>(static_cast<const char*>(address) + size) <=
+         block->second.data() + block->second.size();
+}
 
 }  // namespace
 
@@ -59,8 +67,23 @@ int cudaFree(void* pointer) {
   });
 }
 
-// Host memory is treated as if it were pinned: it is read or written only when the copy's turn
-// comes.
+int cudaHostAlloc(void** pointer, std::size_t size, unsigned flags) {
+  return use("cudaHostAlloc", [&] {
+    require(flags == 0 && size > 0, "only plain pinned memory is simulated");
+    ++box().counters.allocations;
+    std::vector<float> block(size / sizeof(float), std::numeric_limits<float>::quiet_NaN());
+    *pointer = block.data();
+    gpu().pinned.emplace(*pointer, std::move(block));
+    return 0;
+  });
+}
+
+int cudaFreeHost(void* pointer) {
+  return release("cudaFreeHost",
+                 [&] { require(gpu().pinned.erase(pointer) == 1, "it is not pinned memory"); });
+}
+
+// Host memory, pinned or not, is read or written only when the copy's turn comes.
 int cudaMemcpyAsync(void* to, const void* from, std::size_t size, int kind, void* stream) {
   return use("cudaMemcpyAsync", [&] {
     require(kind == kHostToDevice || kind == kDeviceToHost, "unknown direction");
@@ -71,8 +94,13 @@ int cudaMemcpyAsync(void* to, const void* from, std::size_t size, int kind, void
     };
     on_gpu();
     require(!gpu().memory.holds(upload ? from : to), "the host side is a GPU address");
-    gpu().enqueue(stream,
-                  [=] { std::memcpy(upload ? on_gpu() : to, upload ? from : on_gpu(), size); });
+    const auto pinned = [=] { return is_pinned(upload ? from : to, size); };
+    if (upload) box().counters.uploaded_bytes += size;
+    if (!pinned()) ++box().counters.pageable_copies;
+    gpu().enqueue(stream, [=, was_pinned = pinned()] {
+      require(pinned() == was_pinned, "pinned memory was freed before its copy");
+      std::memcpy(upload ? on_gpu() : to, upload ? from : on_gpu(), size);
+    });
     return 0;
   });
 }
@@ -88,7 +116,21 @@ int cudaStreamCreateWithFlags(void** stream, unsigned flags) {
 int cudaStreamSynchronize(void* stream) {
   return call(
       {"cudaStreamSynchronize", Library::kCuda, Needs::kContext, {kInvalidHandle, kUnknown}, true},
-      [&] { return gpu().finish(stream); });
+      [&] {
+        ++box().counters.waits;
+        return gpu().finish(stream);
+      });
+}
+
+int cudaStreamWaitEvent(void* stream, void* event, unsigned flags) {
+  return use("cudaStreamWaitEvent", [&] {
+    const Event marker = gpu().events.at(event);
+    require(flags == 0 && marker.stream != stream,
+            "only a plain wait for another stream is simulated");
+    ++box().counters.joins;
+    gpu().enqueue(stream, [marker] { gpu().finish(marker.stream, marker.position); });
+    return 0;
+  });
 }
 
 int cudaStreamDestroy(void* stream) {

@@ -9,6 +9,7 @@
 #include "support/text.hpp"
 #include "testing/checks.hpp"
 #include "testing/networks.hpp"
+#include "testing/no_witness.hpp"
 #include "testing/process.hpp"
 
 namespace denserun::testing {
@@ -16,16 +17,11 @@ namespace {
 
 using cuda::Device;
 
-struct Unconcerned final : Witness {
-  void entering(Call /*call*/) override {}
-  void learned(const DeviceFacts& /*facts*/) override {}
-};
-
 /// Returns what `use` returns, or the call that failed, and then the simulator's counts.
 std::string with_device(const std::function<std::string(Device&)>& use) {
   cudasim::reset(cudasim::box());
   const std::string result = in_child([&] {
-    Unconcerned witness;
+    NoWitness witness;
     Device device({0, 0, true, {}}, witness);
     try {
       return use(device);

@@ -54,8 +54,9 @@ class Storm {
       models_.push_back(rig_.open(graph));
       // CPU scratch grows with the most calls that have ever overlapped, so reach that at once.
       std::list<CpuModel::Block> overlapping;
+      const CpuModel& cpu = models_.back()->cpu;
       while (overlapping.size() < 10)
-        overlapping.emplace_back(models_.back()->cpu, std::span<const InputView>());
+        overlapping.emplace_back(cpu, std::span<const InputView>(), cpu.block_rows());
     }
   }
 

@@ -13,9 +13,17 @@ namespace {
 
 constexpr std::size_t kRows = 12;
 
+/// Under a sanitizer a start takes ten times as long, so each call fails with only one of its
+/// statuses. The calls take turns at them.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kEveryStatus = false;
+#else
+constexpr bool kEveryStatus = true;
+#endif
+
 /// Failures that change nothing: a figure that is only evidence, and letting go of things.
 bool may_go_unreported(std::string_view call) {
-  return call == "cudaMemGetInfo" || call == "cudaFree" || contains(call, "Destroy") ||
+  return call == "cudaMemGetInfo" || contains(call, "Free") || contains(call, "Destroy") ||
          contains(call, "Unload") || contains(call, "Release");
 }
 
@@ -77,7 +85,7 @@ void sweep(bool threaded, bool for_good) {
     for (std::uint64_t choice = 0, choices = 1; choice < choices; ++choice, ++runs) {
       cudasim::Box& box = fresh_box();
       box.faults.fail_call = call;
-      box.faults.status_choice = choice;
+      box.faults.status_choice = kEveryStatus ? choice : call;
       box.faults.fail_later_calls = for_good;
       const auto run = [&] { return start_run_and_stop(graph, threaded); };
       const std::string problem = threaded ? in_child(run) : run();
@@ -88,7 +96,7 @@ void sweep(bool threaded, bool for_good) {
         CHECK(call > 60);
         return;
       }
-      choices = box.counters.status_choices;
+      if (kEveryStatus) choices = box.counters.status_choices;
     }
   }
 }

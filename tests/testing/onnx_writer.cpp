@@ -1,5 +1,6 @@
 #include "testing/onnx_writer.hpp"
 
+#include <array>
 #include <protozero/pbf_writer.hpp>
 
 #include "support/overloaded.hpp"
@@ -103,7 +104,10 @@ OnnxWriter& OnnxWriter::node(const std::string& op_type, const Names& inputs,
   for (std::string_view rest = output; !rest.empty();)
     node += nested(2, std::string(take_until(rest, ',')));
   for (const auto& [name, value] : attributes) {
-    node += nested(5, nested(1, name) + std::visit(encode, value));
+    // AttributeProto's type for each of the variant's alternatives.
+    constexpr std::array kTypes{2, 1, 3, 7, 6, 8};
+    node += nested(
+        5, nested(1, name) + number(20, kTypes.at(value.index())) + std::visit(encode, value));
   }
   return add(1, node);
 }

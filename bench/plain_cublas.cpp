@@ -1,0 +1,70 @@
+#include "plain_cublas.hpp"
+
+#include "cuda/device.hpp"
+#include "testing/no_witness.hpp"
+
+namespace denserun::bench {
+namespace {
+
+/// cuda::Device only saves it from opening the libraries itself.
+class PlainCublas {
+ public:
+  PlainCublas(const Workload& workload, Floats& output) : workload_(workload), output_(output) {
+    values_.push_back(device_.allocate(workload.input.size()));
+    for (const Layer& layer : workload.layers) {
+      weights_.push_back(copy_in(transpose(layer.weights, layer.inputs)));
+      biases_.push_back(copy_in(layer.bias));
+      values_.push_back(device_.allocate(workload.rows * layer.outputs));
+    }
+  }
+
+  void run() const {
+    const std::size_t rows = workload_.rows;
+    device_.upload(workload_.input, values_[0].data());
+    for (std::size_t i = 0; i < weights_.size(); ++i) {
+      const Layer& layer = workload_.layers[i];
+      float* y = values_[i + 1].data();
+      device_.multiply(
+          {values_[i].data(), weights_[i].data(), y, rows, layer.inputs, layer.outputs});
+      device_.launch(rows * layer.outputs, cuda::ActivateArguments{y,
+                                                                   layer.outputs,
+                                                                   nullptr,
+                                                                   biases_[i].data(),
+                                                                   y,
+                                                                   rows,
+                                                                   layer.outputs,
+                                                                   {layer.activation, 1}});
+    }
+    float* result = values_.back().data();
+    if (workload_.ends_in_softmax) {
+      device_.launch(rows, cuda::SoftmaxArguments{result, result, rows,
+                                                  workload_.layers.back().outputs, false});
+    }
+    device_.download(result, output_);
+    device_.wait();
+  }
+
+ private:
+  cuda::DeviceArray copy_in(const Floats& values) {
+    cuda::DeviceArray array = device_.allocate(values.size());
+    device_.upload(values, array.data());
+    device_.wait();
+    return array;
+  }
+
+  const Workload& workload_;
+  Floats& output_;
+  testing::NoWitness witness_;
+  cuda::Device device_{{}, witness_};
+  std::vector<cuda::DeviceArray> weights_;
+  std::vector<cuda::DeviceArray> biases_;
+  std::vector<cuda::DeviceArray> values_;
+};
+
+}  // namespace
+
+Contender plain_cublas(const Workload& workload, Floats& output) {
+  return [loop = std::make_shared<PlainCublas>(workload, output)] { loop->run(); };
+}
+
+}  // namespace denserun::bench

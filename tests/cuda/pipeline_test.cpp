@@ -1,0 +1,103 @@
+// What a job costs in calls, copies and waits, counted on the simulator.
+
+#include "testing/checks.hpp"
+#include "testing/gpu.hpp"
+#include "testing/rig.hpp"
+
+namespace denserun::testing {
+namespace {
+
+/// Enough to copy and to compute that a job of kManyRows goes in two halves.
+Graph broad_network() { return network({250, 40, 9, 6}); }
+constexpr std::size_t kManyRows = 259;
+
+struct Cost {
+  std::uint64_t allocations, uploaded_bytes, pageable_copies, products, launches, waits, joins;
+
+  static Cost so_far() {
+    const cudasim::Counters& all = cudasim::box().counters;
+    return {all.allocations,
+            all.uploaded_bytes,
+            all.pageable_copies,
+            all.gemm_calls + all.gemv_calls,
+            all.launches,
+            all.waits,
+            all.joins};
+  }
+
+  /// Of a job, once one like it has run.
+  static Cost of_warm_job(Rows& rows) {
+    BareGpu gpu;
+    gpu.load(rows.graph);
+    REQUIRE_FALSE(gpu.try_run(rows));
+    const Cost before = so_far();
+    REQUIRE_FALSE(gpu.try_run(rows));
+    const Cost after = so_far();
+    CHECK(rows.mistake() == "");
+    return {after.allocations - before.allocations,
+            after.uploaded_bytes - before.uploaded_bytes,
+            after.pageable_copies - before.pageable_copies,
+            after.products - before.products,
+            after.launches - before.launches,
+            after.waits - before.waits,
+            after.joins - before.joins};
+  }
+};
+
+TEST_CASE("a model's constants take one allocation") {
+  const cudasim::Box& box = fresh_box();
+  BareGpu().load(every_operation());
+  CHECK(box.counters.allocations == 1);
+}
+
+TEST_CASE(
+    "a warm job copies only its rows, has one product and one kernel per layer, and waits once") {
+  const Graph graph = broad_network();
+  for (const std::size_t count : {std::size_t{1}, std::size_t{50}, kManyRows}) {
+    CAPTURE(count);
+    const cudasim::Box& box = fresh_box();
+    Rows rows(graph, count);
+    const Cost cost = Cost::of_warm_job(rows);
+    const std::size_t halves = count == kManyRows ? 2 : 1;
+    CHECK(cost.allocations == 0);
+    CHECK(cost.uploaded_bytes == rows.inputs[0].size() * sizeof(float));
+    CHECK(cost.pageable_copies == 0);
+    CHECK(cost.products == 3 * halves);
+    CHECK(cost.launches == 3 * halves);
+    CHECK(cost.joins == halves - 1);
+    CHECK(cost.waits == 1);
+    CHECK(box.counters.violations + box.counters.leaks == 0);
+  }
+}
+
+TEST_CASE("a GPU that shares the host's memory is given none that is pinned") {
+  fresh_box().hardware.integrated = true;
+  const Graph graph = broad_network();
+  Rows rows(graph, kManyRows);
+  const Cost cost = Cost::of_warm_job(rows);
+  CHECK(cost.pageable_copies == 2);
+  CHECK(cost.joins == 0);
+}
+
+TEST_CASE("after a failure anywhere in a job of two halves, the next job is right") {
+  const Graph graph = broad_network();
+  std::uint64_t call = 1;
+  for (bool failed = true; failed; ++call) {
+    cudasim::Box& box = fresh_box();
+    BareGpu gpu;
+    gpu.load(graph);
+    box.faults.fail_call = box.counters.calls + call;
+    Rows first(graph, kManyRows);
+    failed = gpu.try_run(first).has_value();
+    box.faults.fail_call = 0;
+    gpu.load(graph);
+    Rows next(graph, 5, 2);
+    CHECK_FALSE(gpu.try_run(next));
+    CHECK_MESSAGE(next.mistake() == "", "call ", call);
+    CHECK(box.counters.violations == 0);
+  }
+  CHECK(call > 20);
+}
+
+}  // namespace
+}  // namespace denserun::testing
