@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-
 #include <map>
 #include <optional>
 #include <set>
@@ -74,13 +73,16 @@ std::optional<Activation> activation_of(ValueId source, const std::set<ValueId>&
 std::optional<Node> as_activation(ValueId last, const Nodes& nodes) {
   std::set<ValueId> steps;
   std::set<ValueId> sources{last};
+  // Each formula multiplies x by a curve, and probing is slow.
   bool has_curve = false;
+  bool has_product = false;
   while (steps.size() < kLongestFormula && is_smooth(nodes[*sources.rbegin()])) {
     const ValueId step = sources.extract(*sources.rbegin()).value();
     steps.insert(step);
     sources.insert(nodes[step].operands.begin(), nodes[step].operands.end());
     has_curve = has_curve || std::holds_alternative<Activate>(nodes[step].operation);
-    if (sources.size() > 1 || !has_curve) continue;
+    has_product = has_product || std::holds_alternative<Arithmetic>(nodes[step].operation);
+    if (sources.size() > 1 || !has_curve || !has_product) continue;
     if (const auto activation = activation_of(*sources.begin(), steps, nodes)) {
       return Node{Activate{*activation}, {*sources.begin()}, nodes[last].width};
     }

@@ -33,18 +33,22 @@ bool changes_nothing(const Node& node) {
          only_value(affine->shift) == 0.0F;
 }
 
+/// Each fold goes through all of a layer's weights, and rounds them once more.
+constexpr std::size_t kMostFoldsPerNode = 16;
+
 /// Bypasses each node that does nothing, or whose work the node before it can take over.
 void fold_into_producers(Draft& draft) {
   std::vector<std::size_t> readers = count_readers(draft);
   std::vector<ValueId> maker(draft.nodes.size());
+  std::vector<std::size_t> folds(draft.nodes.size());
   for (ValueId value = 0; value < draft.nodes.size(); ++value) {
     Node& node = draft.nodes[value];
     maker[value] = value;
     for (ValueId& operand : node.operands) operand = maker[operand];
     if (readers[value] == 0 || node.operands.size() != 1) continue;
     const ValueId source = node.operands[0];
-    if (changes_nothing(node) ||
-        (readers[source] == 1 && fold_backwards(draft.nodes[source], node))) {
+    if (changes_nothing(node) || (readers[source] == 1 && folds[source]++ < kMostFoldsPerNode &&
+                                  fold_backwards(draft.nodes[source], node))) {
       maker[value] = source;
       readers[source] += readers[value] - 1;
     }

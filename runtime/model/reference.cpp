@@ -69,12 +69,23 @@ Row evaluate(const Affine& affine, Operands operands) {
   return y;
 }
 
+/// Every processor rounds the sum of two known floats alike, unless it flushes a denormal.
+Estimate combine_stored(Operator kind, const Estimate& a, const Estimate& b) {
+  const auto is_exact = [](const Estimate& x) {
+    return x.error == 0 && (x.value == 0 || std::isnormal(static_cast<float>(x.value)));
+  };
+  const Estimate y = combine(kind, a, b);
+  const Estimate stored{static_cast<float>(y.value)};
+  const bool is_sum = kind == Operator::kAdd || kind == Operator::kSubtract;
+  return is_sum && is_exact(a) && is_exact(b) && is_exact(stored) ? stored : y;
+}
+
 Row evaluate(const Arithmetic& arithmetic, Operands operands) {
   const RowView a = operands[0];
   const RowView b = operands[1];
   Row y(std::max(a.size(), b.size()));
   for (std::size_t i = 0; i < y.size(); ++i) {
-    y[i] = combine(arithmetic.kind, a[i % a.size()], b[i % b.size()]);
+    y[i] = combine_stored(arithmetic.kind, a[i % a.size()], b[i % b.size()]);
   }
   return y;
 }
@@ -227,6 +238,14 @@ Row evaluate(const Node& node, const std::vector<Row>& values) {
   return y;
 }
 
+/// An input meant for integers may be given any float, and what int64 cannot hold has no answer.
+void excuse_non_integers(Row& row) {
+  for (Estimate& each : row) {
+    const bool fits = std::abs(each.value) < 0x1p61 && each.value == std::trunc(each.value);
+    if (!fits) each.error = kUnknown;
+  }
+}
+
 }  // namespace
 
 ReferenceRow::ReferenceRow(const Graph& graph, std::span<const InputView> inputs, std::size_t row)
@@ -241,6 +260,9 @@ ReferenceRow::ReferenceRow(const Graph& graph, std::span<const InputView> inputs
   for (std::size_t value = 0; value < values_.size(); ++value) {
     const Node& node = graph.nodes()[value];
     if (!node.is_input()) values_[value] = evaluate(node, values_);
+  }
+  for (const Port& output : graph.outputs()) {
+    if (output.spec.type == ElementType::kInt64) excuse_non_integers(values_[output.value]);
   }
 }
 
