@@ -53,6 +53,25 @@ Tensors imputer(const NodeContext& node) {
   return {choose(node.graph, node.apply(Operator::kEqual, x, real(missing)), substitutes, x)};
 }
 
+Tensors binarizer(const NodeContext& node) {
+  const Tensor threshold = real(node.float_attribute("threshold", 0));
+  Tensor y = node.apply(Operator::kGreater, node.input(), threshold);
+  return {node.input().type == Tensor::Type::kReal ? to_reals(node.graph, y) : y};
+}
+
+/// Where `zeros` is off, an unknown category is an error, which a row can only show as NaN.
+Tensors one_hot_encoder(const NodeContext& node) {
+  const AttributeProto* categories = node.attribute("cats_int64s");
+  if (categories == nullptr) unsupported("its categories must be integers");
+  const Tensor x = truncate(node.graph, node.input());
+  const Tensor hits =
+      to_reals(node.graph,
+               compare_with_each(node.graph, x, x.rank(), make_integer_list(categories->integers)));
+  if (node.flag("zeros", true)) return {hits};
+  return {
+      node.apply(Operator::kDivide, hits, reduce_along(node.graph, hits, {x.rank()}, Reduce{}))};
+}
+
 Tensors normalizer(const NodeContext& node) {
   const Tensor x = features_of(node);
   const Axes last{x.rank() - 1};
@@ -127,10 +146,12 @@ Tensors zip_map(const NodeContext& node) { return {node.real_input()}; }
 std::span<const Translator> classical_operators() {
   static constexpr auto kTable = std::to_array<Translator>({
       {"ArrayFeatureExtractor", feature_extractor},
+      {"Binarizer", binarizer},
       {"Imputer", imputer},
       {"LinearClassifier", linear_classifier},
       {"LinearRegressor", linear_regressor},
       {"Normalizer", normalizer},
+      {"OneHotEncoder", one_hot_encoder},
       {"Scaler", scaler},
       {"ZipMap", zip_map},
   });

@@ -61,6 +61,18 @@ Tensors power(const NodeContext& node) {
   return binary<Operator::kPower>(node);
 }
 
+/// Exporters bring a negative axis into range with this.
+Tensors modulo(const NodeContext& node) {
+  const Tensor& a = node.constant(0);
+  const Tensor& b = node.constant(1);
+  if (a.type == Tensor::Type::kReal) unsupported("it can only take integers");
+  const auto rest_of = [&](const Tensor& x) {
+    const Tensor whole = node.apply(Operator::kMultiply, node.apply(Operator::kDivide, x, b), b);
+    return node.apply(Operator::kSubtract, x, whole);
+  };
+  return {node.flag("fmod") ? rest_of(a) : rest_of(node.apply(Operator::kAdd, rest_of(a), b))};
+}
+
 // Truth values.
 
 Tensors less(const NodeContext& node) {
@@ -81,6 +93,28 @@ Tensors logical_not(const NodeContext& node) { return {is_zero(node, node.input(
 
 Tensors is_nan(const NodeContext& node) {
   return {is_zero(node, node.apply(Operator::kEqual, node.input(), node.input()))};
+}
+
+Tensors is_infinite(const NodeContext& node) {
+  const auto detect = [&](std::string_view name, float infinity) {
+    const float wanted = node.flag(name, true) ? infinity : std::numeric_limits<float>::quiet_NaN();
+    return node.apply(Operator::kEqual, node.real_input(), real(wanted));
+  };
+  const Tensor positive = detect("detect_positive", kNoBound);
+  return {node.apply(Operator::kMax, positive, detect("detect_negative", -kNoBound))};
+}
+
+Tensors exclusive_or(const NodeContext& node) {
+  return {is_zero(node, binary<Operator::kEqual>(node)[0])};
+}
+
+/// Clipping keeps a NaN, and x's type.
+Tensors sign(const NodeContext& node) {
+  const Tensor& x = node.input();
+  const Tensor positive = node.apply(Operator::kGreater, x, zero_like(x));
+  const Tensor negative = node.apply(Operator::kGreater, zero_like(x), x);
+  const Tensor zero = node.apply({Function::kClip, 0, 0}, x);
+  return {node.apply(Operator::kAdd, zero, node.apply(Operator::kSubtract, positive, negative))};
 }
 
 Tensors where(const NodeContext& node) {
@@ -198,19 +232,11 @@ Tensors dropout(const NodeContext& node) {
   return {node.input(), expand(node.graph, integer({1}), node.input().shape)};
 }
 
-Tensor as_integers(const NodeContext& node) {
-  const Tensor& x = node.input();
-  if (x.type == Tensor::Type::kInteger) return x;
-  if (!x.is_constant()) unsupported("floats that depend on the input cannot become integers");
-  node.graph.spend(x.count() * (sizeof(Size) / sizeof(float)));
-  return make_constant(x.shape, to_integers(*x.reals()));
-}
-
 Tensors cast(const NodeContext& node) {
   const auto to = static_cast<DataType>(node.integer_attribute("to", 0));
   if (is_real(to)) return {to_reals(node.graph, node.input())};
   if (to == DataType::kBool) return {is_zero(node, is_zero(node, node.input()))};
-  if (to == DataType::kInt32 || to == DataType::kInt64) return {as_integers(node)};
+  if (to == DataType::kInt32 || to == DataType::kInt64) return {truncate(node.graph, node.input())};
   unsupported("a cast to ONNX's element type ", static_cast<int>(to), " is not supported");
 }
 
@@ -242,6 +268,7 @@ std::span<const Translator> elementwise_operators() {
       {"HardSigmoid", hard_sigmoid},
       {"HardSwish", hard_swish},
       {"Identity", identity},
+      {"IsInf", is_infinite},
       {"IsNaN", is_nan},
       {"LeakyRelu", leaky_relu},
       {"Less", less},
@@ -251,6 +278,7 @@ std::span<const Translator> elementwise_operators() {
       {"Mean", mean},
       {"Min", variadic<Operator::kMin>},
       {"Mish", function<Function::kMish>},
+      {"Mod", modulo},
       {"Mul", binary<Operator::kMultiply>},
       {"Neg", negate},
       {"Not", logical_not},
@@ -261,6 +289,7 @@ std::span<const Translator> elementwise_operators() {
       {"Relu", function<Function::kRelu>},
       {"Selu", selu},
       {"Sigmoid", function<Function::kSigmoid>},
+      {"Sign", sign},
       {"Softplus", function<Function::kSoftplus>},
       {"Softsign", softsign},
       {"Sqrt", function<Function::kSqrt>},
@@ -270,6 +299,7 @@ std::span<const Translator> elementwise_operators() {
       {"Tanh", function<Function::kTanh>},
       {"ThresholdedRelu", thresholded_relu},
       {"Where", where},
+      {"Xor", exclusive_or},
   });
   return kTable;
 }

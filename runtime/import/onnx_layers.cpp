@@ -87,6 +87,40 @@ Tensors layer_norm(const NodeContext& node) {
   return {y, mean, node.apply(Operator::kDivide, real(1), deviation)};
 }
 
+/// Input 1 is the scale and input 2 the bias, for each slice along axis 1.
+Tensor scale_channels(const NodeContext& node, const Tensor& x) {
+  const auto along_channels = [&](std::size_t index) {
+    return starting_at(node.graph, node.real_input(index), 1, x.rank());
+  };
+  const Tensor scaled = node.apply(Operator::kMultiply, x, along_channels(1));
+  return node.apply(Operator::kAdd, scaled, along_channels(2));
+}
+
+/// PyTorch writes GroupNorm with this before opset 21.
+Tensors instance_norm(const NodeContext& node) {
+  const Tensor& x = node.real_input();
+  if (x.rank() < 3) malformed("input 0 needs at least three axes");
+  const Axes axes = axes_from(2, x.rank());
+  return {scale_channels(node, transform_along(node.graph, x, axes, LayerNorm{epsilon_of(node)}))};
+}
+
+/// The scale and the bias are for each group before opset 21, and for each channel from then on.
+Tensors group_norm(const NodeContext& node) {
+  const Tensor& x = node.real_input();
+  if (x.rank() < 2) malformed("input 0 needs at least two axes");
+  require_within_row(x, 1);
+  const auto split_into = [&](const Tensor& whole, Size parts) {
+    const std::optional<Size> rest = divide_exactly(product(std::span(x.shape).subspan(1)), parts);
+    if (!rest || !divide_exactly(x.shape[1], parts))
+      malformed("its groups do not fit its channels");
+    return reshape(node.graph, whole, {x.shape[0], parts, *rest});
+  };
+  const Size groups{node.integer_attribute("num_groups", 0)};
+  Tensor y = transform_along(node.graph, split_into(x, groups), {2}, LayerNorm{epsilon_of(node)});
+  y = split_into(y, node.opset < 21 ? groups : x.shape[1]);
+  return {reshape(node.graph, scale_channels(node, y), x.shape)};
+}
+
 Tensors lp_norm(const NodeContext& node) {
   const std::int64_t p = node.integer_attribute("p", 2);
   if (p != 1 && p != 2) malformed("p must be 1 or 2");
@@ -128,6 +162,21 @@ Tensors arg_extreme(const NodeContext& node) {
   if (from_the_end)
     index = node.apply(Operator::kSubtract, integer(x.shape[axis] + Size{-1}), index);
   return {unless_kept(node, index, {axis})};
+}
+
+/// Each round doubles the number of terms in every sum.
+Tensors running_sum(const NodeContext& node) {
+  Tensor y = node.input();
+  const std::size_t axis = position_of(node.scalar(1).fixed_integers()[0], y.rank());
+  require_within_row(y, axis);
+  const std::int64_t size = y.shape[axis].factor;
+  const std::int64_t direction = node.flag("reverse") ? 1 : -1;
+  const auto shifted = [&](std::int64_t distance) {
+    return window(node.graph, y, axis, direction * distance, size, zero_like(y));
+  };
+  for (std::int64_t terms = 1; terms < size; terms *= 2)
+    y = node.apply(Operator::kAdd, y, shifted(terms));
+  return {node.flag("exclusive") ? shifted(1) : y};
 }
 
 using Reduction = Tensor (*)(TensorGraph& graph, const Tensor& x, const Axes& axes);
@@ -183,7 +232,10 @@ std::span<const Translator> layer_operators() {
       {"ArgMax", arg_extreme<false>},
       {"ArgMin", arg_extreme<true>},
       {"BatchNormalization", batch_norm},
+      {"CumSum", running_sum},
       {"Gemm", gemm},
+      {"GroupNormalization", group_norm},
+      {"InstanceNormalization", instance_norm},
       {"LayerNormalization", layer_norm<true>},
       {"LogSoftmax", softmax<true>},
       {"LpNormalization", lp_norm},

@@ -37,6 +37,8 @@ const Tensor& NodeContext::constant(std::size_t index) const {
   return input(index);
 }
 
+Tensor NodeContext::scalar(std::size_t index) const { return reshape(graph, constant(index), {}); }
+
 std::vector<Tensor> NodeContext::all_inputs() const {
   std::vector<Tensor> all{input(0)};
   for (std::size_t i = 1; i < inputs.size(); ++i) all.push_back(input(i));

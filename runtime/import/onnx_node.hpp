@@ -31,6 +31,8 @@ struct NodeContext {
   [[nodiscard]] const Tensor& input(std::size_t index = 0) const;
   [[nodiscard]] const Tensor& real_input(std::size_t index = 0) const;
   [[nodiscard]] const Tensor& constant(std::size_t index) const;
+  /// A constant that holds a single value, without its axes.
+  [[nodiscard]] Tensor scalar(std::size_t index) const;
   [[nodiscard]] std::vector<Tensor> all_inputs() const;
 
   [[nodiscard]] const AttributeProto* attribute(std::string_view name) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -44,6 +45,20 @@ Tensors constant_of_shape(const NodeContext& node) {
   const Tensor scalar =
       reshape(node.graph, value == nullptr ? real(0) : tensor_attribute(node, *value), {});
   return {expand(node.graph, scalar, shape_input(node, 0))};
+}
+
+Tensors range_of(const NodeContext& node) {
+  const Tensor start = node.scalar(0);
+  const Tensor delta = node.scalar(2);
+  const Tensor span = node.apply(Operator::kSubtract, node.scalar(1), start);
+  const double steps = std::ceil(double{span.reals()->front()} / delta.reals()->front());
+  if (!(steps <= static_cast<double>(kMaxWidth))) unsupported("the range is too long");
+  const auto count = static_cast<std::size_t>(std::max(steps, 0.0));
+  node.graph.spend(count * (sizeof(Size) / sizeof(float)));
+  std::vector<std::int64_t> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  const Tensor offsets = node.apply(Operator::kMultiply, make_integer_list(indices), delta);
+  return {node.apply(Operator::kAdd, start, offsets)};
 }
 
 /// Python's rule: a negative index counts from the end, and any is then clamped.
@@ -235,6 +250,56 @@ Tensors gather(const NodeContext& node) {
   return {gather_along(node.graph, node.input(0), node.axis(0), node.input(1))};
 }
 
+/// Each result is a sum over the axis, of which all terms but one are masked. Dividing by their
+/// number makes it NaN for an index that is out of range.
+Tensors gather_elements(const NodeContext& node) {
+  const Tensor& x = node.input();
+  const Tensor& indices = node.input(1);
+  const std::size_t axis = node.axis(0);
+  require_within_row(x, axis);
+  Shape others = indices.shape;
+  if (axis < others.size()) others[axis] = x.shape[axis];
+  if (others != x.shape) unsupported("its indices must have the data's size on every other axis");
+  const auto total = [&](const Tensor& terms) {
+    const Tensor sum = reduce_along(node.graph, terms, {axis + 1}, Reduce{});
+    return to_reals(node.graph, remove_axes(node.graph, sum, {axis + 1}));
+  };
+  const Tensor hits = one_hot(node.graph, indices, axis + 1, x.shape[axis].factor);
+  const Tensor picked =
+      total(node.apply(Operator::kMask, hits, insert_axes(node.graph, x, {axis})));
+  Tensor y = node.apply(Operator::kDivide, picked, total(hits));
+  if (x.type == Tensor::Type::kInteger && y.is_constant()) return {truncate(node.graph, y)};
+  y.type = x.type;
+  return {y};
+}
+
+Tensors encode_one_hot(const NodeContext& node) {
+  const Tensor indices = truncate(node.graph, node.input());
+  const std::int64_t depth = truncate(node.graph, node.scalar(1)).fixed_integers()[0];
+  const Tensor values = reshape(node.graph, node.constant(2), {{2}});
+  const std::size_t axis = position_of(node.integer_attribute("axis", -1), indices.rank() + 1);
+  const Tensor hits = one_hot(node.graph, indices, axis, depth);
+  return {gather_along(node.graph, values, 0, hits)};
+}
+
+/// The amounts and the value are attributes before opset 11, and inputs from then on.
+Tensors pad(const NodeContext& node) {
+  if (node.text_attribute("mode", "constant") != "constant" || node.has_input(3))
+    unsupported("it can only pad with a constant, and without a list of axes");
+  Tensor x = node.input();
+  const std::vector<Size> amounts = node.sizes("pads", 1);
+  if (amounts.size() != 2 * x.rank()) malformed("there must be two amounts for each axis");
+  const float value = node.float_attribute("value", 0);
+  const Tensor filler = node.has_input(2) ? node.scalar(2)
+                        : value == 0      ? zero_like(x)
+                                          : real(value);
+  for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+    const Size length = amounts[axis] + Size{x.shape[axis].factor} + amounts[x.rank() + axis];
+    x = window(node.graph, x, axis, (amounts[axis] * Size{-1}).fixed(), length.fixed(), filler);
+  }
+  return {x};
+}
+
 }  // namespace
 
 std::span<const Translator> shape_operators() {
@@ -245,6 +310,10 @@ std::span<const Translator> shape_operators() {
       {"Expand", expand_to},
       {"Flatten", flatten},
       {"Gather", gather},
+      {"GatherElements", gather_elements},
+      {"OneHot", encode_one_hot},
+      {"Pad", pad},
+      {"Range", range_of},
       {"Reshape", reshape_to},
       {"Shape", shape_of},
       {"Size", total_size},

@@ -8,6 +8,9 @@
 namespace denserun::onnx {
 namespace {
 
+/// A node may take long to fail, and the first failure of an operator is all that is reported.
+constexpr std::size_t kMostFailuresPerOperator = 8;
+
 const Translator* find_in(std::span<const Translator> table, std::string_view op_type) {
   const auto found = std::ranges::find(table, op_type, &Translator::op_type);
   return found == table.end() ? nullptr : &*found;
@@ -124,6 +127,7 @@ void Translation::add_node(const NodeProto& node) {
   const bool is_spoiled =
       std::ranges::any_of(node.inputs, [&](auto name) { return spoiled_.contains(name); });
   const Translator* translator = find_translator(node);
+  if (translator != nullptr && failures_[node.op_type] == kMostFailuresPerOperator) return spoil();
   if (is_spoiled || translator == nullptr) spoil();
   try {
     if (translator != nullptr) {
@@ -133,6 +137,7 @@ void Translation::add_node(const NodeProto& node) {
       unknown_operators_.insert(printable(cat(domain, node.op_type)));
     }
   } catch (const MixesRows& error) {
+    ++failures_[node.op_type];
     obstacles_.emplace(node.op_type, blame(node, error));
     spoil();
     // Its input has the rows where its output would, which is enough to judge the nodes after it.
@@ -140,6 +145,7 @@ void Translation::add_node(const NodeProto& node) {
   } catch (const Error& error) {
     if (spoiled_.empty() && error.code() != ErrorCode::kUnsupportedModel)
       throw Error(error.code(), blame(node, error));
+    ++failures_[node.op_type];
     if (!is_spoiled) obstacles_.emplace(node.op_type, blame(node, error));
     spoil();
   }
@@ -163,7 +169,7 @@ void Translation::translate(const NodeProto& node, const Translator& translator)
 void Translation::add_output(std::string_view name) try {
   const auto* tensor = std::get_if<Tensor>(&find(name));
   if (tensor == nullptr) unsupported("it holds text");
-  graph_.add_output(std::string(name), *tensor);
+  graph_.add_output(std::string(name), for_any_batch(graph_, *tensor));
   ++progress_;
 } catch (const Error& error) {
   throw Error(error.code(), cat("output ", quote(name), ": ", error.what()));

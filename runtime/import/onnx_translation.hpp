@@ -62,6 +62,7 @@ class Translation {
 
   std::set<std::string> unknown_operators_;
   std::map<std::string_view, std::string> obstacles_;  // The first for each known operator.
+  std::map<std::string_view, std::size_t> failures_;   // How many for each known operator.
   std::unordered_set<std::string_view> spoiled_;       // The names that depend on either kind.
 };
 

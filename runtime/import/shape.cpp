@@ -14,6 +14,22 @@ Size normal_form(std::int64_t factor, std::uint32_t row_axes) {
   return {factor, factor == 0 ? 0 : row_axes};
 }
 
+[[noreturn]] void would_mix_rows(const Shape& shape) {
+  unsupported("the shape ", describe(shape), " would mix the rows of a batch");
+}
+
+/// Each row axis in turn, and the product of the other sizes before it.
+std::vector<Size> places_of_rows(const Shape& shape) {
+  std::vector<Size> places;
+  Size before{1};
+  for (const Size size : shape) {
+    for (std::uint32_t left = size.row_axes; left != 0; left &= left - 1)
+      places.push_back({before.factor, left & (0 - left)});
+    before = before * Size{size.factor};
+  }
+  return places;
+}
+
 }  // namespace
 
 std::int64_t Size::fixed() const {
@@ -62,18 +78,19 @@ std::size_t count_values(std::span<const Size> sizes) {
   return empty ? 0 : count;
 }
 
-void require_rows_in_order(const Shape& shape) {
+void require_rows_once(const Shape& shape) {
   std::uint32_t seen = 0;
-  bool within_row = false;
   for (const Size size : shape) {
-    const std::uint32_t first_axis = size.row_axes & (0 - size.row_axes);
-    if (size.counts_rows() && (within_row || first_axis <= seen)) {
-      unsupported("the shape ", describe(shape), " would mix the rows of a batch");
-    }
+    if ((seen & size.row_axes) != 0) would_mix_rows(shape);
     seen |= size.row_axes;
-    within_row = within_row || size.factor != 1;
   }
 }
+
+void require_rows_kept(const Shape& from, const Shape& to) {
+  if (places_of_rows(from) != places_of_rows(to)) would_mix_rows(to);
+}
+
+void require_rows_in_order(const Shape& shape) { require_rows_kept({product(shape)}, shape); }
 
 std::size_t position_of(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);

@@ -39,6 +39,13 @@ Size product(std::span<const Size> sizes);
 /// How many values there are for each row, or in all where no size counts rows.
 std::size_t count_values(std::span<const Size> sizes);
 
+/// Throws Error if two sizes count the same rows. Short of that, the rows may be on any axis, as in
+/// a stack of (3, rows, 8), of which the graph holds 3 x 8 values for each row.
+void require_rows_once(const Shape& shape);
+
+/// Throws Error unless the values of `from`, read as `to`, each stay in their own row.
+void require_rows_kept(const Shape& from, const Shape& to);
+
 /// Throws Error unless the values of each row lie together, and the rows in the inputs' order.
 void require_rows_in_order(const Shape& shape);
 

@@ -13,7 +13,7 @@ Tensor constant_of(Shape shape, Tensor::Type type, std::vector<Value> values) {
   if (values.size() != count_values(shape)) {
     malformed("its data does not fit its shape of ", count_of(count_values(shape), "value"));
   }
-  require_rows_in_order(shape);
+  require_rows_once(shape);
   return {std::move(shape), type, std::make_shared<const std::vector<Value>>(std::move(values))};
 }
 

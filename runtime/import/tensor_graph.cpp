@@ -86,6 +86,7 @@ std::vector<std::size_t> TensorGraph::row_shape_of(const Shape& shape) const {
 
 void TensorGraph::add_output(std::string name, const Tensor& tensor) {
   if (tensor.count() == 0) unsupported("it is empty");
+  require_rows_in_order(tensor.shape);
   const bool is_one_row = all_row_axes() == 0 && tensor.rank() > 1 && tensor.shape[0] == Size{1};
   TensorSpec spec{std::move(name)};
   if (tensor.type == Tensor::Type::kInteger) spec.type = ElementType::kInt64;
@@ -126,7 +127,7 @@ Tensor TensorGraph::pick(const Tensor& x, Positions positions, Shape shape) {
         return emit(Select{std::move(positions)}, {&x, 1}, 1, shape, x.type);
       },
       [&]<class Value>(const std::shared_ptr<const std::vector<Value>>& values) {
-        spend(positions.size() * (sizeof(Value) / sizeof(float)));
+        spend(positions.size() * sizeof(Value) / sizeof(float));
         std::vector<Value> picked;
         picked.reserve(positions.size());
         for (const std::uint32_t position : positions) picked.push_back((*values)[position]);
@@ -138,7 +139,7 @@ Tensor TensorGraph::pick(const Tensor& x, Positions positions, Shape shape) {
 
 Tensor TensorGraph::view(Tensor x, Shape shape) const {
   count_values(shape);
-  require_rows_in_order(shape);
+  require_rows_once(shape);
   if (!x.is_constant() && product(shape).row_axes != all_row_axes()) {
     unsupported("the shape ", describe(shape), " has no place for the rows of a batch");
   }

@@ -40,18 +40,25 @@ bool is_written_out(const TensorGraph& graph, Size written, Size rows) {
   return !written.counts_rows() && rows.counts_rows() && graph.declared(rows) == written.factor;
 }
 
-/// The first row's part of a constant that has one for each row along `axis`.
-Tensor first_row_of(TensorGraph& graph, const Tensor& x, std::size_t axis, Size rows) {
+/// Whether x is a constant that is the same for each of the rows written out along `axis`.
+bool repeats_one_row(TensorGraph& graph, const Tensor& x, std::size_t axis, Size rows) {
+  if (!x.is_constant()) return false;
   const std::size_t inner = strides_of(x)[axis];
   const std::size_t block = inner * static_cast<std::size_t>(rows.factor);
   const std::size_t span = inner * x.extent(axis);
-  const Tensor::Reals values = x.is_constant() ? x.reals() : nullptr;
   graph.spend(x.count());
-  for (std::size_t i = 0, count = x.count(); i < count; ++i) {
-    if (values == nullptr || (*values)[i] != (*values)[i / span * span + i % block]) {
-      unsupported("an operand of shape ", describe(x.shape),
-                  " does not fit a row: it differs from one row to the next");
-    }
+  const Tensor::Reals values = x.reals();
+  for (std::size_t i = 0; i < values->size(); ++i) {
+    if ((*values)[i] != (*values)[i / span * span + i % block]) return false;
+  }
+  return true;
+}
+
+/// The first row's part of a constant that has one for each row along `axis`.
+Tensor first_row_of(TensorGraph& graph, const Tensor& x, std::size_t axis, Size rows) {
+  if (!repeats_one_row(graph, x, axis, rows)) {
+    unsupported("an operand of shape ", describe(x.shape),
+                " does not fit a row: it differs from one row to the next");
   }
   std::vector<std::size_t> first(static_cast<std::size_t>(rows.factor));
   std::iota(first.begin(), first.end(), 0);
@@ -101,7 +108,10 @@ void require_within_row(const Tensor& x, std::size_t axis) {
 }
 
 Tensor reshape(const TensorGraph& graph, const Tensor& x, Shape shape) {
-  if (product(shape) == product(x.shape)) return graph.view(x, std::move(shape));
+  if (product(shape) == product(x.shape)) {
+    require_rows_kept(x.shape, shape);
+    return graph.view(x, std::move(shape));
+  }
   const std::string complaint =
       cat("the shape ", describe(x.shape), " cannot become ", describe(shape));
   if (product(shape).counts_rows() || product(x.shape).counts_rows())
@@ -178,6 +188,21 @@ Tensor concatenate(TensorGraph& graph, std::vector<Tensor> parts, std::size_t ax
   return make_constant(std::move(shape), interleave(parts, groups));
 }
 
+Tensor window(TensorGraph& graph, const Tensor& x, std::size_t axis, std::int64_t first,
+              std::int64_t length, const Tensor& filler) {
+  const std::int64_t size = x.shape[axis].factor;
+  if (first == 0 && length == size) return x;
+  require_within_row(x, axis);
+  Shape slice = x.shape;
+  slice[axis] = {1};
+  const Tensor extended = concatenate(graph, {x, expand(graph, filler, slice)}, axis);
+  graph.spend(count_values(Shape{{length}}));
+  std::vector<std::size_t> indices;
+  for (std::int64_t i = first, end = (Size{first} + Size{length}).factor; i < end; ++i)
+    indices.push_back(static_cast<std::size_t>(i >= 0 && i < size ? i : size));
+  return take(graph, extended, axis, indices);
+}
+
 Shape broadcast_shapes(const TensorGraph& graph, const Shape& a, const Shape& b) {
   Shape shape = with_rank(a, std::max(a.size(), b.size()));
   const Shape other = with_rank(b, shape.size());
@@ -190,7 +215,7 @@ Shape broadcast_shapes(const TensorGraph& graph, const Shape& a, const Shape& b)
       unsupported("the shapes ", describe(a), " and ", describe(b), " do not combine row by row");
     }
   }
-  require_rows_in_order(shape);
+  require_rows_once(shape);
   return shape;
 }
 
@@ -201,6 +226,12 @@ Tensor align(TensorGraph& graph, const Tensor& x, const Shape& shape) {
       aligned = first_row_of(graph, aligned, axis, shape[axis]);
   }
   return aligned;
+}
+
+Tensor for_any_batch(TensorGraph& graph, const Tensor& x) {
+  const Size rows = graph.row_count(0);
+  const bool has_batch_axis = x.rank() > 1 && is_written_out(graph, x.shape[0], rows);
+  return has_batch_axis && repeats_one_row(graph, x, 0, rows) ? first_row_of(graph, x, 0, rows) : x;
 }
 
 Tensor expand(TensorGraph& graph, const Tensor& x, const Shape& shape) {

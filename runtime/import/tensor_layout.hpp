@@ -30,12 +30,20 @@ Tensor take(TensorGraph& graph, const Tensor& x, std::size_t axis,
 
 Tensor concatenate(TensorGraph& graph, std::vector<Tensor> parts, std::size_t axis);
 
+/// `length` slices of x from `first` on, with the scalar `filler` in those that lie outside x.
+Tensor window(TensorGraph& graph, const Tensor& x, std::size_t axis, std::int64_t first,
+              std::int64_t length, const Tensor& filler);
+
 /// By NumPy's rules. A size that is the declared number of rows also stands for any number.
 Shape broadcast_shapes(const TensorGraph& graph, const Shape& a, const Shape& b);
 
 /// x with as many axes as `shape`, to which it broadcasts. A constant that was written out for the
 /// declared number of rows is cut down to one, and refused if they differ.
 Tensor align(TensorGraph& graph, const Tensor& x, const Shape& shape);
+
+/// x with a size that counts rows, if it is a constant matrix that repeats one row as often as the
+/// inputs declare. Otherwise x.
+Tensor for_any_batch(TensorGraph& graph, const Tensor& x);
 
 /// x repeated to fill `shape`, to which it broadcasts.
 Tensor expand(TensorGraph& graph, const Tensor& x, const Shape& shape);

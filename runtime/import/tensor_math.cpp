@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "model/refusal.hpp"
 
@@ -158,7 +159,8 @@ struct Gathered {
 Gathered gather_axes(TensorGraph& graph, const Tensor& x, const Axes& axes) {
   for (const std::size_t axis : axes) require_within_row(x, axis);
   // With a batch of one the batch axis has no symbol, but it means the same.
-  if (!x.is_constant() && x.rank() > 1 && axes == Axes{0} && x.extent(0) == 1) {
+  const bool is_one_row = !x.is_constant() && !product(x.shape).counts_rows();
+  if (is_one_row && x.rank() > 1 && axes == Axes{0} && x.extent(0) == 1) {
     throw MixesRows("axis 0 would mix the rows of a batch");
   }
   if (x.count() == 0) unsupported("its input is empty");
@@ -183,6 +185,38 @@ Tensor to_reals(TensorGraph& graph, Tensor x) {
   for (const std::int64_t value : x.fixed_integers()) values.push_back(static_cast<float>(value));
   return make_constant(x.shape, std::move(values));
 }
+
+/// The graph has no rounding, but fp32 has no fractions from 2^23 on: moving x out that far and
+/// back gives the nearest integer, which is at most one step too far from zero.
+Tensor truncate(TensorGraph& graph, const Tensor& x) {
+  if (x.type == Type::kInteger) return x;
+  if (x.is_constant()) {
+    graph.spend(x.count() * (sizeof(Size) / sizeof(float)));
+    return make_constant(x.shape, to_integers(*x.reals()));
+  }
+  const auto step = [&](Operator kind) {
+    return [&graph, kind](const Tensor& a, const Tensor& b) { return combine(graph, kind, a, b); };
+  };
+  const auto plus = step(Operator::kAdd);
+  const auto minus = step(Operator::kSubtract);
+  const auto exceeds = step(Operator::kGreater);
+  const auto only_if = step(Operator::kMask);
+  constexpr float kWhole = 0x1p23F;
+
+  const Tensor positive = exceeds(x, real(0));
+  const Tensor negative = exceeds(real(0), x);
+  const Tensor above = minus(positive, exceeds(x, real(kWhole)));
+  const Tensor below = minus(negative, exceeds(real(-kWhole), x));
+  const Tensor upwards = only_if(above, real(kWhole));
+  const Tensor offset = minus(upwards, only_if(below, real(kWhole)));
+  const Tensor nearest = minus(plus(x, offset), offset);
+  const Tensor lowered = minus(nearest, only_if(positive, exceeds(nearest, x)));
+  Tensor whole = plus(lowered, only_if(negative, exceeds(x, nearest)));
+  whole.type = Type::kInteger;
+  return whole;
+}
+
+Tensor zero_like(const Tensor& x) { return x.type == Type::kReal ? real(0) : integer({0}); }
 
 Tensor activate(TensorGraph& graph, const Tensor& x, Activation activation) {
   return graph.emit(Activate{activation}, {&x, 1}, 1, x.shape, x.type);
@@ -255,6 +289,23 @@ Tensor l2_length(TensorGraph& graph, const Tensor& x, const Axes& axes) {
 Tensor divide_unless_zero(TensorGraph& graph, const Tensor& x, const Tensor& divisor) {
   const Tensor one_if_zero = combine(graph, Operator::kEqual, divisor, real(0));
   return combine(graph, Operator::kDivide, x, combine(graph, Operator::kAdd, divisor, one_if_zero));
+}
+
+Tensor compare_with_each(TensorGraph& graph, const Tensor& x, std::size_t axis,
+                         const Tensor& list) {
+  Shape along(x.rank() + 1);
+  along[axis] = size_of(list.count());
+  return combine(graph, Operator::kEqual, insert_axes(graph, x, {axis}), graph.view(list, along));
+}
+
+Tensor one_hot(TensorGraph& graph, const Tensor& indices, std::size_t axis, std::int64_t depth) {
+  graph.spend(count_values(Shape{{depth}}) * (sizeof(Size) / sizeof(float)));
+  std::vector<std::int64_t> all(static_cast<std::size_t>(depth));
+  std::iota(all.begin(), all.end(), 0);
+  const Tensor negative = combine(graph, Operator::kGreater, integer({0}), indices);
+  const Tensor wrapped = combine(graph, Operator::kAdd, indices,
+                                 combine(graph, Operator::kMask, negative, integer({depth})));
+  return compare_with_each(graph, wrapped, axis, make_integer_list(all));
 }
 
 Tensor gather_along(TensorGraph& graph, const Tensor& x, std::size_t axis, const Tensor& indices) {

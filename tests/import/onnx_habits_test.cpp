@@ -1,5 +1,7 @@
 // The roundabout ways in which exporters write simple things.
 
+#include <cmath>
+
 #include "testing/checks.hpp"
 #include "testing/networks.hpp"
 #include "testing/onnx_checks.hpp"
@@ -266,6 +268,106 @@ TEST_CASE("a regressor's outputs, reshaped to one column, are still rows") {
   const Model model =
       from({0, 3}).integers("column", {-1, 1}).node("Reshape", {"x", "column"}, "y").load();
   CHECK(model.outputs()[0].row_shape == RowShape{3});
+}
+
+/// "stack" is (2, rows, 2), of x and its square.
+OnnxWriter stacked(std::int64_t batch) {
+  return from({batch, 2})
+      .integers("first", {0})
+      .node("Unsqueeze", {"x", "first"}, "a")
+      .node("Mul", {"a", "a"}, "b")
+      .node("Concat", {"a", "b"}, "stack", {{"axis", 0}});
+}
+
+TEST_CASE("an ensemble may be stacked in front of the rows") {
+  for (const std::int64_t batch : {0, 1, 2}) {
+    const OnnxWriter::Attributes over_members{{"axes", List{0}}, {"keepdims", 0}};
+    check_output(stacked(batch).node("ReduceMean", {"stack"}, "y", over_members).load(),
+                 {1, 2, 3, 4, 5, 6}, {1, 3, 6, 10, 15, 21});
+  }
+  check_output(stacked(0).node("Transpose", {"stack"}, "y", {{"perm", List{1, 2, 0}}}).load(),
+               {1, 2, 3, 4}, {1, 1, 2, 4, 3, 9, 4, 16});
+}
+
+TEST_CASE("rows that do not come first can be neither an output nor reshaped as if they did") {
+  check_unsupported(stacked(0).node("Relu", {"stack"}, "y"), "(2, rows, 2) would mix");
+  for (const std::int64_t batch : {0, 2}) {
+    check_unsupported(stacked(batch).integers("to", {-1, 4}).node("Reshape", {"stack", "to"}, "y"),
+                      "would mix");
+  }
+  check_unsupported(from({0, 2}).node("Transpose", {"x"}, "t").node("MatMul", {"x", "t"}, "y"),
+                    "would mix");
+}
+
+TEST_CASE("a cast to integers rounds towards zero") {
+  const Model model = from({0, 2}).node("Cast", {"x"}, "y", {{"to", 7}}).load();
+  check_output(model, {0.99999994F, -0.7F, 1.5F, -2.5F, 3, -3, 8388607.5F, -8388609, 16777215, 0},
+               {0, 0, 1, -2, 3, -3, 8388607, -8388609, 16777215, 0});
+  // The self-test must still be able to tell a wrong answer.
+  CHECK(model.samples().tolerances[0] == Floats(model.samples().expected[0].size(), 0));
+}
+
+TEST_CASE("computed indices pick from a row, or mark a place in it") {
+  const OnnxWriter best = from({0, 3}).node("ArgMax", {"x"}, "best", {{"axis", 1}});
+  check_output(OnnxWriter(best).node("GatherElements", {"x", "best"}, "y", {{"axis", 1}}).load(),
+               {1, 5, 2, 9, 0, 3}, {5, 9});
+  check_output(OnnxWriter(best)
+                   .integer("depth", 3)
+                   .floats("values", {2}, {-1, 1})
+                   .node("OneHot", {"best", "depth", "values"}, "y")
+                   .load(),
+               {1, 5, 2}, {-1, 1, -1});
+}
+
+TEST_CASE("samples with fractions in an integer input do not condemn a sound processor") {
+  const Model model = OnnxWriter().input("x", {0}, 7).output("y").node("Neg", {"x"}, "y").load();
+  const Samples& samples = model.samples();
+  for (std::size_t row = 0; row < samples.rows; ++row)
+    CHECK(samples.accepts(0, row, std::trunc(-samples.inputs[0][row])));
+}
+
+TEST_CASE("a constant output that is written out for a fixed batch has one row for each of any") {
+  const Model model = from({2, 1}).floats("y", {2, 2}, {3, 4, 3, 4}).load();
+  CHECK_FALSE(model.outputs()[0].is_constant);
+  check_output(model, {0, 0, 0}, {3, 4, 3, 4, 3, 4});
+  CHECK(from({2, 1}).floats("y", {2, 2}, {3, 4, 5, 6}).load().outputs()[0].is_constant);
+}
+
+TEST_CASE("GroupNormalization scales each channel") {
+  check_output(from({0, 4}, 21)
+                   .floats("scale", {4}, {1, 2, 3, 4})
+                   .floats("bias", {4}, {0, 0, 0, 1})
+                   .node("GroupNormalization", {"x", "scale", "bias"}, "y",
+                         {{"num_groups", 2}, {"epsilon", 0.0F}})
+                   .load(),
+               {1, 3, 20, 10}, {-1, 2, 3, -3});
+}
+
+TEST_CASE("scikit-learn's encoders") {
+  check_output(from({0, 2}).node("ai.onnx.ml.Binarizer", {"x"}, "y", {{"threshold", 1.0F}}).load(),
+               {1, 2}, {0, 1});
+  check_output(from({0, 1})
+                   .node("ai.onnx.ml.OneHotEncoder", {"x"}, "y", {{"cats_int64s", List{7, 3}}})
+                   .load(),
+               {3, 7, 4}, {0, 1, 1, 0, 0, 0});
+}
+
+TEST_CASE("an operator that keeps failing is given up on, and the others are still named") {
+  OnnxWriter file = from({0, 2});
+  Names parts;
+  for (int i = 0; i < 20; ++i)
+    file.node("Softmax", {"x"}, parts.emplace_back(cat('s', i)), {{"axis", 0}});
+  file.node("ArgMax", {"x"}, parts.emplace_back("best")).node("Einsum", parts, "y");
+  for (const char* name : {"Einsum", "Softmax", "ArgMax"}) check_unsupported(file, name);
+}
+
+TEST_CASE("a long run of scales is not folded into the weights one by one") {
+  OnnxWriter file = from({0, 1}).floats("w", {1, 1}, {3}).floats("two", {}, {2});
+  file.node("MatMul", {"x", "w"}, "v0");
+  for (int i = 0; i < 20; ++i) file.node("Mul", {cat('v', i), "two"}, cat('v', i + 1));
+  const Model model = file.node("Identity", {"v20"}, "y").load();
+  CHECK(layers_of(model) == "dense 1 -> 1; scale and shift");
+  check_output(model, {1}, {3 << 20});
 }
 
 }  // namespace
