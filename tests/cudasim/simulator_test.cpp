@@ -91,7 +91,7 @@ TEST_CASE("a context belongs to its thread") {
           int status = 0;
           std::thread([&] { status = device.drain(); }).join();
           return cat(status);
-        }) == "1; violations 1, leaks 0");
+        }) == "1; violations 2, leaks 0");
 }
 
 TEST_CASE("leaks are counted") {
