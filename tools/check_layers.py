@@ -33,7 +33,7 @@ LIBRARY_HOMES = {
     "protozero": ["import"],
     "toml++": ["policy"],
     "spdlog": ["telemetry"],
-    "nlohmann": ["import", "telemetry", "examples"],
+    "nlohmann": ["support", "import", "telemetry", "examples"],
     "CLI": ["examples"],
 }
 
@@ -64,7 +64,7 @@ def main() -> int:
         problem
         for folder in ("include", "support", "runtime", "examples")
         for file in sorted((ROOT / folder).rglob("*"))
-        if file.suffix in (".cpp", ".hpp", ".cu", ".cuh")
+        if file.suffix in (".c", ".h", ".cpp", ".hpp", ".cu", ".cuh")
         for problem in breaches(file)
     ]
     for problem in problems:

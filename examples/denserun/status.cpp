@@ -7,6 +7,7 @@
 #include "array.hpp"
 #include "commands.hpp"
 #include "support/file.hpp"
+#include "support/metrics.hpp"
 #include "table.hpp"
 
 namespace denserun::cli {
@@ -79,84 +80,6 @@ Cells table_row(const Service& service) {
           join(causes, ", ")};
 }
 
-/// Prometheus's text format, in which the samples of one metric must stand together.
-class Metrics {
- public:
-  void add(const Service& service) {
-    file_ = label("file", service.file);
-    const Json& report = service.report;
-    for (const char* state : {"starting", "healthy", "degraded", "failed", "stale"}) {
-      sample(kState, {label("state", state)}, service.state() == state ? 1 : 0);
-    }
-    sample(kAge, {}, service.age_seconds);
-    sample(kRestart, {}, report.at("restart_required").get<bool>() ? 1 : 0);
-    for (const char* processor : {"gpu", "cpu"})
-      sample(kRows, {label("processor", processor)}, count(report.at("rows"), processor));
-    // Sessions may share a name, and series may not.
-    std::size_t session = 0;
-    for (const Json& model : report.at("models")) {
-      sample(kServing,
-             {label("session", cat(session++)), label("model", text(model, "name")),
-              label("serving", text(model, "serving"))},
-             1);
-    }
-    for (const Json& incident : report.at("incidents")) {
-      Cells labels;
-      for (const char* key : {"failure", "cause", "call", "status"})
-        labels.push_back(label(key, text(incident, key)));
-      sample(kIncidents, labels, count(incident, "count"));
-      sample(kActive, labels, incident.at("active").get<bool>() ? 1 : 0);
-    }
-  }
-
-  [[nodiscard]] std::string to_text() const {
-    std::string result;
-    for (std::size_t i = 0; i < kFamilies.size(); ++i) {
-      const auto& [name, type, help] = kFamilies[i];
-      if (!samples_[i].empty())
-        result += cat("# HELP ", name, ' ', help, "\n# TYPE ", name, ' ', type, '\n', samples_[i]);
-    }
-    return result;
-  }
-
- private:
-  struct Family {
-    const char* name;
-    const char* type;
-    const char* help;
-  };
-  enum Index { kState, kAge, kRestart, kRows, kServing, kIncidents, kActive };
-  static constexpr std::array kFamilies{
-      Family{"denserun_state", "gauge", "1 for the runtime's state, and 0 for the others."},
-      Family{"denserun_status_age_seconds", "gauge", "Time since the status file was written."},
-      Family{"denserun_restart_required", "gauge", "1 if only a restart can bring the GPU back."},
-      Family{"denserun_rows_total", "counter", "Rows answered."},
-      Family{"denserun_model_serving", "gauge", "1 for where a model is served."},
-      Family{"denserun_incidents_total", "counter", "Occurrences of an incident."},
-      Family{"denserun_incident_active", "gauge",
-             "1 while its fallback or workaround is in force."}};
-
-  /// A trip through JSON makes the value valid UTF-8.
-  static std::string label(std::string_view name, const std::string& value) {
-    std::string result = cat(name, "=\"");
-    for (const char c :
-         Json::parse(Json(value).dump(-1, ' ', false, Json::error_handler_t::replace))
-             .get<std::string>()) {
-      if (c == '"' || c == '\\' || c == '\n') result += '\\';
-      result += c == '\n' ? 'n' : c;
-    }
-    return result + '"';
-  }
-
-  void sample(Index family, Cells labels, auto value) {
-    labels.insert(labels.begin(), file_);
-    samples_[family] += cat(kFamilies[family].name, '{', join(labels, ","), "} ", value, '\n');
-  }
-
-  std::string file_;
-  std::array<std::string, kFamilies.size()> samples_;
-};
-
 }  // namespace
 
 Condition print_status(const std::vector<std::string>& files, StatusFormat format) {
@@ -174,7 +97,7 @@ Condition print_status(const std::vector<std::string>& files, StatusFormat forma
       const Service service = read_service(*file);
       worst = std::max(worst, condition_of(service));
       table.push_back(table_row(service));
-      metrics.add(service);
+      metrics.add(service.report, {service.file, service.age_seconds, service.stale});
       list.push_back(service.report);
       list.back().update(
           {{"file", *file}, {"age_seconds", service.age_seconds}, {"stale", service.stale}});

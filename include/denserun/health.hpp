@@ -80,6 +80,9 @@ struct DENSERUN_API Health {
 
   /// The report that docs/cli.md describes.
   [[nodiscard]] std::string to_json() const;
+
+  /// The metrics that docs/deployment.md lists, in Prometheus's text format.
+  [[nodiscard]] std::string to_prometheus() const;
 };
 
 }  // namespace denserun

@@ -7,6 +7,7 @@
 #include "denserun/doctor.hpp"
 #include "denserun/drill.hpp"
 #include "denserun/version.hpp"
+#include "support/metrics.hpp"
 
 namespace denserun {
 namespace {
@@ -125,6 +126,12 @@ const char* to_string(Checkup::Check::Result result) noexcept {
 }
 
 std::string Health::to_json() const { return as_text(as_json(*this)); }
+
+std::string Health::to_prometheus() const {
+  Metrics metrics;
+  metrics.add(as_json(*this));
+  return metrics.to_text();
+}
 
 std::string status_json(const Health& health, std::chrono::milliseconds heartbeat) {
   Json report = as_json(health);
