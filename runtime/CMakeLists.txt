@@ -112,6 +112,7 @@ add_library(denserun_core STATIC
   telemetry/log.cpp
   telemetry/report.cpp
   telemetry/reporter.cpp
+  c_api.cpp
   doctor.cpp
   drill.cpp
   launch.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "denserun/runtime.hpp"
 #include "model_impl.hpp"
 #include "policy_impl.hpp"
 
@@ -13,6 +14,7 @@ struct Internals {
   static const Settings& settings_of(const Policy& policy) {
     return policy.impl_->effective.settings;
   }
+  static const Session::Impl& impl_of(const Session& session) { return *session.impl_; }
 };
 
 }  // namespace denserun

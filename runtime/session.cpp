@@ -1,5 +1,4 @@
 #include "session_impl.hpp"
-#include "supervisor/chunk_loop.hpp"
 
 namespace denserun {
 namespace {
@@ -19,9 +18,7 @@ Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 Outcome Session::run(Inputs inputs, Outputs outputs, Deadline deadline) const try {
-  const Batch batch(impl_->model->graph(), {inputs.data(), inputs.size()},
-                    {outputs.data(), outputs.size()});
-  return answer(*impl_->engine, impl_->model, batch, deadline);
+  return impl_->run({inputs.data(), inputs.size()}, {outputs.data(), outputs.size()}, deadline);
 } catch (const std::bad_alloc&) {
   throw Error(out_of_memory());
 }

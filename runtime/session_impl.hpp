@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "denserun/runtime.hpp"
+#include "supervisor/chunk_loop.hpp"
 #include "supervisor/engine.hpp"
 
 namespace denserun {
@@ -13,6 +14,11 @@ struct Session::Impl {
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() { engine->close(*model); }
+
+  Outcome run(std::span<const InputView> inputs, std::span<const OutputView> outputs,
+              Deadline deadline) const {
+    return answer(*engine, model, Batch(model->graph(), inputs, outputs), deadline);
+  }
 
   const std::shared_ptr<Engine> engine;
   const std::shared_ptr<ServedModel> model;

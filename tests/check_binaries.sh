@@ -19,7 +19,7 @@ done
 exported=$(nm --dynamic --defined-only --demangle "$build/libdenserun.so" | cut -d' ' -f3-)
 grep -q 'denserun::Session::run' <<<"$exported"
 expect_none "the library exports symbols that are not denserun's" \
-  "$(grep -vE '^((typeinfo|typeinfo name|vtable) for )?denserun::' <<<"$exported")"
+  "$(grep -vE '^((typeinfo|typeinfo name|vtable) for )?denserun(::|_)' <<<"$exported")"
 
 # A function shared with the rest of the program could bring AVX-512 to a processor without it.
 for object in "$@"; do

@@ -84,6 +84,7 @@ class DENSERUN_API Session {
 
  private:
   friend class Runtime;
+  friend struct Internals;
   struct Impl;
   explicit Session(std::unique_ptr<Impl> impl);
 
