@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(denserun VERSION 0.1.0 LANGUAGES CXX)
+project(denserun VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Runs dense networks through cuBLAS, and survives GPU failures")
 
 option(DENSERUN_BUILD_EXAMPLES "Build the denserun command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(DENSERUN_BUILD_TESTS "Build the tests, the simulator and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -17,6 +18,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 include(cmake/Dependencies.cmake)
+include(cmake/EmbedPolicy.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(support)
@@ -24,6 +26,12 @@ add_subdirectory(runtime)
 if(DENSERUN_BUILD_EXAMPLES OR DENSERUN_BUILD_TESTS)
   add_subdirectory(examples)
 endif()
+
+include(cmake/Install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Package.cmake)
+endif()
+
 if(DENSERUN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

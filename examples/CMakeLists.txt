@@ -31,7 +31,8 @@ add_executable(denserun_cli
 denserun_configure(denserun_cli)
 target_link_libraries(denserun_cli PRIVATE denserun_cli_files denserun::denserun denserun_cli11 denserun_json)
 denserun_compile_by_folder(denserun_cli)
-set_target_properties(denserun_cli PROPERTIES OUTPUT_NAME denserun)
+set_target_properties(denserun_cli PROPERTIES OUTPUT_NAME denserun EXPORT_NAME cli)
+add_executable(denserun::cli ALIAS denserun_cli)
 
 # As C++17, which keeps the public headers to that.
 add_executable(denserun_embed embed/main.cpp)

@@ -2,6 +2,12 @@ denserun_find_headers(doctest doctest/doctest.h doctest-dev
   DEFINE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_NO_POSIX_SIGNALS)
 add_subdirectory(cudasim)
 add_subdirectory(fuzz)
+if(NOT DENSERUN_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(install)
+endif()
+if(TARGET denserun_service)
+  add_subdirectory(service)
+endif()
 
 add_library(denserun_onnx_writer STATIC testing/onnx_writer.cpp)
 denserun_configure(denserun_onnx_writer)
@@ -116,7 +122,7 @@ target_link_libraries(awkward_host PRIVATE denserun::denserun cudasim_box)
 
 add_custom_target(all_tests DEPENDS unit_tests threaded_tests awkward_host denserun_cli denserun_embed)
 
-if(NOT DENSERUN_SANITIZE)
+if(NOT DENSERUN_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   get_property(kernel_objects GLOBAL PROPERTY DENSERUN_KERNEL_OBJECTS)
   add_test(NAME binaries
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_binaries.sh ${PROJECT_BINARY_DIR} ${kernel_objects})
@@ -124,7 +130,7 @@ endif()
 
 find_library(DENSERUN_STUB_DRIVER cuda NO_DEFAULT_PATH
   HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES lib64/stubs)
-if(DENSERUN_STUB_DRIVER)
+if(DENSERUN_STUB_DRIVER AND NOT CMAKE_CROSSCOMPILING)
   add_test(NAME real_libraries
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_real_libraries.sh $<TARGET_FILE:denserun_cli>
       ${PROJECT_SOURCE_DIR}/examples/models/fashion_mnist.onnx ${DENSERUN_STUB_DRIVER})

@@ -1,0 +1,50 @@
+# Two components: `runtime` is what a box needs, and `development` what a host's build needs too.
+# Every path that is installed is relative, so the prefix can be moved.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/denserun)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+
+# Sets `variable` to the way from one GNUInstallDirs folder to another.
+function(denserun_path_between variable from to)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_${to} BASE_DIRECTORY ${CMAKE_INSTALL_FULL_${from}}
+    OUTPUT_VARIABLE path)
+  set(${variable} ${path} PARENT_SCOPE)
+endfunction()
+
+install(TARGETS denserun EXPORT denserun_targets
+  LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# The library looks for the worker beside itself.
+install(TARGETS denserun-worker DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+
+if(TARGET denserun_cli)
+  denserun_path_between(bin_to_lib BINDIR LIBDIR)
+  set_property(TARGET denserun_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  install(TARGETS denserun_cli EXPORT denserun_targets COMPONENT runtime)
+
+  configure_file(packaging/denserun.1.in ${generated}/denserun.1 @ONLY)
+  install(FILES ${generated}/denserun.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT runtime)
+  install(FILES packaging/completion.bash RENAME denserun
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT runtime)
+  install(FILES config/default.toml config/edge.toml config/strict.toml
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/denserun COMPONENT runtime)
+endif()
+install(FILES LICENSE RENAME copyright
+  DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/denserun COMPONENT runtime)
+
+install(DIRECTORY include/denserun TYPE INCLUDE COMPONENT development)
+
+# Before 1.0, a minor version may break its predecessor's users. The soname says the same.
+write_basic_package_version_file(${generated}/denserunConfigVersion.cmake
+  COMPATIBILITY SameMinorVersion)
+install(EXPORT denserun_targets NAMESPACE denserun:: FILE denserunTargets.cmake
+  DESTINATION ${package_dir} COMPONENT development)
+install(FILES cmake/denserunConfig.cmake cmake/EmbedPolicy.cmake ${generated}/denserunConfigVersion.cmake
+  DESTINATION ${package_dir} COMPONENT development)
+
+denserun_path_between(lib_to_include LIBDIR INCLUDEDIR)
+configure_file(cmake/denserun.pc.in ${generated}/denserun.pc @ONLY)
+install(FILES ${generated}/denserun.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT development)

@@ -1,0 +1,24 @@
+# `cpack` makes one Debian package of both components.
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The denserun maintainers")
+set(CPACK_PACKAGE_DESCRIPTION "\
+denserun runs small dense networks on an NVIDIA GPU. When the driver or cuBLAS
+fails, it names the cause, answers from the CPU, and goes back to the GPU once
+that works again. CUDA is optional, and is found at run time.
+
+This package has the command, the library and its worker, the C and C++
+headers, and sample policies.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/packaging/compress_man_page.cmake)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+# dpkg-shlibdeps reads only the build machine's libraries. A toolchain file names its own.
+if(NOT CMAKE_CROSSCOMPILING)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
+
+include(CPack)
