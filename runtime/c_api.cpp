@@ -183,6 +183,13 @@ denserun_status denserun_runtime_create(const denserun_policy* policy, denserun_
   });
 }
 
+denserun_status denserun_runtime_reload(const denserun_runtime* runtime,
+                                        const denserun_policy* policy, char** error) {
+  return guard(error, [&] {
+    required(runtime, "runtime")->runtime.reload(required(policy, "policy")->policy);
+  });
+}
+
 denserun_status denserun_runtime_state(const denserun_runtime* runtime, denserun_state* state,
                                        char** error) {
   return guard(error, [&] {

@@ -96,7 +96,8 @@ Connection CudaLauncher::operator()(const Settings& settings, const Cure& cure, 
                             cure.cublas_folder,
                             0,
                             drill_};
-  if (settings.isolation != Isolation::kThread && !uses_threads_) {
+  if (settings.isolation == Isolation::kProcess ||
+      (settings.isolation == Isolation::kAuto && settings.worker_path != unusable_worker_path_)) {
     try {
       Connection worker = in_worker(settings, options, environment_for(cure), patience);
       has_had_worker_ = true;
@@ -105,7 +106,7 @@ Connection CudaLauncher::operator()(const Settings& settings, const Cure& cure, 
       // A worker that once ran may be a replacement for one that crashed, and the same crash on a
       // thread would take the host with it.
       if (settings.isolation == Isolation::kProcess || has_had_worker_ || may_pass(error)) throw;
-      uses_threads_ = true;
+      unusable_worker_path_ = settings.worker_path;
       log.write(
           LogLevel::kWarning,
           cat("no GPU worker: ", printable(error.what()),

@@ -14,7 +14,7 @@ class CudaLauncher {
   explicit CudaLauncher(std::optional<Failure> drill = {}) : drill_(drill) {}
 
   /// Throws the reason if it cannot. Under "auto", a missing or mismatched worker is logged once,
-  /// and this and every later backend get a thread.
+  /// and backends get a thread until the policy names another worker or isolation.
   Connection operator()(const Settings& settings, const Cure& cure, Log& log, Patience patience);
 
   /// Launches a worker, whatever the policy's isolation.
@@ -30,7 +30,7 @@ class CudaLauncher {
   Environment environment_ = Environment::current();
   std::shared_ptr<PrivateFolder> jit_cache_;
   bool has_had_worker_ = false;
-  bool uses_threads_ = false;
+  std::optional<std::string> unusable_worker_path_;  // As the policy gave it.
 };
 
 /// An engine's connections to real time and real CUDA.

@@ -14,6 +14,10 @@ namespace {
   throw Error(ErrorCode::kResourceExhausted, cat("cannot set up the runtime: ", error.what()));
 }
 
+void log_warnings(const Policy& policy, Log& log) {
+  for (const std::string& warning : policy.warnings()) log.write(LogLevel::kWarning, warning);
+}
+
 }  // namespace
 
 struct Runtime::Impl {
@@ -27,9 +31,7 @@ Runtime::Runtime(const Policy& policy, RuntimeOptions options) try
   Engine::Wiring wiring = real_wiring(Internals::settings_of(policy));
   wiring.callbacks = std::move(options);
   impl_->engine = Engine::make(std::move(wiring));
-  for (const std::string& warning : policy.warnings()) {
-    impl_->engine->log().write(LogLevel::kWarning, warning);
-  }
+  log_warnings(policy, impl_->engine->log());
 } catch (const std::system_error& error) {
   throw_exhausted(error);
 }
@@ -42,5 +44,12 @@ Session Runtime::open(const Model& model, const SessionOptions& options) const t
 }
 
 Health Runtime::health() const { return impl_->engine->health(); }
+
+void Runtime::reload(const Policy& policy) const try {
+  impl_->engine->reload(Internals::settings_of(policy));
+  log_warnings(policy, impl_->engine->log());
+} catch (const std::system_error& error) {
+  throw_exhausted(error);
+}
 
 }  // namespace denserun

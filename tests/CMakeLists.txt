@@ -109,9 +109,11 @@ target_link_libraries(unit_tests PRIVATE denserun_cli_files denserun_json denser
 
 # Those in which threads race, which ThreadSanitizer runs too.
 denserun_add_tests(threaded_tests threaded
+  c_api_test.cpp
   cpu/cpu_model_test.cpp
   session_test.cpp
   supervisor/comeback_test.cpp
+  supervisor/reload_test.cpp
   supervisor/storm_test.cpp
   supervisor/waiting_test.cpp)
 target_sources(threaded_tests PRIVATE testing/allocations.cpp)

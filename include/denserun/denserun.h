@@ -115,6 +115,9 @@ DENSERUN_API denserun_status denserun_runtime_create(const denserun_policy* poli
                                                      denserun_log_callback on_log,
                                                      void* log_context, denserun_runtime** runtime,
                                                      char** error);
+/// Puts `policy` in place of the current one, and loses no call. See docs/policy.md.
+DENSERUN_API denserun_status denserun_runtime_reload(const denserun_runtime* runtime,
+                                                     const denserun_policy* policy, char** error);
 DENSERUN_API denserun_status denserun_runtime_state(const denserun_runtime* runtime,
                                                     denserun_state* state, char** error);
 /// The report that docs/cli.md describes.

@@ -103,6 +103,14 @@ class DENSERUN_API Runtime {
 
   [[nodiscard]] Health health() const;
 
+  /// Puts `policy` in place of the current one, for open sessions too. No call is lost, and it
+  /// never waits for the GPU. docs/policy.md says how each key takes effect.
+  ///
+  ///     runtime.reload(Policy::load("edge.toml"));  // A bad file throws, and changes nothing.
+  ///
+  /// Throws Error: kResourceExhausted, or kInvalidArgument in a child that inherited the runtime.
+  void reload(const Policy& policy) const;
+
  private:
   struct Impl;
   std::shared_ptr<Impl> impl_;

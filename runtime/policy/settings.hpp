@@ -2,6 +2,7 @@
 
 // A policy after it has been checked. The values come from config/default.toml, not from here.
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <optional>
@@ -102,6 +103,28 @@ struct Settings {
   [[nodiscard]] const Actions& actions_for(Failure failure, const std::string& cause) const {
     const auto found = on_cause.find(cause);
     return found != on_cause.end() ? found->second : on_failure.at(static_cast<unsigned>(failure));
+  }
+
+  /// Whether a model of some name would want the GPU.
+  [[nodiscard]] bool may_use_gpu() const {
+    return model_defaults.mode != GpuMode::kOff ||
+           std::ranges::any_of(models, [](const auto& model) {
+             return model.second.mode.value_or(GpuMode::kOff) != GpuMode::kOff;
+           });
+  }
+
+  /// Whether a backend that was started under `other` is what these settings would start.
+  [[nodiscard]] bool can_keep_backend_of(const Settings& other) const {
+    return device == other.device && isolation == other.isolation &&
+           worker_path == other.worker_path && memory_limit.bytes == other.memory_limit.bytes &&
+           avoid_known_issues == other.avoid_known_issues && library_dirs == other.library_dirs;
+  }
+
+  /// Whether a model that was admitted under `other` has the batch size and the workarounds that
+  /// these settings would give it.
+  [[nodiscard]] bool can_keep_admission_of(const Settings& other, const std::string& model) const {
+    return can_keep_backend_of(other) && known_issues == other.known_issues &&
+           rules_for(model).max_batch_rows == other.rules_for(model).max_batch_rows;
   }
 };
 

@@ -10,10 +10,12 @@ constexpr int kJitterDivisor = 4;
 
 }  // namespace
 
-Breaker::Breaker(Cooldown cooldown, std::uint32_t seed)
-    : cooldown_{cooldown.first, std::max(cooldown.first, cooldown.longest)},
-      wait_(cooldown.first),
-      jitter_(seed) {}
+Breaker::Breaker(Cooldown cooldown, std::uint32_t seed) : jitter_(seed) { reset(cooldown); }
+
+void Breaker::reset(Cooldown cooldown) {
+  cooldown_ = {cooldown.first, std::max(cooldown.first, cooldown.longest)};
+  wait_ = cooldown.first;
+}
 
 TimePoint Breaker::trip(TimePoint now) {
   const TimePoint next = after(now, wait_);

@@ -20,6 +20,9 @@ class Breaker {
   /// Boxes that fail together should differ in `seed`, so that they do not come back together.
   Breaker(Cooldown cooldown, std::uint32_t seed);
 
+  /// Forgets the backoff, and goes by `cooldown` from now on.
+  void reset(Cooldown cooldown);
+
   /// A failure. Returns when to try again, and doubles the wait after that one.
   TimePoint trip(TimePoint now);
 
@@ -36,7 +39,7 @@ class Breaker {
   TimePoint after(TimePoint now, Duration wait);
 
   Cooldown cooldown_;
-  Duration wait_;
+  Duration wait_{};
   std::minstd_rand jitter_;
   TimePoint streak_start_;
   std::size_t streak_ = 0;

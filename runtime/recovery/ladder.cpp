@@ -79,8 +79,6 @@ bool Ladder::saw(Failure failure) const {
                              [&](const Episode& each) { return each.fault.failure == failure; });
 }
 
-bool Ladder::ends_on_cpu() const { return current_actions().back() == Action::kCpu; }
-
 const Actions& Ladder::current_actions() const {
   return settings_.actions_for(episodes_.back().fault.failure, episodes_.back().diagnosis.cause);
 }

@@ -60,9 +60,6 @@ class Ladder {
   [[nodiscard]] const std::vector<Episode>& episodes() const { return episodes_; }
   [[nodiscard]] bool saw(Failure failure) const;
 
-  /// Whether the last fault's list ends in "cpu", whatever the mode. REQUIRES: there was a fault.
-  [[nodiscard]] bool ends_on_cpu() const;
-
  private:
   [[nodiscard]] const Actions& current_actions() const;
   Action record(Action action);

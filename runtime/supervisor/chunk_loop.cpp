@@ -48,9 +48,10 @@ class ChunkLoop {
     return true;
   }
 
-  /// A forked child's routes are those of the moment of the fork.
+  /// A forked child's routes are those of the moment of the fork. Elsewhere a route that the mode
+  /// forbids is from just before a reload, and still holds for this call.
   bool fall_back(Route route) {
-    if (route == Route::kRefuse || requires_gpu()) {
+    if ((route == Route::kRefuse || requires_gpu()) && engine_.is_forked()) {
       refuse("fork_after_init: this process is a fork of the one that made the runtime");
     }
     degraded_ = true;

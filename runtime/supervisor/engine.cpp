@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "policy/printer.hpp"
+#include "support/text.hpp"
 #include "support/thread.hpp"
 
 namespace denserun {
@@ -31,24 +33,21 @@ std::shared_ptr<Engine> Engine::make(Wiring wiring) {
 Engine::Engine(Wiring wiring)
     : wiring_(std::move(wiring)),
       owner_(::getpid()),
+      policies_{{wiring_.policy_hash, wiring_.settings}},
+      policy_(&*policies_.begin()),
       pool_(wiring_.settings.cpu_threads > 1
                 ? std::make_unique<ThreadPool>(wiring_.settings.cpu_threads)
                 : nullptr),
       log_(wiring_.callbacks.on_log),
-      supervisor_(wiring_.settings, *wiring_.clock, log_, wiring_.seed,
+      supervisor_(settings(), *wiring_.clock, log_, wiring_.seed,
                   [this] {
-                    if (reporter_) reporter_->poke();
+                    if (has_reporter_) reporter_->poke();
                   }),
-      lane_(wiring_.settings, supervisor_, [this](const Cure& cure, Patience patience) {
-        return wiring_.launch(wiring_.settings, cure, log_, patience);
-      }) {
-  Reporter::Options options{wiring_.settings.status_file, wiring_.callbacks.on_state_change};
-  if (options.status_file.empty() && !options.on_state_change) return;
-  // The host may change its working folder later.
-  if (!options.status_file.empty())
-    options.status_file = std::filesystem::absolute(options.status_file);
-  reporter_.emplace(
-      std::move(options), [this] { return health(); }, log_);
+      lane_(settings(), supervisor_,
+            [this](const Settings& adopted, const Cure& cure, Patience patience) {
+              return wiring_.launch(adopted, cure, log_, patience);
+            }) {
+  report_to(settings().status_file);
 }
 
 Engine::~Engine() {
@@ -62,7 +61,7 @@ std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file,
   const ModelId id = next_model_++;
   const auto seed = static_cast<std::uint32_t>(wiring_.seed + 2 * id);
   auto model = std::make_shared<ServedModel>(id, std::move(file), std::move(hash), options,
-                                             wiring_.settings, pool_.get(), seed);
+                                             settings(), pool_.get(), seed);
   const bool wants_gpu = model->rules.mode != GpuMode::kOff;
   if (options.max_rows > 0) model->cpu_seconds_per_row = measure_cpu_seconds_per_row(model->cpu);
   if (is_forked()) return model;
@@ -73,8 +72,51 @@ std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file,
 
 void Engine::close(const ServedModel& model) {
   if (is_forked()) return;
-  if (reporter_) reporter_->set_last_word(health());
+  if (has_reporter_) reporter_->set_last_word(health());
   supervisor_.remove(model);
+}
+
+void Engine::reload(Settings next) {
+  if (is_forked()) {
+    throw Error(ErrorCode::kInvalidArgument,
+                "cannot reload: this process is a fork of the one that made the runtime");
+  }
+  const std::lock_guard lock(reload_mutex_);
+  keep_cpu_keys(next);
+  std::string hash = policy_hash(next);
+  if (hash == policy_.load()->first) return;
+
+  // What can fail comes first.
+  const std::string news = cat("policy ", hash, " is now in force");
+  const auto& policy = *policies_.try_emplace(std::move(hash), std::move(next)).first;
+  if (policy.second.may_use_gpu()) start_keeper();
+  if (policy.second.status_file != settings().status_file) report_to(policy.second.status_file);
+
+  policy_ = &policy;
+  supervisor_.reload(policy.second);
+  log_.write(LogLevel::kInfo, news);
+}
+
+/// Sessions have packed their weights and sized their scratch for these, and use both with no lock.
+void Engine::keep_cpu_keys(Settings& next) {
+  const auto hold = [this](std::string_view key, auto& wanted, auto current) {
+    if (std::exchange(wanted, current) == current) return;
+    log_.write(LogLevel::kWarning, cat("a reload cannot change ", key,
+                                       ", which stays as it is until the program restarts"));
+  };
+  hold("cpu.threads", next.cpu_threads, settings().cpu_threads);
+  hold("cpu.instruction_set", next.instruction_set, settings().instruction_set);
+}
+
+void Engine::report_to(const std::string& status_file) {
+  // The host may change its working folder later.
+  std::string path = status_file.empty() ? "" : std::filesystem::absolute(status_file).string();
+  if (has_reporter_) return reporter_->set_status_file(std::move(path));
+  if (path.empty() && !wiring_.callbacks.on_state_change) return;
+  reporter_.emplace(
+      Reporter::Options{std::move(path), wiring_.callbacks.on_state_change},
+      [this] { return health(); }, log_);
+  has_reporter_ = true;
 }
 
 Health Engine::health() const {
@@ -98,7 +140,7 @@ Health Engine::health() const {
   health.gpu_rows = gpu_rows_;
   health.cpu_rows = cpu_rows_;
   health.checked_rows = checked_rows_;
-  health.policy_hash = wiring_.policy_hash;
+  health.policy_hash = policy_.load()->first;
   return health;
 }
 

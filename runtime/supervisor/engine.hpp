@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -35,6 +36,9 @@ class Engine {
                                     const SessionOptions& options);
   void close(const ServedModel& model);
 
+  /// Keeps the [cpu] keys as they are. Throws in a forked child.
+  void reload(Settings next);
+
   [[nodiscard]] Health health() const;
   void count_rows(const Outcome& outcome, std::size_t checked_rows);
 
@@ -48,11 +52,20 @@ class Engine {
   explicit Engine(Wiring wiring);
   ~Engine();
 
+  using Policies = std::map<std::string, Settings>;  // By hash.
+
+  [[nodiscard]] const Settings& settings() const { return policy_.load()->second; }
+  void keep_cpu_keys(Settings& next);
+  void report_to(const std::string& status_file);
   void start_keeper();
   void keep();
 
   const Wiring wiring_;
   const pid_t owner_;
+  std::mutex reload_mutex_;
+  // Each distinct policy is kept, so that neither a job in flight nor a forked child needs a lock.
+  Policies policies_;
+  std::atomic<const Policies::value_type*> policy_;
   const std::unique_ptr<ThreadPool> pool_;  // Null for one thread.
   Log log_;
   Supervisor supervisor_;
@@ -63,7 +76,8 @@ class Engine {
   std::atomic<std::uint64_t> checked_rows_ = 0;
   std::mutex keeper_mutex_;
   std::thread keeper_;
-  std::optional<Reporter> reporter_;  // Only if there is a status file or a callback.
+  std::atomic<bool> has_reporter_ = false;  // From when there is a status file or a callback.
+  std::optional<Reporter> reporter_;
 };
 
 }  // namespace denserun

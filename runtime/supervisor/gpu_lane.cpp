@@ -23,17 +23,18 @@ Fault fault_of(Failure failure, Call call, std::string_view detail) {
 }  // namespace
 
 GpuLane::GpuLane(const Settings& settings, Supervisor& supervisor, Launcher launcher)
-    : settings_(settings), supervisor_(supervisor), launcher_(std::move(launcher)) {}
+    : settings_(&settings), supervisor_(supervisor), launcher_(std::move(launcher)) {}
 
 GpuLane::Result GpuLane::run_chunk(const std::shared_ptr<ServedModel>& model, Work& work,
                                    std::size_t rows, TimeLimit give_up) {
   if (!settle_orphan(give_up)) return {End::kOutOfTime, false};
+  adopt_settings();
   if (model->route != Route::kGpu) return {End::kRerouted, false};
 
   const Orders orders = supervisor_.orders(*model);
-  Ladder ladder(settings_, model->rules.mode, orders.tactics, orders.reinits);
+  Ladder ladder(*settings_, model->rules.mode, orders.tactics, orders.reinits);
   const End end =
-      climb(model, ladder, work, {rows, orders.on_probation, settings_.call_timeout, give_up});
+      climb(model, ladder, work, {rows, orders.on_probation, settings_->call_timeout, give_up});
   if (end == End::kDone) supervisor_.succeeded(*model, ladder);
   return {end, orders.has_workaround || !ladder.episodes().empty()};
 }
@@ -107,8 +108,19 @@ bool GpuLane::settle_orphan(TimeLimit give_up) {
 
 void GpuLane::do_chore(const std::shared_ptr<ServedModel>& model) {
   if (!settle_orphan(std::nullopt)) return;
+  adopt_settings();
   tidy();
   if (model && supervisor_.begin_probe(*model)) probe(model);
+}
+
+/// Settings change only here, between two jobs, so each job and each probe has one policy.
+void GpuLane::adopt_settings() {
+  const std::optional<Supervisor::Handover> handover = supervisor_.hand_over();
+  if (!handover) return;
+  settings_ = &handover->settings;
+  if (!handover->release) return;
+  cure_ = {};
+  retire();
 }
 
 void GpuLane::tidy() {
@@ -117,7 +129,7 @@ void GpuLane::tidy() {
   std::erase_if(loaded_, [&](ModelId model) {
     if (std::ranges::find(demand.admitted, model) != demand.admitted.end()) return false;
     // A fault here is fatal, so the next job gets it again and reports it.
-    backend_->unload(model, settings_.call_timeout);
+    backend_->unload(model, settings_->call_timeout);
     return true;
   });
   bury();
@@ -126,12 +138,12 @@ void GpuLane::tidy() {
 void GpuLane::probe(const std::shared_ptr<ServedModel>& model) {
   if (!backend_ && !start(*model)) return;
   const Orders orders = supervisor_.orders(*model);
-  const Precautions precautions =
-      take_precautions(settings_, model->rules, model->graph(), backend_->facts());
-  Ladder ladder(settings_, model->rules.mode, precautions.tactics, orders.reinits);
+  const Precautions precautions = take_precautions(*settings_, settings_->rules_for(model->name),
+                                                   model->graph(), backend_->facts());
+  Ladder ladder(*settings_, model->rules.mode, precautions.tactics, orders.reinits);
   // cuBLAS loads each kernel at its first use, which belongs to start-up.
   const Duration timeout =
-      loaded_.contains(model->id) ? settings_.call_timeout : settings_.startup_timeout;
+      loaded_.contains(model->id) ? settings_->call_timeout : settings_->startup_timeout;
   while (const std::optional<Fault> fault = load(*model, ladder.tactics())) {
     if (!respond(*model, ladder, *fault)) return;
   }
@@ -149,7 +161,7 @@ void GpuLane::probe(const std::shared_ptr<ServedModel>& model) {
 
 /// A backend that failed to start cannot be asked again, so "retry" and "reinit" are the same here.
 bool GpuLane::start(const ServedModel& model) {
-  Ladder ladder(settings_, model.rules.mode, {}, 0);
+  Ladder ladder(*settings_, model.rules.mode, {}, 0);
   // For the faults that come later, when a call is waiting and there is no time to look.
   inspector_.look(HostInspector::kThorough);
   while (const std::optional<Fault> fault = launch_and_start(cure_)) {
@@ -178,7 +190,7 @@ bool GpuLane::try_cures(Diagnosis& diagnosis) {
   if (!backend_ || !backend_->enclosure().contains_damage()) return false;
   const DeviceFacts facts = backend_->facts();
   std::vector<std::string> tried;
-  for (const Cure& cure : cures_for(diagnosis.cause, facts, settings_, inspector_.environment())) {
+  for (const Cure& cure : cures_for(diagnosis.cause, facts, *settings_, inspector_.environment())) {
     retire();
     if (!launch_and_start(cure)) {
       cure_ = cure;
@@ -199,12 +211,12 @@ std::optional<Fault> GpuLane::launch_and_start(const Cure& cure) {
   }
   try {
     Connection connection =
-        launcher_(cure, {steady_now() + settings_.startup_timeout, &cancellation_});
+        launcher_(*settings_, cure, {steady_now() + settings_->startup_timeout, &cancellation_});
     backend_ = std::make_unique<IsolatedBackend>(std::move(connection), cancellation_);
   } catch (const std::exception& error) {
     return fault_of(Failure::kInitFailed, Call::kLaunchBackend, error.what());
   }
-  const std::optional<Fault> fault = backend_->start(settings_.startup_timeout);
+  const std::optional<Fault> fault = backend_->start(settings_->startup_timeout);
   supervisor_.learned(backend_->facts(), backend_->enclosure().kind());
   return fault;
 }
@@ -216,7 +228,7 @@ std::optional<Fault> GpuLane::load(const ServedModel& model, const Tactics& tact
                     "one row is larger than a sixteenth of gpu.memory_limit");
   }
   const std::string file = encode_model_file(model.graph(), model.file->samples);
-  const std::optional<Fault> fault = backend_->load(model.id, file, settings_.startup_timeout);
+  const std::optional<Fault> fault = backend_->load(model.id, file, settings_->startup_timeout);
   if (!fault) loaded_.insert(model.id);
   return fault;
 } catch (const std::bad_alloc&) {
@@ -227,7 +239,7 @@ Diagnosis GpuLane::diagnose_now(const Fault& fault, const Ladder& ladder) {
   // A job's caller is waiting, so it gets the facts of the last start. The probe looks afresh.
   if (ladder.episodes().empty() && fault.rows == 0) inspector_.look(HostInspector::kThorough);
   return diagnose(fault, backend_ ? backend_->facts() : DeviceFacts(), inspector_.latest(),
-                  settings_.known_issues);
+                  settings_->known_issues);
 }
 
 bool GpuLane::ruins_process(const Fault& fault) const {

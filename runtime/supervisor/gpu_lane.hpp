@@ -15,14 +15,14 @@
 namespace denserun {
 
 /// Launches a backend, or throws the reason why not.
-using Launcher = std::function<Connection(const Cure&, Patience)>;
+using Launcher = std::function<Connection(const Settings&, const Cure&, Patience)>;
 
 /// Owns the backend, and takes work through it and up the ladder, telling the Supervisor how that
 /// went. Unless a function says otherwise, its caller must have the turn. A fault is dealt with
 /// inside the turn in which it showed, so many callers never start many recoveries.
 class GpuLane {
  public:
-  /// Refers to `settings` and `supervisor`.
+  /// Refers to `supervisor`, and to `settings` until the supervisor hands over others.
   GpuLane(const Settings& settings, Supervisor& supervisor, Launcher launcher);
 
   struct Result {
@@ -66,6 +66,7 @@ class GpuLane {
   Result::End leave_behind(Orphan orphan);
   bool respond(ServedModel& model, Ladder& ladder, const Fault& fault);
   bool settle_orphan(TimeLimit give_up);
+  void adopt_settings();
   void tidy();
   void probe(const std::shared_ptr<ServedModel>& model);
   bool start(const ServedModel& model);
@@ -77,7 +78,7 @@ class GpuLane {
   void retire();
   bool bury();
 
-  const Settings& settings_;
+  const Settings* settings_;
   Supervisor& supervisor_;
   Launcher launcher_;
 

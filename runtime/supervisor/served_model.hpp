@@ -14,6 +14,21 @@
 
 namespace denserun {
 
+/// The rules that calls read as they go, with no lock, and that a reload replaces.
+struct LiveRules {
+  explicit LiveRules(const ModelRules& rules) { store(rules); }
+
+  void store(const ModelRules& rules) {
+    mode = rules.mode;
+    min_rows = rules.min_rows;
+    verify = rules.verify;
+  }
+
+  std::atomic<GpuMode> mode;
+  std::atomic<std::size_t> min_rows;
+  std::atomic<VerifyMode> verify;
+};
+
 /// A model as one session serves it.
 struct ServedModel {
   ServedModel(ModelId model_id, std::shared_ptr<const ModelFile> contents, std::string model_hash,
@@ -28,7 +43,7 @@ struct ServedModel {
         cpu(file->graph, *choose_instruction_set(policy_name(settings.instruction_set)).kernels,
             pool),
         sampler(seed),
-        standing(rules.mode, settings.cooldown, seed) {}
+        standing(settings, rules.mode, seed) {}
 
   [[nodiscard]] const Graph& graph() const { return file->graph; }
 
@@ -36,7 +51,7 @@ struct ServedModel {
   const std::string name;
   const std::string hash;
   const std::size_t max_rows;
-  const ModelRules rules;
+  LiveRules rules;  ///< Set by the Supervisor.
   const std::shared_ptr<const ModelFile> file;
   const CpuModel cpu;
 

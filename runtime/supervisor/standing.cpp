@@ -4,13 +4,43 @@
 
 namespace denserun {
 
-Standing::Standing(GpuMode mode, Cooldown cooldown, std::uint32_t seed)
-    : mode_(mode),
-      phase_(mode == GpuMode::kOff ? Phase::kOff : Phase::kStarting),
-      cpu_allowed_(mode != GpuMode::kRequire),
-      breaker_(cooldown, seed),
-      regrowth_(cooldown, seed + 1) {
-  if (phase_ == Phase::kStarting) probe_at_ = TimePoint::min();
+Standing::Standing(const Settings& settings, GpuMode mode, std::uint32_t seed)
+    : settings_(&settings),
+      mode_(mode),
+      breaker_(settings.cooldown, seed),
+      regrowth_(settings.cooldown, seed + 1) {
+  start_over();
+}
+
+void Standing::follow(const Settings& settings, GpuMode mode) {
+  const bool is_switched = (mode == GpuMode::kOff) != (mode_ == GpuMode::kOff);
+  settings_ = &settings;
+  mode_ = mode;
+  breaker_.reset(settings.cooldown);
+  regrowth_.reset(settings.cooldown);
+  if (is_switched) start_over();
+}
+
+void Standing::hasten_probe(TimePoint now) {
+  if (probe_at_) probe_at_ = std::min(*probe_at_, now);
+}
+
+void Standing::readmit() {
+  if (phase_ == Phase::kAdmitted) start_over();
+}
+
+void Standing::start_over() {
+  const bool is_off = mode_ == GpuMode::kOff;
+  phase_ = is_off ? Phase::kOff : Phase::kStarting;
+  probe_at_ = is_off ? TimeLimit() : TimePoint::min();
+  incidents_.clear();
+  precautions_.clear();
+}
+
+bool Standing::cpu_allowed() const {
+  if (mode_ == GpuMode::kRequire) return false;
+  if (phase_ == Phase::kOff || phase_ == Phase::kStarting) return true;
+  return settings_->actions_for(failure_, cause_).back() == Action::kCpu;
 }
 
 bool Standing::awaits_verdict() const {
@@ -21,14 +51,14 @@ bool Standing::has_workaround() const { return !precautions_.empty() || tactics_
 
 Serving Standing::serving() const {
   if (phase_ == Phase::kAdmitted) return has_workaround() ? Serving::kGpuWorkaround : Serving::kGpu;
-  return cpu_allowed_ ? Serving::kCpu : Serving::kNone;
+  return cpu_allowed() ? Serving::kCpu : Serving::kNone;
 }
 
 Route Standing::route(bool gpu_is_busy) const {
   if (phase_ == Phase::kAdmitted) {
     return gpu_is_busy && mode_ != GpuMode::kRequire ? Route::kCpu : Route::kGpu;
   }
-  if (!cpu_allowed_) return awaits_verdict() ? Route::kWait : Route::kRefuse;
+  if (!cpu_allowed()) return awaits_verdict() ? Route::kWait : Route::kRefuse;
   return phase_ == Phase::kOff || phase_ == Phase::kStarting ? Route::kCpu : Route::kFallback;
 }
 
@@ -44,6 +74,7 @@ IncidentIds Standing::active_incidents() const {
 
 void Standing::admit(Tactics preferred, IncidentIds precautions, Tactics tactics,
                      IncidentIds incidents, TimePoint now) {
+  if (phase_ == Phase::kOff) return;
   if (phase_ != Phase::kAdmitted) breaker_.restart(now);
   regrowth_.restart(now);
   phase_ = Phase::kAdmitted;
@@ -67,7 +98,7 @@ bool Standing::succeed(TimePoint now) {
 
 void Standing::recover(Tactics tactics, const IncidentIds& incidents, TimePoint now) {
   breaker_.restart(now);
-  if (tactics == tactics_) return;
+  if (phase_ != Phase::kAdmitted || tactics == tactics_) return;
   tactics_ = tactics;
   incidents_.insert(incidents.begin(), incidents.end());
   probe_at_ = regrowth_.trip(now);
@@ -87,26 +118,28 @@ void Standing::put_on_probation(TimePoint now) {
 }
 
 void Standing::restart(Setback setback, bool to_blame, TimePoint now) {
-  set_back(Phase::kRestarting, std::move(setback));
   if (to_blame) ++reinits_;
-  probe_at_ = now;
+  set_back(Phase::kRestarting, std::move(setback), now);
 }
 
 void Standing::bench(Setback setback, bool to_blame, TimePoint now) {
-  set_back(Phase::kBenched, std::move(setback));
-  probe_at_ = to_blame ? breaker_.trip(now) : breaker_.pause(now);
+  set_back(Phase::kBenched, std::move(setback),
+           to_blame ? breaker_.trip(now) : breaker_.pause(now));
 }
 
 void Standing::bench_until(Setback setback, TimeLimit next_start) {
-  set_back(Phase::kBenched, std::move(setback));
-  probe_at_ = next_start ? std::max(next_start, probe_at_) : std::nullopt;
+  set_back(Phase::kBenched, std::move(setback),
+           next_start ? std::max(next_start, probe_at_) : std::nullopt);
 }
 
-void Standing::set_back(Phase phase, Setback setback) {
+void Standing::set_back(Phase phase, Setback setback, TimeLimit probe_at) {
+  if (phase_ == Phase::kOff) return;
   phase_ = phase;
-  cpu_allowed_ = setback.ends_on_cpu && mode_ != GpuMode::kRequire;
+  failure_ = setback.failure;
+  cause_ = std::move(setback.cause);
   incidents_ = std::move(setback.incidents);
   precautions_.clear();
+  probe_at_ = probe_at;
 }
 
 }  // namespace denserun

@@ -25,10 +25,11 @@ struct Orders {
   bool has_workaround = false;
 };
 
-/// Why a model cannot use the GPU, and what it may do meanwhile.
+/// Why a model cannot use the GPU. The policy's ladder for that says what it may do meanwhile.
 struct Setback {
   IncidentIds incidents;
-  bool ends_on_cpu = true;
+  Failure failure{};
+  std::string cause;
 };
 
 /// One model's relation to the GPU, as a state machine. It is told the time and holds no lock.
@@ -39,12 +40,20 @@ struct Setback {
 ///         └───────▶ benched ◀────────┘          until the breaker allows a probe
 ///
 /// A workaround is probed in the same way: after its own backoff, the size that failed is tried
-/// without it.
+/// without it. A new policy can turn a model off in any phase, or send it back to the start.
 class Standing {
  public:
   enum class Phase { kOff, kStarting, kAdmitted, kRestarting, kBenched };
 
-  Standing(GpuMode mode, Cooldown cooldown, std::uint32_t seed);
+  /// Refers to `settings`.
+  Standing(const Settings& settings, GpuMode mode, std::uint32_t seed);
+
+  /// Goes by other settings, with no backoff. Work that is in flight cannot undo being turned off.
+  void follow(const Settings& settings, GpuMode mode);
+  /// If a probe is to come, it is due at once.
+  void hasten_probe(TimePoint now);
+  /// Takes it off the GPU, with no incident, until it has passed its self-test again.
+  void readmit();
 
   [[nodiscard]] Phase phase() const { return phase_; }
   [[nodiscard]] bool awaits_verdict() const;
@@ -77,12 +86,16 @@ class Standing {
   void bench_until(Setback setback, TimeLimit next_start);
 
  private:
-  void set_back(Phase phase, Setback setback);
+  void start_over();
+  void set_back(Phase phase, Setback setback, TimeLimit probe_at);
+  [[nodiscard]] bool cpu_allowed() const;
   [[nodiscard]] bool has_workaround() const;
 
+  const Settings* settings_;
   GpuMode mode_;
-  Phase phase_;
-  bool cpu_allowed_;
+  Phase phase_{};
+  Failure failure_{};  // These two are those of the last setback.
+  std::string cause_;
   Tactics preferred_;
   Tactics tactics_;
   IncidentIds precautions_;

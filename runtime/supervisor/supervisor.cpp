@@ -1,6 +1,7 @@
 #include "supervisor/supervisor.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/text.hpp"
 #include "telemetry/incident_text.hpp"
@@ -13,6 +14,7 @@ using Phase = Standing::Phase;
 bool is_admitted(const Standing& standing) { return standing.phase() == Phase::kAdmitted; }
 bool is_benched(const Standing& standing) { return standing.phase() == Phase::kBenched; }
 bool is_starting(const Standing& standing) { return standing.phase() == Phase::kStarting; }
+bool wants_gpu(const Standing& standing) { return standing.phase() != Phase::kOff; }
 bool awaits_verdict(const Standing& standing) { return standing.awaits_verdict(); }
 bool may_serve(const Standing& standing) { return standing.route(false) != Route::kRefuse; }
 
@@ -23,16 +25,14 @@ Supervisor::Supervisor(const Settings& settings, const Clock& clock, Log& log, s
     : clock_(clock),
       log_(log),
       on_change_(std::move(on_change)),
-      start_breaker_(settings.cooldown, seed),
-      before_first_session_(settings.model_defaults.mode != GpuMode::kOff) {}
+      settings_(&settings),
+      handed_over_(&settings),
+      start_breaker_(settings.cooldown, seed) {}
 
 void Supervisor::add(std::shared_ptr<ServedModel> model) {
   const std::lock_guard lock(mutex_);
   if (gpu_is_distrusted_) model->standing.put_on_probation(clock_.now());
-  const bool gpu_is_out = outage_ && outage_->next_start.value_or(TimePoint::max()) > clock_.now();
-  if (gpu_is_out && is_starting(model->standing)) {
-    model->standing.bench_until(outage_->setback, outage_->next_start);
-  }
+  apply_settings(*model);  // There may have been a reload since it was made.
   models_.push_back(std::move(model));
   before_first_session_ = false;
   publish();
@@ -42,6 +42,15 @@ void Supervisor::remove(const ServedModel& model) {
   const std::lock_guard lock(mutex_);
   std::erase_if(models_, [&](const auto& each) { return each.get() == &model; });
   tidying_wanted_ = true;
+  publish();
+}
+
+void Supervisor::reload(const Settings& settings) {
+  const std::lock_guard lock(mutex_);
+  settings_ = &settings;
+  start_breaker_.reset(settings.cooldown);
+  for (const auto& model : models_) apply_settings(*model);
+  tidying_wanted_ = true;  // So that the handover does not wait for a call.
   publish();
 }
 
@@ -57,6 +66,7 @@ bool Supervisor::wait_for_route(const ServedModel& model, TimeLimit limit) {
 bool Supervisor::wait_until_ready(const ServedModel& model, TimeLimit limit) {
   std::unique_lock lock(mutex_);
   return wait_within(routes_changed_, lock, limit, [&] {
+    if (wants_gpu(model.standing) && handed_over_ != settings_) return false;
     if (!is_admitted(model.standing)) return !model.standing.awaits_verdict();
     return !admitting_ && !any_model(awaits_verdict);
   });
@@ -140,6 +150,21 @@ Supervisor::Demand Supervisor::demand() const {
   return demand;
 }
 
+std::optional<Supervisor::Handover> Supervisor::hand_over() {
+  const std::lock_guard lock(mutex_);
+  if (handed_over_ == settings_) return std::nullopt;
+  const Settings& before = *std::exchange(handed_over_, settings_);
+  // The new policy may be the cure, so nothing waits out its cooldown.
+  if (outage_ && outage_->next_start) outage_->next_start = clock_.now();
+  for (const auto& model : models_) {
+    model->standing.hasten_probe(clock_.now());
+    if (!settings_->can_keep_admission_of(before, model->name)) model->standing.readmit();
+  }
+  tidying_wanted_ = true;
+  publish();
+  return Handover{*settings_, !settings_->can_keep_backend_of(before) || !any_model(wants_gpu)};
+}
+
 Orders Supervisor::orders(const ServedModel& model) const {
   const std::lock_guard lock(mutex_);
   return model.standing.orders();
@@ -164,16 +189,13 @@ void Supervisor::started(const ServedModel& model, const Ladder& ladder) {
 }
 
 void Supervisor::lost_gpu(const ServedModel& model, const Ladder& ladder, bool for_good) {
-  const Setback setback{report(model, ladder.episodes()), ladder.ends_on_cpu()};
+  const Setback setback = report_setback(model, ladder);
   if (for_good) {
     log_.write(LogLevel::kError, "the GPU stays out of use until this process is restarted");
   }
   const std::lock_guard lock(mutex_);
   outage_ = {setback, for_good ? std::nullopt : TimeLimit(start_breaker_.trip(clock_.now()))};
-  for (const auto& each : models_) {
-    if (each->standing.phase() == Phase::kOff) continue;
-    each->standing.bench_until(setback, outage_->next_start);
-  }
+  for (const auto& each : models_) each->standing.bench_until(setback, outage_->next_start);
   finish_with_tidying();
 }
 
@@ -181,7 +203,8 @@ void Supervisor::admitted(ServedModel& model, const Ladder& ladder,
                           const Precautions& precautions) {
   const Serving before = [&] {
     const std::lock_guard lock(mutex_);
-    return is_starting(model.standing) ? Serving::kGpu : model.standing.serving();
+    const bool comes_back = wants_gpu(model.standing) && !is_starting(model.standing);
+    return comes_back ? model.standing.serving() : Serving::kGpu;
   }();
   IncidentIds issues = report(model, precautions.issues, true);
   IncidentIds incidents = report(model, ladder.episodes());
@@ -222,7 +245,7 @@ void Supervisor::left_unfinished(ServedModel& model, const Ladder& ladder) {
 }
 
 void Supervisor::failed(ServedModel& model, const Ladder& ladder, bool backend_is_lost) {
-  const Setback setback{report(model, ladder.episodes()), ladder.ends_on_cpu()};
+  const Setback setback = report_setback(model, ladder);
   const bool reinit = ladder.episodes().back().actions.back() == Action::kReinit;
   const std::lock_guard lock(mutex_);
   learn_from(model, ladder);
@@ -256,6 +279,21 @@ IncidentIds Supervisor::report(const ServedModel& model,
     }
   }
   return ids;
+}
+
+Setback Supervisor::report_setback(const ServedModel& model, const Ladder& ladder) {
+  const Ladder::Episode& last = ladder.episodes().back();
+  return {report(model, ladder.episodes()), last.fault.failure, last.diagnosis.cause};
+}
+
+void Supervisor::apply_settings(ServedModel& model) {
+  const ModelRules rules = settings_->rules_for(model.name);
+  model.rules.store(rules);
+  model.standing.follow(*settings_, rules.mode);
+  const bool gpu_is_out = outage_ && outage_->next_start.value_or(TimePoint::max()) > clock_.now();
+  if (gpu_is_out && is_starting(model.standing)) {
+    model.standing.bench_until(outage_->setback, outage_->next_start);
+  }
 }
 
 /// Wrong numbers cast doubt on the GPU, not just on the model that got them.
@@ -299,7 +337,8 @@ IncidentIds Supervisor::active_incidents() const {
 State Supervisor::state() const {
   if (!models_.empty() && !any_model(may_serve)) return State::kFailed;
   if (!active_incidents().empty()) return State::kDegraded;
-  return before_first_session_ || any_model(is_starting) ? State::kStarting : State::kHealthy;
+  const bool will_start = before_first_session_ && settings_->model_defaults.mode != GpuMode::kOff;
+  return will_start || any_model(is_starting) ? State::kStarting : State::kHealthy;
 }
 
 bool Supervisor::any_model(bool (*predicate)(const Standing&)) const {

@@ -28,6 +28,9 @@ class Supervisor {
   void add(std::shared_ptr<ServedModel> model);
   void remove(const ServedModel& model);
 
+  /// Routes calls by `settings` at once, and refers to them. The GPU's side follows in hand_over().
+  void reload(const Settings& settings);
+
   // For callers.
 
   /// Waits for the GPU for as long as the model's rows are routed there.
@@ -65,6 +68,14 @@ class Supervisor {
 
   // For whoever has the turn.
 
+  struct Handover {
+    const Settings& settings;
+    bool release;  ///< The backend does not suit them, and no model is routed to it any longer.
+  };
+  /// The settings of the last reload, unless they have been handed over already. No job may be in
+  /// flight. Models that must pass their self-test under the new settings are taken off the GPU.
+  std::optional<Handover> hand_over();
+
   [[nodiscard]] Orders orders(const ServedModel& model) const;
   void want_tidying();
   void learned(const DeviceFacts& facts, std::string_view isolation);
@@ -90,7 +101,10 @@ class Supervisor {
   IncidentIds report(const ServedModel& model, const std::vector<Ladder::Episode>& episodes,
                      bool foreseen = false);
 
+  Setback report_setback(const ServedModel& model, const Ladder& ladder);
+
   // These need the mutex.
+  void apply_settings(ServedModel& model);
   void learn_from(ServedModel& model, const Ladder& ladder);
   void finish_with_tidying();
   void publish();
@@ -107,13 +121,15 @@ class Supervisor {
   mutable std::mutex mutex_;
   std::condition_variable routes_changed_;
   std::condition_variable chore_added_;
+  const Settings* settings_;
+  const Settings* handed_over_;
   std::vector<std::shared_ptr<ServedModel>> models_;
   IncidentBook incidents_;
   Breaker start_breaker_;
   std::optional<Outage> outage_;
   DeviceFacts facts_;
   std::string isolation_;
-  bool before_first_session_;
+  bool before_first_session_ = true;
   bool gpu_is_distrusted_ = false;  // From wrong numbers until some model has sustained success.
   bool admitting_ = false;
   bool tidying_wanted_ = false;

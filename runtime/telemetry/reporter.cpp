@@ -22,7 +22,7 @@ bool same_state(const Health& a, const Health& b) {
 class Reporter::Worker {
  public:
   Worker(Options options, std::function<Health()> snapshot, Log& log)
-      : options_(std::move(options)), snapshot_(std::move(snapshot)), log_(&log) {}
+      : snapshot_(std::move(snapshot)), log_(&log), options_(std::move(options)) {}
 
   void run() {
     for (bool last = false; !last;) {
@@ -39,6 +39,13 @@ class Reporter::Worker {
 
   void poke() {
     const std::lock_guard lock(mutex_);
+    poked_ = true;
+    changed_.notify_one();
+  }
+
+  void set_status_file(std::string path) {
+    const std::lock_guard lock(mutex_);
+    next_status_file_ = std::move(path);
     poked_ = true;
     changed_.notify_one();
   }
@@ -63,6 +70,10 @@ class Reporter::Worker {
         options_.status_file.empty() ? TimeLimit() : steady_now() + options_.heartbeat;
     wait_within(changed_, lock, heartbeat, [&] { return poked_ || stopping_; });
     poked_ = false;
+    if (next_status_file_) {
+      options_.status_file = *std::exchange(next_status_file_, std::nullopt);
+      writing_fails_ = false;
+    }
     return stopping_;
   }
 
@@ -88,8 +99,6 @@ class Reporter::Worker {
     log_->write(LogLevel::kWarning, cat("no status file: ", error.what()));
   }
 
-  const Options options_;
-
   // poke() is called under the lock that snapshot_ takes, so the two cannot share a mutex.
   std::mutex source_mutex_;
   const std::function<Health()> snapshot_;
@@ -99,9 +108,11 @@ class Reporter::Worker {
   std::condition_variable changed_;
   bool poked_ = true;
   bool stopping_ = false;
+  std::optional<std::string> next_status_file_;
   std::optional<Health> last_word_;
 
   // The thread's own.
+  Options options_;
   std::optional<Health> told_;
   bool writing_fails_ = false;
 };
@@ -123,6 +134,8 @@ Reporter::~Reporter() {
 }
 
 void Reporter::poke() { worker_->poke(); }
+
+void Reporter::set_status_file(std::string path) { worker_->set_status_file(std::move(path)); }
 
 void Reporter::set_last_word(Health health) { worker_->set_last_word(std::move(health)); }
 

@@ -33,6 +33,9 @@ class Reporter {
   /// The health may have changed.
   void poke();
 
+  /// Moves on to another file, or to none if `path` is empty. The last one is left as it is.
+  void set_status_file(std::string path);
+
   /// What to report at the end. By then the sessions are closed, and the health says nothing.
   void set_last_word(Health health);
 

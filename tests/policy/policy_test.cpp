@@ -158,6 +158,41 @@ TEST_CASE("a printed policy reads back as itself") {
   CHECK(Policy().add_text(printed).to_toml() == printed);
 }
 
+/// From a heading of docs/policy.md to the next.
+std::string manual_section(const std::string& heading) {
+  const std::string manual = contents_of(source_path("docs/policy.md"));
+  const std::size_t start = manual.find("\n## " + heading);
+  REQUIRE(start != std::string::npos);
+  return manual.substr(start, manual.find("\n## ", start + 1) - start);
+}
+
+TEST_CASE("each key in the manual exists, and has the default that is given") {
+  const std::string section = manual_section("Keys");
+  std::size_t keys = 0;
+  for (std::string_view rest = section; !rest.empty();) {
+    std::string_view row = take_until(rest, '\n');
+    if (take_until(row, '`') != "| ") continue;
+    const std::string_view key = take_until(row, '`');
+    take_until(row, '`');
+    const std::string assignment = cat(key, " = ", take_until(row, '`'));
+    CHECK_MESSAGE(Policy().add_text(assignment).to_toml() == Policy().to_toml(), assignment);
+    ++keys;
+  }
+  const Settings settings;
+  visit_fixed_keys(settings, [&](std::string_view table, std::string_view, const auto&) {
+    if (table != "on_failure") --keys;
+  });
+  CHECK(keys == 0);
+}
+
+TEST_CASE("the manual says what a reload does with every key") {
+  const std::string section = manual_section("Reloading");
+  const Settings settings;
+  visit_fixed_keys(settings, [&](std::string_view table, std::string_view name, const auto&) {
+    if (table != "on_failure") check_mentions(section, cat('`', table, '.', name, '`'));
+  });
+}
+
 TEST_CASE("the manual lists every key") {
   const std::string manual = contents_of(source_path("docs/policy.md"));
   const Settings settings;

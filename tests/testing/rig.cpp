@@ -2,12 +2,22 @@
 
 #include "launch.hpp"
 #include "model/samples.hpp"
+#include "policy/printer.hpp"
 #include "policy/reader.hpp"
 #include "supervisor/chunk_loop.hpp"
 #include "support/text.hpp"
 #include "testing/checks.hpp"
 
 namespace denserun::testing {
+namespace {
+
+Settings settings_from(const Words& assignments) {
+  std::vector<Layer> layers;
+  for (const std::string& each : assignments) layers.push_back(layer_from_assignment(each));
+  return read_policy(layers).settings;
+}
+
+}  // namespace
 
 class Rig::ManualClock final : public Clock {
  public:
@@ -46,13 +56,12 @@ cudasim::Box& fresh_box() {
 }
 
 Rig::Rig(const Words& settings) : clock_(std::make_shared<ManualClock>()) {
-  std::vector<Layer> layers;
-  for (const std::string& setting : settings) layers.push_back(layer_from_assignment(setting));
+  const Settings first = settings_from(settings);
   const auto keep = [this](LogLevel /*level*/, std::string_view text) {
     const std::lock_guard lock(log_mutex_);
     log_ += cat(text, '\n');
   };
-  engine_ = Engine::make({read_policy(layers).settings, "", CudaLauncher(), clock_, {keep, {}}, 1});
+  engine_ = Engine::make({first, policy_hash(first), CudaLauncher(), clock_, {keep, {}}, 1});
 }
 
 Rig::~Rig() {
@@ -72,6 +81,8 @@ Rig::Served Rig::open(const Graph& graph, const SessionOptions& options) {
 }
 
 void Rig::close(const Served& model) { engine_->close(*model); }
+
+void Rig::reload(const Words& settings) { engine_->reload(settings_from(settings)); }
 
 Outcome Rig::run(const Served& model, Rows& rows, Deadline deadline) {
   const std::vector<InputView> inputs = rows.input_views();

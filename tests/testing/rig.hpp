@@ -43,6 +43,9 @@ class Rig {
   Served open_without_waiting(const Graph& graph, const SessionOptions& options = {});
   void close(const Served& model);
 
+  /// Replaces all the settings.
+  void reload(const Words& settings);
+
   Outcome run(const Served& model, Rows& rows, Deadline deadline = {});
   /// Runs random rows, and fails the test unless they come back right.
   Outcome run_checked(const Served& model, std::size_t rows, Deadline deadline = {});
