@@ -76,9 +76,10 @@ check_command() {
 
   # The man page names every command and option.
   manual=$(zcat -f "$prefix"/share/man/man1/denserun.1* | tr -d "\\\\")
-  mapfile -t commands < <(cd "$work/typo" && complete_words "$prefix" '' | grep -xE '[a-z]+' | grep -vx build)
+  mkdir "$work/empty"
+  mapfile -t commands < <(cd "$work/empty" && complete_words "$prefix" '')
   [[ " ${commands[*]} " == *' doctor '* ]]
-  for command in model.bin "${commands[@]}"; do
+  for command in MODEL "${commands[@]}"; do
     for word in "$command" $(complete_words "$prefix" "$command" --); do
       grep -qwF -e "$word" <<<"$manual" || { echo "the man page lacks $word" >&2 && false; }
     done
