@@ -1,0 +1,143 @@
+"""Uses the example service as its clients and its operator do.
+
+Usage: cudasim healthy -- python3 service_test.py BUILD_FOLDER
+"""
+
+import http.client
+import json
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+BUILD = Path(sys.argv.pop(1))
+MODEL = Path(__file__).resolve().parents[2] / "examples/models/fashion_mnist.onnx"
+IMAGE = [0.5] * 784
+LIMIT = 20_000
+
+
+def body_of(rows):
+    return json.dumps({"inputs": {"input": rows}}).encode()
+
+
+class ServiceTest(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.policy = Path(folder.name) / "policy.toml"
+        # Under "require" calls wait for the GPU, so the test need not.
+        self.policy.write_text("gpu.mode = 'require'\nrecovery.cooldown = '1h'")
+        options = ["--policy", self.policy, "--port", "0", "--max-request", str(LIMIT)]
+        self.service = subprocess.Popen(
+            [BUILD / "service", MODEL, *options], stderr=subprocess.PIPE, text=True
+        )
+        self.addCleanup(self.service.communicate)
+        self.addCleanup(self.service.kill)
+        self.addCleanup(self.set_trouble, "none")
+        self.port = int(self.await_log("listening on http://127.0.0.1:").rpartition(":")[2])
+
+    def await_log(self, part):
+        for line in self.service.stderr:
+            if part in line:
+                return line
+        self.fail(f"the service ended without saying {part!r}")
+
+    def set_trouble(self, trouble):
+        subprocess.run([BUILD / "set_trouble", trouble], check=True)
+
+    def request(self, path, body=None, headers=None):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        self.addCleanup(connection.close)
+        connection.request("GET" if body is None else "POST", path, body, headers or {})
+        response = connection.getresponse()
+        text = response.read().decode()
+        connection.close()
+        return response.status, text
+
+    def predict(self):
+        status, text = self.request("/predict", body_of([IMAGE, IMAGE]))
+        self.assertEqual(status, 200, text)
+        return json.loads(text)
+
+    def reload(self, policy, expected="service: policy reloaded"):
+        self.policy.write_text(policy)
+        self.service.send_signal(signal.SIGHUP)
+        return self.await_log(expected)
+
+    def test_answers_as_the_command_does(self):
+        row = ",".join(map(str, IMAGE))
+        printed = subprocess.check_output(
+            [BUILD / "denserun", MODEL, "-i", "-"], input=row, text=True
+        )
+        reply = self.predict()
+        self.assertEqual((reply["gpu_rows"], reply["cpu_rows"], reply["degraded"]), (2, 0, False))
+        (rows,) = reply["outputs"].values()
+        self.assertEqual(len(rows), 2)
+        for served, expected in zip(rows[1], printed.split(","), strict=True):
+            self.assertAlmostEqual(served, float(expected), places=3)
+        self.assertIn('denserun_rows_total{processor="gpu"} 2\n', self.request("/metrics")[1])
+
+    def test_bad_requests_are_told_why(self):
+        large = b" " * (LIMIT + 1)
+        chunked = b"%x\r\n%s\r\n0\r\n\r\n" % (len(large), large)
+        for body, headers, status, reason in [
+            (b"{\xff", {}, 400, "not JSON"),
+            (b"[]", {}, 400, "inputs.input is missing"),
+            (b"[" * 9000 + b"]" * 9000, {}, 400, "inputs.input is missing"),
+            (body_of(1), {}, 400, "must be a list of rows"),
+            (body_of([IMAGE, [1]]), {}, 400, "inputs.input[1] must be a list of 784 numbers"),
+            (body_of([["1"] * 784]), {}, 400, "784 numbers"),
+            (large, {}, 413, f"over {LIMIT} bytes"),
+            (chunked, {"Transfer-Encoding": "chunked"}, 413, f"over {LIMIT} bytes"),
+        ]:
+            with self.subTest(reason=reason, headers=headers):
+                answer = self.request("/predict", body, headers)
+                self.assertEqual(answer[0], status)
+                self.assertIn(reason, json.loads(answer[1])["error"])
+        self.assertEqual(self.request("/predict", body_of([]))[0], 200)
+
+    def test_readiness_follows_the_policy_through_a_crash(self):
+        self.predict()
+        self.set_trouble("crash")
+        self.assertEqual(self.request("/predict", body_of([IMAGE]))[0], 503)
+        self.assertEqual((self.request("/readyz")[0], self.request("/livez")[0]), (503, 200))
+
+        self.reload("recovery.cooldown = '1h'")
+        self.assertTrue(self.predict()["degraded"])
+        self.assertEqual(self.request("/readyz")[0], 200)
+        metrics = self.request("/metrics")[1]
+        self.assertIn('denserun_state{state="degraded"} 1\n', metrics)
+        self.assertIn('denserun_incident_active{failure="crash"', metrics)
+
+    def test_a_bad_policy_keeps_the_old_one(self):
+        complaint = self.reload("[gpu]\nmood = 'off'", "keeping the old policy")
+        self.assertRegex(complaint, r"policy.toml:2.*mood")
+        self.assertEqual(self.predict()["gpu_rows"], 2)
+        self.reload("gpu.mode = 'off'")
+        self.assertEqual(self.predict()["cpu_rows"], 2)
+
+    def test_a_stop_finishes_the_request_that_has_begun(self):
+        body = body_of([IMAGE])
+        with socket.create_connection(("127.0.0.1", self.port)) as client:
+            replies = client.makefile("rb")
+            head = b"POST /predict HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
+            client.sendall(head % len(body))
+            self.assertIn(b"100 Continue", replies.readline())
+            self.service.send_signal(signal.SIGTERM)
+            self.await_log("stopping")
+            client.sendall(body)
+            self.assertIn(b'"gpu_rows":1', replies.read())
+        self.assertEqual(self.service.wait(), 0)
+
+    def test_a_port_that_is_taken_is_an_error(self):
+        second = subprocess.run(
+            [BUILD / "service", MODEL, "--port", str(self.port)], capture_output=True, text=True
+        )
+        self.assertEqual(second.returncode, 2)
+        self.assertIn("cannot listen on 127.0.0.1", second.stderr)
+
+
+unittest.main()
