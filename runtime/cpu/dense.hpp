@@ -113,14 +113,14 @@ template <int kRows, int kWidth>
   const auto terms = [&](std::size_t row, std::size_t input) {
     return Part::Map(x + row * inputs + input) * Part::Map(weights + input);
   };
-  Part sums[kRows];  // NOLINT(modernize-avoid-c-arrays): as in tile.hpp.
-  unrolled<kRows>([&](auto row) { sums[row] = terms(row, 0); });
+  Eigen::Array<float, kWidth, kRows> sums;
+  unrolled<kRows>([&](auto row) { sums.col(row) = terms(row, 0); });
   std::size_t input = kWidth;
   for (; input + kWidth <= inputs; input += kWidth) {
-    unrolled<kRows>([&](auto row) { sums[row] += terms(row, input); });
+    unrolled<kRows>([&](auto row) { sums.col(row) += terms(row, input); });
   }
   Eigen::Array<float, kRows, 1> totals;
-  unrolled<kRows>([&](auto row) { totals[row] = sums[row].sum(); });
+  unrolled<kRows>([&](auto row) { totals[row] = sums.col(row).sum(); });
   for (; input < inputs; ++input) {
     unrolled<kRows>([&](auto row) { totals[row] += x[row * inputs + input] * weights[input]; });
   }

@@ -60,6 +60,9 @@ void unrolled(auto step) {
 /// A small tile would wait for its own sums, so it keeps several sets and adds them up at the end.
 constexpr int chains_for(int sums) { return sums > kIndependentSums / 2 ? 1 : sums > 2 ? 2 : 4; }
 
+// Plain arrays, because std::array's functions would be shared among the instruction sets.
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+
 template <int kRows, int kVectors, bool kListed = false>
 [[gnu::flatten]] void multiply_tile(const Product& product, std::size_t first_row,
                                     Lookahead& ahead) {
@@ -77,7 +80,6 @@ template <int kRows, int kVectors, bool kListed = false>
   const Strided<const float> seeds{product.seeds.row(first_row), product.seeds.stride};
   const Strided<float> y{product.y.row(first_row), product.y.stride};
 
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array's functions would be shared.
   Lanes sums[kChains][kRows][kVectors];
   each([&](auto row, auto vector) {
     unrolled<kChains>([&](auto chain) { sums[chain][row][vector].setZero(); });
@@ -106,6 +108,8 @@ template <int kRows, int kVectors, bool kListed = false>
     store(sums[0][row][vector].max(floor), y.row(row) + vector * kLanes);
   });
 }
+
+// NOLINTEND(modernize-avoid-c-arrays)
 
 template <int kVectors>
 void multiply_one_row(const Product& product) {

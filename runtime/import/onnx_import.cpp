@@ -16,6 +16,7 @@ constexpr std::int64_t kOldestOpset = 6;
 
 void choose_outputs(ModelProto& model, const std::vector<std::string>& chosen) {
   std::vector<std::string_view> names;
+  names.reserve(model.outputs.size());
   for (const ValueInfoProto& output : model.outputs) names.push_back(output.name);
   std::vector<ValueInfoProto> kept;
   for (const std::size_t i : find_outputs(names, chosen)) kept.push_back(model.outputs[i]);

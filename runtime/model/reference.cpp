@@ -31,6 +31,7 @@ Row evaluate(const Dense& dense, Operands operands) {
   };
   const RowView x = operands[0];
   std::vector<Sum> sums;
+  sums.reserve(dense.bias.size());
   for (const float bias : dense.bias) sums.push_back({bias, finite_magnitude(bias), 0});
   const float* weight = dense.weights.data();
   for (const Estimate& input : x) {

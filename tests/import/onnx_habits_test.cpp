@@ -140,9 +140,9 @@ TEST_CASE("BatchNormalization goes into the layer before it or after it, through
                               .floats("bias", {2}, {1, 0})
                               .floats("mean", {2}, {1, 2})
                               .floats("var", {2}, {4, 1});
-  const auto norm = [](OnnxWriter file, const std::string& in, const std::string& out) {
-    return file.node("BatchNormalization", {in, "scale", "bias", "mean", "var"}, out,
-                     {{"epsilon", 0.0F}});
+  const auto norm = [](const OnnxWriter& file, const std::string& in, const std::string& out) {
+    return OnnxWriter(file).node("BatchNormalization", {in, "scale", "bias", "mean", "var"}, out,
+                                 {{"epsilon", 0.0F}});
   };
   const Model before = norm(base, "x", "n")
                            .node("Cast", {"n"}, "c", {{"to", 11}})
@@ -228,8 +228,9 @@ TEST_CASE("integer inputs pick embeddings") {
 }
 
 TEST_CASE("scikit-learn's labels come out as they are, and texts as their positions") {
-  const auto classify = [](OnnxWriter file) {
-    return file.integers("flat", {-1})
+  const auto classify = [](const OnnxWriter& file) {
+    return OnnxWriter(file)
+        .integers("flat", {-1})
         .node("ArgMax", {"x"}, "best", {{"axis", 1}})
         .node("ai.onnx.ml.ArrayFeatureExtractor", {"classes", "best"}, "label")
         .node("Reshape", {"label", "flat"}, "y");
