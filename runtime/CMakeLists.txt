@@ -6,28 +6,32 @@ add_library(denserun_internal_headers INTERFACE)
 target_include_directories(denserun_internal_headers INTERFACE . ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(denserun_internal_headers INTERFACE denserun_support)
 
-# One build of the CPU kernels. They are optimised in every configuration: without inlining they
-# would share functions among the instruction sets (see cpu/lanes.hpp).
+# One build of the CPU kernels. Those for wider vectors are optimised in every configuration:
+# without inlining they would share functions with the baseline (see cpu/lanes.hpp). Instrumenting
+# optimised tiles takes ten minutes, so sanitizers see only the baseline, which has the same source.
 function(denserun_add_kernels name)
   set(target denserun_kernels_${name})
   add_library(${target} OBJECT cpu/kernels.cpp)
-  # Instrumenting the unrolled tiles takes minutes. The builds share their source, so one is enough.
-  if(name STREQUAL Baseline AND DENSERUN_SANITIZE MATCHES address)
+  if(name STREQUAL Baseline AND DENSERUN_SANITIZE)
     denserun_configure(${target})
   else()
     denserun_configure(${target} UNSANITIZED)
+    target_compile_options(${target} PRIVATE -O2)
   endif()
   target_link_libraries(${target} PRIVATE denserun_internal_headers denserun_eigen)
   target_compile_definitions(${target} PRIVATE
     DENSERUN_KERNELS=k${name}Kernels Eigen=Eigen${name} EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)
-  target_compile_options(${target} PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${ARGN})
+  target_compile_options(${target} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
   set_property(GLOBAL APPEND PROPERTY DENSERUN_KERNEL_OBJECTS $<TARGET_OBJECTS:${target}>)
 endfunction()
 
 denserun_add_kernels(Baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   denserun_add_kernels(Avx2 -mavx2 -mfma)
-  denserun_add_kernels(Avx512 -mavx512f -mavx512dq -mfma ${DENSERUN_AVX512_QUIET})
+  if(NOT DENSERUN_SANITIZE)
+    denserun_add_kernels(Avx512 -mavx512f -mavx512dq -mfma ${DENSERUN_AVX512_QUIET})
+    set(kernel_definitions DENSERUN_HAS_AVX512)
+  endif()
 endif()
 get_property(kernel_objects GLOBAL PROPERTY DENSERUN_KERNEL_OBJECTS)
 
@@ -123,6 +127,8 @@ add_library(denserun_core STATIC
   session.cpp)
 denserun_configure(denserun_core)
 denserun_compile_by_folder(denserun_core)
+denserun_precompile(denserun_core)
+target_compile_definitions(denserun_core PRIVATE ${kernel_definitions})
 target_link_libraries(denserun_core
   PUBLIC denserun_internal_headers Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE denserun_json denserun_protozero denserun_spdlog denserun_toml)

@@ -24,6 +24,7 @@ add_library(denserun_testing STATIC
   testing/rig.cpp)
 denserun_configure(denserun_testing)
 denserun_compile_by_folder(denserun_testing)
+target_compile_options(denserun_testing PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(denserun_testing PUBLIC .)
 target_compile_definitions(denserun_testing PRIVATE DENSERUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(denserun_testing
@@ -105,6 +106,7 @@ denserun_add_tests(unit_tests unit
   supervisor/verification_test.cpp
   support/support_test.cpp
   telemetry/telemetry_test.cpp)
+denserun_precompile(unit_tests)
 target_link_libraries(unit_tests PRIVATE denserun_cli_files denserun_json denserun_protozero)
 
 # Those in which threads race, which ThreadSanitizer runs too.

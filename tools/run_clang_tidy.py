@@ -4,6 +4,7 @@ Usage: run_clang_tidy.py BUILD_FOLDER JOBS [NAME_PART...]
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,9 @@ from pathlib import Path
 
 # Version 22 skips the system's headers, which makes it four times as fast.
 CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy-14"
+
+# Clang cannot read GCC's precompiled header, and without it a missing include shows.
+PRECOMPILED = re.compile(r"-include \S*cmake_pch\S*")
 
 
 def check(database: str, file: str) -> bool:
@@ -28,7 +32,11 @@ def check(database: str, file: str) -> bool:
 def main(build: str, jobs: str, *parts: str) -> int:
     # The kernels are compiled once per instruction set, and checking one of those is enough.
     commands = json.loads((Path(build) / "compile_commands.json").read_text())
-    by_file = {command["file"]: command for command in reversed(commands)}
+    by_file = {
+        command["file"]: {**command, "command": PRECOMPILED.sub("", command["command"])}
+        for command in reversed(commands)
+        if "cmake_pch" not in command["file"]
+    }
     files = [file for file in by_file if not parts or any(part in file for part in parts)]
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(int(jobs)) as pool:
         (Path(database) / "compile_commands.json").write_text(json.dumps([*by_file.values()]))

@@ -10,9 +10,11 @@ std::vector<InstructionSet> supported_instruction_sets() {
   // A Runtime in a static may get here before the compiler's own start-up code has looked.
   __builtin_cpu_init();
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+#ifdef DENSERUN_HAS_AVX512
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
       sets.push_back({"avx512", &kAvx512Kernels});
     }
+#endif
     sets.push_back({"avx2", &kAvx2Kernels});
   }
 #endif
