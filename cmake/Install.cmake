@@ -37,9 +37,9 @@ install(FILES LICENSE RENAME copyright
 
 install(DIRECTORY include/denserun TYPE INCLUDE COMPONENT development)
 
-# Before 1.0, a minor version may break its predecessor's users. The soname says the same.
+# A program written for one release builds with every later one. The soname covers its binary.
 write_basic_package_version_file(${generated}/denserunConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY AnyNewerVersion)
 install(EXPORT denserun_targets NAMESPACE denserun:: FILE denserunTargets.cmake
   DESTINATION ${package_dir} COMPONENT development)
 install(FILES cmake/denserunConfig.cmake cmake/EmbedPolicy.cmake ${generated}/denserunConfigVersion.cmake

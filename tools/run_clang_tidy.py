@@ -12,7 +12,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-
 # Version 22 skips the system's headers, which makes it four times as fast.
 CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy-14"
 
