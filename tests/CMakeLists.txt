@@ -44,10 +44,14 @@ function(denserun_add_tests program label)
   target_compile_options(${program} PRIVATE -O0)
   target_link_libraries(${program} PRIVATE denserun_test_main denserun_testing)
   add_dependencies(${program} cudasim denserun-worker)
+  if(DENSERUN_SANITIZE)
+    # Millions of rows take minutes there, and go down no path that fewer do not.
+    set(filter --test-suite-exclude=vast)
+  endif()
   foreach(source IN LISTS ARGN)
     string(REPLACE _test.cpp "" name ${source})
     add_test(NAME ${name}
-      COMMAND cudasim healthy -- $<TARGET_FILE:${program}> --source-file=*tests/${source})
+      COMMAND cudasim healthy -- $<TARGET_FILE:${program}> --source-file=*tests/${source} ${filter})
     set_tests_properties(${name} PROPERTIES
       LABELS ${label} TIMEOUT 600 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
     if(DENSERUN_SANITIZE MATCHES thread)

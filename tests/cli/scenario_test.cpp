@@ -124,7 +124,7 @@ TEST_CASE("gpu.library_dirs finds libraries, and is the only place that is searc
                  "libcudart.so.12: file too short");
 }
 
-TEST_CASE("the GEMV bug of CUDA 11.2, on 4,704,000 rows") {
+TEST_CASE("the GEMV bug of CUDA 11.2, on 4,704,000 rows" * doctest::test_suite("vast")) {
   Job job({196, 24000, 8}, 1);
   const std::string all_on_gpu = cat("; ", kTallRows, " + 0");
   for (const auto& [scenario, ladder] :

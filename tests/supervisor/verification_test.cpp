@@ -93,7 +93,8 @@ void sprinkle_non_finite(Floats& values) {
   for (std::size_t i = 0; i < values.size(); i += 307) values[i] = specials[i % specials.size()];
 }
 
-TEST_CASE_FIXTURE(Site, "rounding is never taken for a wrong result, in a million rows") {
+TEST_CASE_FIXTURE(Site, "rounding is never taken for a wrong result, in a million rows" *
+                            doctest::test_suite("vast")) {
   box.hardware.perturb_rounding = true;
   Rig rig({"verify.mode=all", "gpu.call_timeout=1h"});
   const std::vector<std::pair<Graph, std::size_t>> workloads{

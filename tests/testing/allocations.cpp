@@ -42,6 +42,9 @@ void* operator new(std::size_t size, std::align_val_t alignment) {
 void operator delete(void* block) noexcept { release(block); }
 void operator delete(void* block, std::size_t /*size*/) noexcept { release(block); }
 void operator delete(void* block, std::align_val_t /*alignment*/) noexcept { release(block); }
+void operator delete(void* block, std::size_t /*size*/, std::align_val_t /*alignment*/) noexcept {
+  release(block);
+}
 
 namespace denserun::testing {
 
