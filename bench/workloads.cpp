@@ -100,7 +100,7 @@ std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
   // Slow contenders get fewer rounds.
   const auto enough = [start = std::chrono::steady_clock::now()](int rounds) {
     return rounds == 51 ||
-           (rounds >= 11 && std::chrono::steady_clock::now() - start > std::chrono::seconds(4));
+           (rounds >= 21 && std::chrono::steady_clock::now() - start > std::chrono::seconds(4));
   };
 
   std::vector<std::vector<double>> times(contenders.size());
@@ -109,10 +109,10 @@ std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
       times[i].push_back(contenders[i] ? time_one_turn(contenders[i]) : NAN);
     }
   }
-  std::vector<double> medians(times.size());
-  std::ranges::transform(times, medians.begin(),
-                         [](const auto& each) { return percentile(each, 50); });
-  return medians;
+  std::vector<double> undisturbed(times.size());
+  std::ranges::transform(times, undisturbed.begin(),
+                         [](const auto& each) { return percentile(each, 10); });
+  return undisturbed;
 }
 
 }  // namespace denserun::bench

@@ -61,8 +61,9 @@ inline double percentile(std::vector<double> values, std::size_t percent) {
   return values[(values.size() - 1) * percent / 100];
 }
 
-/// The median microseconds per call of each contender. They take turns, so that whatever else the
-/// machine is doing slows all of them alike. An empty one gets NaN.
+/// The microseconds per call of each contender, at the tenth percentile of its turns. On a shared
+/// machine a core's speed flips between two levels, and medians land on either by chance. An empty
+/// one gets NaN.
 std::vector<double> race(const std::vector<std::function<void()>>& contenders);
 
 }  // namespace denserun::bench

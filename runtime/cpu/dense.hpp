@@ -133,7 +133,7 @@ void multiply_one_output(const PackedDense& layer, Matrix x, float* y) {
   if constexpr (kWidth > 1) {
     if (x.width < kWidth) return multiply_one_output<(kWidth > 4 ? kWidth / 2 : 1)>(layer, x, y);
   }
-  constexpr int kRows = 4;
+  constexpr int kRows = kIndependentSums;
   std::size_t row = 0;
   for (; row + kRows <= x.rows; row += kRows)
     dot_rows<kRows, kWidth>(layer, x.values + row * x.width, y + row);

@@ -28,9 +28,9 @@ struct PackedDense {
 };
 
 /// The deepest slab. Its inputs for kDenseRows rows stay in a level 2 cache while the panels pass.
-inline constexpr std::size_t kMaxSlabDepth = 256;
+inline constexpr std::size_t kMaxSlabDepth = 512;
 /// The most rows that go through the weights together: enough to repay reading them from memory.
-inline constexpr std::size_t kDenseRows = 144;
+inline constexpr std::size_t kDenseRows = 96;
 inline constexpr std::size_t kMaxPanelWidth = 64;
 /// The floats that Kernels::dense needs to work in, for each row up to kDenseRows.
 inline constexpr std::size_t kDenseWorkspace = kMaxSlabDepth + kMaxPanelWidth;

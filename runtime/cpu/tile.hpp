@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kPanelWidth = std::size_t{kTileVectors} * kLanes;
 constexpr std::size_t kFloatsPerLine = 16;
+constexpr int kTermsPerStep = 4;
 
 /// Rows that lie `stride` floats apart.
 template <class Float>
@@ -92,12 +93,13 @@ template <int kRows, int kVectors, bool kListed = false>
     each([&](auto row, auto vector) {
       sums[chain][row][vector] += weights(input, vector) * x.row(row)[input];
     });
-    if (kRows > 1) lookahead.advance();
   };
   const std::size_t terms = kListed ? product.terms : product.depth;
   std::size_t term = 0;
-  for (; term + 4 <= terms; term += 4)
-    unrolled<4>([&](auto i) { add_term(i % kChains, term + i); });
+  for (; term + kTermsPerStep <= terms; term += kTermsPerStep) {
+    unrolled<kTermsPerStep>([&](auto i) { add_term(i % kChains, term + i); });
+    if (kRows > 1) lookahead.advance();
+  }
   for (; term < terms; ++term) add_term(0, term);
   ahead = lookahead;
 
@@ -137,9 +139,10 @@ void multiply_panel(const Product& product, std::size_t rows, std::size_t width)
       return multiply_panel<kVectors - 1>(product, rows, width);
   }
   if (rows == 1) return multiply_one_row<kVectors>(product);
+  // The tiles share out the next panel. Where they are few, the hardware fetches every other line.
   const std::size_t tiles = (rows + kTileRows - 1) / kTileRows;
   Lookahead ahead{product.weights + product.depth * width,
-                  lesser((width + tiles - 1) / tiles, kFloatsPerLine)};
+                  lesser((kTermsPerStep * width + tiles - 1) / tiles, 2 * kFloatsPerLine)};
   multiply_rows<kVectors>(product, 0, rows, tiles, ahead);
 }
 

@@ -74,15 +74,16 @@ TEST_CASE_FIXTURE(Processors, "dense layers of every width around a vector and a
 
 TEST_CASE_FIXTURE(Processors, "batches of every height around a tile and a block") {
   const Graph graph = network({19, 70, 1, 5});
-  for (const std::size_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 47, 48, 49, 97, 143, 145, 289})
+  for (const std::size_t rows :
+       {1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 13, 47, 48, 49, 95, 96, 97, 193, 289})
     check(Rows(graph, rows));
 }
 
 TEST_CASE_FIXTURE(Processors, "layers of several slabs, for one row, a few and many") {
   for (const std::size_t outputs : {1, 10, 149}) {
-    for (const std::size_t inputs : {256, 257, 771}) {
+    for (const std::size_t inputs : {kMaxSlabDepth, kMaxSlabDepth + 1, 2 * kMaxSlabDepth + 3}) {
       const Graph graph =
-          network({inputs, outputs}, {}, {inputs == 257 ? Kind::kRelu : Kind::kTanh});
+          network({inputs, outputs}, {}, {inputs == kMaxSlabDepth + 1 ? Kind::kRelu : Kind::kTanh});
       for (const std::size_t rows : {1, 3, 7}) check(Rows(graph, rows));
     }
   }
@@ -92,11 +93,11 @@ TEST_CASE_FIXTURE(Processors, "layers of several slabs, for one row, a few and m
 
 TEST_CASE_FIXTURE(Processors, "one output, from every number of inputs around a vector") {
   for (const std::size_t inputs : {1, 3, 4, 5, 8, 9, 15, 16, 17, 35})
-    check(Rows(network({inputs, 1}), 7));
+    check(Rows(network({inputs, 1}), 19));
 }
 
 TEST_CASE_FIXTURE(Processors, "a single row skips its zeros, unless a weight makes NaN of them") {
-  check(Rows(network({5, 300, 200, 137}), 1));
+  check(Rows(network({5, 600, 200, 137}), 1));
   for (const float weight : {1.0F, kInfinity}) {
     Dense layer = random_dense(3, 130);
     layer.weights[5] = weight;
