@@ -138,6 +138,8 @@ Rows run_in_parts(const Session& session, Rows rows, std::size_t part) {
     };
     std::vector<InputView> inputs;
     std::vector<OutputView> outputs;
+    inputs.reserve(rows.inputs.size());
+    outputs.reserve(rows.floats.size());
     for (const Floats& input : rows.inputs) inputs.emplace_back(cut(input));
     for (std::size_t i = 0; i < rows.floats.size(); ++i) {
       outputs.push_back(rows.floats[i].empty() ? OutputView(cut(rows.integers[i]))

@@ -218,9 +218,9 @@ TEST_CASE_FIXTURE(Site, "no call is lost while policies change and sessions come
     answered += rows.count;
   };
 
-  std::vector<std::jthread> callers;
-  for (std::uint32_t first = 0; first < 3; ++first) {
-    callers.emplace_back([&, first](const std::stop_token& stop) {
+  std::vector<std::jthread> callers(3);
+  for (std::uint32_t first = 0; first < callers.size(); ++first) {
+    callers[first] = std::jthread([&, first](const std::stop_token& stop) {
       for (std::uint32_t seed = first; !stop.stop_requested(); seed += 3) {
         call(session, seed);
         if (first == 0) call(runtime.open(model), seed);
