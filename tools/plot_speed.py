@@ -23,7 +23,8 @@ def read_speeds(table: Path) -> dict[str, list[float]]:
     for workload, *cells in rows:
         if " x " in workload:
             times = [float(cell) for cell in cells[: len(CONTENDERS)]]
-            speeds[workload] = [min(times[1:3]) / time for time in times]
+            speed_up = float(cells[len(CONTENDERS)])  # More exact than the rounded times.
+            speeds[workload] = [speed_up * times[0] / time for time in times]
     return speeds
 
 
