@@ -5,6 +5,8 @@
 # usage: with_aarch64.sh COMMAND...
 set -euo pipefail
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+# With GLib's own allocator, the child of an emulated program with threads can deadlock in qemu.
+export G_SLICE=always-malloc
 [[ ! -e /proc/sys/fs/binfmt_misc/qemu-aarch64 ]] || exec "$@"
 
 # shellcheck disable=SC2016

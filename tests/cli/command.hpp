@@ -14,10 +14,9 @@ namespace denserun::testing {
 struct Command {
   Finished run(const std::string& scenario, const Words& arguments,
                const std::string& input = "") const {
-    return run_command(Words{"env", "-C", folder.path(), build_path("cudasim"), scenario,
-                             "--counts", "counts.json", "--", build_path("denserun")} +
-                           arguments,
-                       input);
+    const Words box{build_path("cudasim"), scenario, "--counts", "counts.json", "--"};
+    return run_command(box + Words{build_path("denserun")} + arguments, input,
+                       {folder.path(), environment});
   }
 
   [[nodiscard]] nlohmann::json json(const std::string& name) const {
@@ -37,6 +36,7 @@ struct Command {
   }
 
   TempFolder folder;
+  Words environment;  ///< Each is NAME=VALUE.
 };
 
 }  // namespace denserun::testing

@@ -22,8 +22,8 @@ std::string run_host(const char* habit, const char* isolation) {
   const cudasim::Box& box = fresh_box();
   REQUIRE(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
   // A forked child leaks the runtime that it inherited, as documented.
-  const Finished host = run_command(
-      {"env", "ASAN_OPTIONS=detect_leaks=0", build_path("awkward_host"), habit, isolation});
+  const Finished host = run_command({build_path("awkward_host"), habit, isolation}, "",
+                                    {.variables = {"ASAN_OPTIONS=detect_leaks=0"}});
   while (::wait(nullptr) > 0) {
   }
   CHECK_MESSAGE(host.status == 0, host.err);
@@ -107,6 +107,7 @@ TEST_CASE("on a thread, a hang or a sticky error needs a restart, and nothing mo
   for (const Trouble trouble : {Trouble::kHang, Trouble::kPoison}) {
     cudasim::Box& box = fresh_box();
     const std::string result = in_child([&] {
+      const std::size_t threads_with_probe = count_threads() + 1;  // An emulator has its own.
       const Graph graph = network({3, 2});
       Rig rig(
           {"gpu.isolation=thread", "gpu.call_timeout=500ms", "on_failure.timeout=[reinit,cpu]"});
@@ -122,7 +123,7 @@ TEST_CASE("on a thread, a hang or a sticky error needs a restart, and nothing mo
       box.faults.release_hangs = true;
       rig.open(graph);
       rig.advance(1h);
-      while (count_threads() > 2) std::this_thread::yield();
+      while (count_threads() > threads_with_probe) std::this_thread::yield();
       return cat(mistake, rows.floats[0] == Floats(answered.size(), 7) ? "" : "overwritten ",
                  rig.health().restart_required ? "restart " : "",
                  rig.health().incidents.at(0).actions.at(0));

@@ -68,7 +68,7 @@ std::string start_run_and_stop(const Graph& graph, bool threaded) {
     const Outcome outcome = rig.run(model, rows);
     rig.advance();
     const std::string problem = rows.mistake() + check_report(rig.health(), outcome, threaded);
-    if (!problem.empty()) return cat(problem, "; ", summary(rig.health()));
+    if (!problem.empty()) return cat(problem, "; ", summary(rig.health()), '\n', rig.log());
   }
   const cudasim::Counters& counters = cudasim::box().counters;
   if (counters.violations > 0) return "CUDA was misused";

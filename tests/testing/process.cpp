@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "support/descriptor.hpp"
+#include "support/environment.hpp"
 #include "support/text.hpp"
 #include "testing/files.hpp"
 
@@ -20,6 +21,13 @@ int wait_for(pid_t child) {
   int status = 0;
   uninterrupted([&] { return ::waitpid(child, &status, 0); });
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+std::vector<char*> pointers_to(const Words& words) {
+  std::vector<char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
 std::size_t count_entries(const char* folder) {
@@ -41,7 +49,8 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
-Finished run_command(const Words& command, const std::string& input) {
+Finished run_command(const Words& command, const std::string& input,
+                     const Surroundings& surroundings) {
   const TempFolder folder;
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
@@ -50,11 +59,16 @@ Finished run_command(const Words& command, const std::string& input) {
                                      0600);
   ::posix_spawn_file_actions_addopen(&actions, 2, folder.path("err").c_str(), O_WRONLY | O_CREAT,
                                      0600);
-  std::vector<char*> words;
-  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
+  ::posix_spawn_file_actions_addchdir_np(&actions, surroundings.folder.c_str());
+  Environment environment = Environment::current();
+  for (std::string_view variable : surroundings.variables) {
+    const std::string name(take_until(variable, '='));
+    environment.set(name, std::string(variable));
+  }
   pid_t child = 0;
-  const int error = ::posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
+  const int error =
+      ::posix_spawnp(&child, command[0].c_str(), &actions, nullptr, pointers_to(command).data(),
+                     pointers_to(environment.entries).data());
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), command[0]);
   const int status = wait_for(child);

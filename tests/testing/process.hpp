@@ -18,7 +18,15 @@ struct Finished {
   std::string err;
 };
 
-Finished run_command(const Words& command, const std::string& input = "");
+/// What env(1) would set up. That program cannot be used, because under emulation it is of another
+/// architecture, and complains of the simulator's LD_AUDIT.
+struct Surroundings {
+  std::string folder = ".";
+  Words variables;  ///< Each is NAME=VALUE.
+};
+
+Finished run_command(const Words& command, const std::string& input = "",
+                     const Surroundings& surroundings = {});
 
 /// Runs `check` in a forked child, for what would spoil this process. Returns the text that it
 /// returns, or how it died. REQUIRES: this process has one thread.
