@@ -200,6 +200,12 @@ Tensors hard_swish(const NodeContext& node) {
   return {node.apply(Operator::kMultiply, node.input(), ramp(node, 1.0F / 6, 0.5F))};
 }
 
+/// This is not in ONNX, but tf2onnx lets it through, and Keras's GELU has it.
+Tensors complementary_erf(const NodeContext& node) {
+  const Tensor erf = node.apply({Function::kErf}, node.real_input());
+  return {node.apply(Operator::kSubtract, real(1), erf)};
+}
+
 Tensors softsign(const NodeContext& node) {
   const Tensor divisor = node.apply(Operator::kAdd, absolute(node)[0], real(1));
   return {node.apply(Operator::kDivide, node.real_input(), divisor)};
@@ -261,6 +267,7 @@ std::span<const Translator> elementwise_operators() {
       {"Elu", elu},
       {"Equal", binary<Operator::kEqual>},
       {"Erf", function<Function::kErf>},
+      {"Erfc", complementary_erf},
       {"Exp", function<Function::kExp>},
       {"Gelu", gelu},
       {"Greater", binary<Operator::kGreater>},

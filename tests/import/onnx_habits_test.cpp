@@ -183,6 +183,19 @@ TEST_CASE("an activation is known in any order of its steps, and a near miss is 
                       .load()) == "mish");
 }
 
+TEST_CASE("Keras's GELU has an Erfc, which is not in ONNX") {
+  check_output(from({0, 2}).node("Erfc", {"x"}, "y").load(), {0, -1}, {1, 1.8427008F});
+  CHECK(layers_of(from({0, 3})
+                      .floats("root", {}, {0.70710678F})
+                      .floats("half", {}, {0.5F})
+                      .node("Neg", {"x"}, "a")
+                      .node("Mul", {"a", "root"}, "b")
+                      .node("Erfc", {"b"}, "c")
+                      .node("Mul", {"half", "x"}, "d")
+                      .node("Mul", {"d", "c"}, "y")
+                      .load()) == "gelu");
+}
+
 TEST_CASE("a spelled-out layer norm becomes one operation") {
   const auto deviation = [](const std::string& of) {
     return from({0, 2})
