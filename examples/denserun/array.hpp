@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <numeric>
-#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "denserun/error.hpp"
+#include "support/axes.hpp"
 #include "support/text.hpp"
 
 namespace denserun::cli {
@@ -17,14 +16,8 @@ using Shape = std::vector<std::size_t>;
 /// Rows of one of a model's outputs.
 using OutputValues = std::variant<std::vector<float>, std::vector<std::int64_t>>;
 
-inline std::size_t product(std::span<const std::size_t> axes) {
-  return std::accumulate(axes.begin(), axes.end(), std::size_t{1}, std::multiplies());
-}
-
-/// As NumPy prints it: "(33, 8)", "(33,)".
-inline std::string describe(const Shape& shape) {
-  return cat('(', join(shape, ", "), shape.size() == 1 ? ",)" : ")");
-}
+using axes::describe;
+using axes::product;
 
 /// The start of a user's text, in quotes.
 inline std::string excerpt(std::string_view text) {

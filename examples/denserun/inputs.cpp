@@ -65,7 +65,7 @@ void InputFiles::require_same_axes(const Input& input, const Input& other) {
     reject(input.name, ": it has ", count_of(product(*axes), "row"), ", but ", other.name, " has ",
            product(*others));
   }
-  if (axes->size() > 1 && others->size() > 1 && axes != others) {
+  if (axes::conflict(*axes, *others)) {
     reject(input.name, ": its rows are laid out as ", describe(*axes), ", but those of ",
            other.name, " as ", describe(*others));
   }

@@ -25,21 +25,9 @@ std::size_t count_data_bytes(const Shape& shape, std::size_t element_size,
   return product(shape) * element_size;
 }
 
-/// The array's last axes must be the row's shape, or that as one flat axis, or that without its
-/// axes of size one.
-Shape find_leading_axes(Shape shape, const TensorSpec& spec, const std::string& file) {
-  // Single values are often saved as a column, and their rows should not gain an axis from that.
-  if (spec.row_shape.empty() && shape.size() == 2 && shape[1] == 1) shape.pop_back();
-  Shape squeezed = spec.row_shape;
-  std::erase(squeezed, 1);
-  for (const Shape& row : {spec.row_shape, Shape{spec.width()}, squeezed}) {
-    // For rows of one value, only a plain list is taken to lack the row's axis.
-    if (row.empty() && !spec.row_shape.empty() && shape.size() > 1) break;
-    if (shape.size() >= row.size() && std::equal(row.rbegin(), row.rend(), shape.rbegin())) {
-      shape.resize(shape.size() - row.size());
-      return shape;
-    }
-  }
+Shape find_leading_axes(const Shape& shape, const TensorSpec& spec, const std::string& file) {
+  if (const auto leading = axes::find_leading(shape, spec.row_shape))
+    return {leading->begin(), leading->end()};
   reject(file, ": the array has shape ", describe(shape), ", but the rows of input ",
          quote(spec.name), " have shape ", describe(spec.row_shape));
 }

@@ -8,10 +8,9 @@ namespace denserun::cli {
 namespace {
 
 std::string list_names(const std::vector<TensorSpec>& specs) {
-  std::vector<std::string> names;
-  names.reserve(specs.size());
-  for (const TensorSpec& spec : specs) names.push_back(quote(spec.name));
-  return join(names, ", ");
+  std::vector<std::string> names(specs.size());
+  std::ranges::transform(specs, names.begin(), &TensorSpec::name);
+  return quote_all(names);
 }
 
 }  // namespace

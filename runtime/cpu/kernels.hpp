@@ -10,6 +10,9 @@
 
 namespace denserun {
 
+/// Of a cache line.
+inline constexpr std::size_t kFloatsPerLine = 16;
+
 /// A dense layer's constants in the order that Kernels::dense reads them.
 ///
 /// The weights are cut into slabs of `slab_depth` inputs, and each slab into panels of

@@ -8,7 +8,6 @@
 namespace denserun {
 namespace {
 
-constexpr std::size_t kLineFloats = 16;
 /// With fewer outputs, looking for an input's zeros costs more than it saves.
 constexpr std::size_t kOutputsToSkipZeros = 128;
 /// The kernels ask for up to a panel beyond the one that they are at.
@@ -18,11 +17,11 @@ std::size_t padded_outputs(const Dense& dense, const Kernels& kernels) {
   return dense.bias.size() == 1 ? 1 : round_up(dense.bias.size(), kernels.lanes);
 }
 
-std::size_t bias_floats(const Dense& dense) { return round_up(dense.bias.size(), kLineFloats); }
+std::size_t bias_floats(const Dense& dense) { return round_up(dense.bias.size(), kFloatsPerLine); }
 
 std::size_t packed_floats(const Dense& dense, const Kernels& kernels) {
   const std::size_t inputs = dense.weights.size() / dense.bias.size();
-  return bias_floats(dense) + round_up(inputs * padded_outputs(dense, kernels), kLineFloats);
+  return bias_floats(dense) + round_up(inputs * padded_outputs(dense, kernels), kFloatsPerLine);
 }
 
 PackedDense pack(const Dense& dense, const Kernels& kernels, float* memory) {

@@ -8,13 +8,13 @@
 
 #include <cstdint>
 
+#include "cpu/kernels.hpp"
 #include "cpu/lanes.hpp"
 
 namespace denserun {
 namespace {
 
 constexpr std::size_t kPanelWidth = std::size_t{kTileVectors} * kLanes;
-constexpr std::size_t kFloatsPerLine = 16;
 constexpr int kTermsPerStep = 4;
 
 /// Rows that lie `stride` floats apart.
