@@ -231,7 +231,8 @@ Checkup doctor(const Policy& policy) {
   Checkup checkup;
   check_gpu(settings, checkup);
   check_tall_gemv(settings, checkup);
-  for (const CublasFile& file : find_cublas_files(settings.library_dirs, Environment::current())) {
+  for (const CublasFile& file :
+       find_cublas_files(settings.library_dirs, settings.package_dirs, Environment::current())) {
     checkup.libraries.push_back(identify(file, settings));
   }
   checkup.health.policy_hash = policy_hash(Internals::settings_of(policy));

@@ -93,6 +93,7 @@ Connection CudaLauncher::operator()(const Settings& settings, const Cure& cure, 
                             settings.memory_limit.bytes,
                             settings.avoid_known_issues,
                             settings.library_dirs,
+                            settings.package_dirs,
                             cure.cublas_folder,
                             0,
                             drill_};

@@ -77,8 +77,10 @@ Model Model::from_bytes(const void* data, std::size_t size, const LoadOptions& o
   return Model(Impl::read({static_cast<const char*>(data), size}, std::nullopt, options));
 }
 
-void Model::save(const std::filesystem::path& file) const {
-  write_file(file, encode_model_file(impl_->contents.graph, impl_->contents.samples));
+void Model::save(const std::filesystem::path& file) const { write_file(file, to_bytes()); }
+
+std::string Model::to_bytes() const {
+  return encode_model_file(impl_->contents.graph, impl_->contents.samples);
 }
 
 const std::vector<TensorSpec>& Model::inputs() const noexcept { return impl_->inputs; }

@@ -36,6 +36,7 @@ std::shared_ptr<const Policy::Impl> Policy::Impl::with(Change change) const {
   if (next->from_environment) layers.push_back(*next->from_environment);
   layers.insert(layers.end(), next->assignments.begin(), next->assignments.end());
   next->effective = read_policy(layers);
+  next->effective.settings.package_dirs = next->package_dirs;
   return next;
 }
 
@@ -64,6 +65,18 @@ Policy& Policy::add_text(std::string_view toml, std::string_view origin) {
 Policy& Policy::set(std::string_view assignment) {
   const Layer layer = layer_from_assignment(assignment);
   impl_ = impl_->with([&](Impl& next) { next.assignments.push_back(layer); });
+  return *this;
+}
+
+Policy& Policy::set_package_dirs(const std::vector<std::filesystem::path>& folders) {
+  std::vector<std::string> absolute;
+  for (const std::filesystem::path& folder : folders) {
+    // The host may change its working folder before a worker starts.
+    std::error_code nowhere;
+    const std::filesystem::path path = std::filesystem::absolute(folder, nowhere);
+    if (!nowhere) absolute.push_back(path);
+  }
+  impl_ = impl_->with([&](Impl& next) { next.package_dirs = absolute; });
   return *this;
 }
 

@@ -16,6 +16,7 @@ struct Policy::Impl {
   std::vector<Layer> from_program;
   std::optional<Layer> from_environment;
   std::vector<Layer> assignments;
+  std::vector<std::string> package_dirs;
   ReadPolicy effective;
 };
 

@@ -2,13 +2,28 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 #include "support/text.hpp"
 
 namespace denserun::cli {
+namespace {
+
+/// The Python package's launcher passes on where that Python keeps its packages.
+std::vector<std::filesystem::path> package_dirs_from_environment() {
+  const char* variable = std::getenv("DENSERUN_PACKAGE_DIRS");
+  std::vector<std::filesystem::path> folders;
+  for (std::string_view rest = variable == nullptr ? "" : variable; !rest.empty();) {
+    folders.emplace_back(take_until(rest, ':'));
+  }
+  return folders;
+}
+
+}  // namespace
 
 Policy PolicyArguments::load() const {
   Policy policy;
+  policy.set_package_dirs(package_dirs_from_environment());
   for (const std::string& file : files) policy.add_file(file);
   for (const std::string& assignment : assignments) policy.set(assignment);
   return policy;

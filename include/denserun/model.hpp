@@ -59,6 +59,9 @@ class DENSERUN_API Model {
   /// Writes a model.bin. The file is replaced whole or not at all. Throws Error: kIo.
   void save(const std::filesystem::path& file) const;
 
+  /// What save() would write.
+  [[nodiscard]] std::string to_bytes() const;
+
   [[nodiscard]] const std::vector<TensorSpec>& inputs() const noexcept;
   [[nodiscard]] const std::vector<TensorSpec>& outputs() const noexcept;
   [[nodiscard]] const Samples& samples() const noexcept;

@@ -36,6 +36,11 @@ class DENSERUN_API Policy {
   /// Sets one key, as in "gpu.mode=require". The value is TOML; plain words need no quotes.
   Policy& set(std::string_view assignment);
 
+  /// Names the site-packages folders and conda environments in which pip or conda may have put
+  /// CUDA. What they have is preferred to the system's, unless gpu.library_dirs is set. They
+  /// describe the process, so they are no part of the TOML, and a reload keeps a runtime's own.
+  Policy& set_package_dirs(const std::vector<std::filesystem::path>& folders);
+
   /// The effective policy, with every key.
   [[nodiscard]] std::string to_toml() const;
 

@@ -58,11 +58,23 @@ std::vector<std::string> toolkit_folders() {
   return folders;
 }
 
+std::vector<std::string> package_folders(const std::vector<std::string>& package_dirs) {
+  std::vector<std::string> folders;
+  for (const fs::path root : package_dirs) {
+    // Up to CUDA 12 each of NVIDIA's wheels has a folder, and from 13 they share one.
+    for (const fs::path& wheel : list_folder(root / "nvidia")) folders.push_back(wheel / "lib");
+    if (is_there(root / "conda-meta")) folders.push_back(root / "lib");
+  }
+  return folders;
+}
+
 std::vector<CublasFile> find_cublas_files(const std::vector<std::string>& library_dirs,
+                                          const std::vector<std::string>& package_dirs,
                                           const Environment& environment) {
   std::vector<std::string> folders = library_dirs;
   if (folders.empty()) {
-    folders = loader_folders(environment);
+    folders = package_folders(package_dirs);
+    std::ranges::copy(loader_folders(environment), std::back_inserter(folders));
     std::ranges::copy(toolkit_folders(), std::back_inserter(folders));
   }
   std::vector<CublasFile> found;

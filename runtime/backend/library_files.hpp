@@ -22,6 +22,9 @@ std::string cublas_lt_soname(int major);
 /// The library folders under /usr/local/cuda*.
 std::vector<std::string> toolkit_folders();
 
+/// The library folders that pip or conda keeps under `package_dirs`, in the same order.
+std::vector<std::string> package_folders(const std::vector<std::string>& package_dirs);
+
 struct CublasFile {
   std::filesystem::path folder;
   int major = 0;
@@ -30,6 +33,7 @@ struct CublasFile {
 /// Each distinct cuBLAS in `library_dirs`, or if that is empty, wherever the loader or denserun
 /// would look. Newest major version first.
 std::vector<CublasFile> find_cublas_files(const std::vector<std::string>& library_dirs,
+                                          const std::vector<std::string>& package_dirs,
                                           const Environment& environment);
 
 /// Whether the files of a loaded cuBLAS and cuBLASLt, links resolved, come from different installs.

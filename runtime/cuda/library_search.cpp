@@ -40,7 +40,7 @@ class Search {
 
   [[nodiscard]] std::string complaint() const {
     if (!broken_.empty()) return broken_;
-    const bool confined = !folders_.front().empty();
+    const bool confined = std::ranges::count(folders_, "") == 0;
     return cat("not found: ", join(missing_, ", "), confined ? " in " + join(folders_, ", ") : "");
   }
 
@@ -50,11 +50,29 @@ class Search {
   std::string broken_;
 };
 
-Folders search_path(const std::vector<std::string>& library_dirs) {
-  if (!library_dirs.empty()) return library_dirs;
-  Folders folders = toolkit_folders();
-  folders.insert(folders.begin(), "");
-  return folders;
+/// Where to look and for which versions, each in order of preference.
+struct Preferences {
+  Folders folders;
+  std::remove_const_t<decltype(kCudaMajorVersions)> majors = kCudaMajorVersions;
+};
+
+Preferences preferences_of(const CudaOptions& options) {
+  if (!options.library_dirs.empty()) return {options.library_dirs};
+  const Folders packages = package_folders(options.package_dirs);
+  const auto is_packaged = [&](int major) {
+    return std::ranges::any_of(
+        packages, [&](const fs::path& folder) { return is_there(folder / cublas_soname(major)); });
+  };
+  const auto is_loaded = [](int major) { return SharedLibrary::is_loaded(cublas_soname(major)); };
+
+  Preferences order{packages};
+  // A second copy of a cuBLAS that the host has loaded would get the first one's cuBLASLt.
+  const bool host_has_one = std::ranges::any_of(order.majors, is_loaded);
+  order.folders.insert(host_has_one ? order.folders.begin() : order.folders.end(), "");
+  std::ranges::copy(toolkit_folders(), std::back_inserter(order.folders));
+  std::stable_partition(order.majors.begin(), order.majors.end(), is_packaged);
+  std::stable_partition(order.majors.begin(), order.majors.end(), is_loaded);
+  return order;
 }
 
 }  // namespace
@@ -88,15 +106,9 @@ void identify_cublas(const Cublas& cublas, DeviceFacts& facts) {
 
 Toolkit open_toolkit(const CudaOptions& options, DeviceFacts& facts) {
   const auto suits = [&](int major) { return library_suits(major, facts); };
-  auto majors = kCudaMajorVersions;
-  Folders folders = search_path(options.library_dirs);
+  auto [folders, majors] = preferences_of(options);
   const fs::path pinned = options.cublas_folder;
-  if (!pinned.empty()) {
-    folders.insert(folders.begin(), pinned);
-  } else if (options.library_dirs.empty()) {
-    std::stable_partition(majors.begin(), majors.end(),
-                          [](int major) { return SharedLibrary::is_loaded(cublas_soname(major)); });
-  }
+  if (!pinned.empty()) folders.insert(folders.begin(), pinned);
 
   Search search(folders);
   for (const int major : majors) {

@@ -19,8 +19,9 @@ struct Toolkit {
   SharedLibrary cublas;
 };
 
-/// Opens the toolkit that the host has already loaded, or else the newest that suits the driver and
-/// the GPU in `facts`. If only an unsuitable toolkit is there, `facts` learns of it.
+/// Opens the toolkit that the host has already loaded, or else one from its packages, or else the
+/// newest; provided that it suits the driver and the GPU in `facts`. If only an unsuitable toolkit
+/// is there, `facts` learns of it.
 Toolkit open_toolkit(const CudaOptions& options, DeviceFacts& facts);
 
 /// Opens one library from one folder, after its `companion` from the same folder, if it has one.

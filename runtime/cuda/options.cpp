@@ -10,8 +10,10 @@ std::vector<std::string> to_arguments(const CudaOptions& options) {
                                      options.refuse_unfit_library ? "1" : "0",
                                      options.cublas_folder,
                                      cat(options.identify_major),
-                                     options.drill ? cat(static_cast<int>(*options.drill)) : ""};
+                                     options.drill ? cat(static_cast<int>(*options.drill)) : "",
+                                     cat(options.library_dirs.size())};
   arguments.insert(arguments.end(), options.library_dirs.begin(), options.library_dirs.end());
+  arguments.insert(arguments.end(), options.package_dirs.begin(), options.package_dirs.end());
   return arguments;
 }
 
@@ -20,11 +22,17 @@ CudaOptions from_arguments(const std::vector<std::string>& arguments) {
                       std::stoull(arguments.at(1)),
                       arguments.at(2) == "1",
                       {},
+                      {},
                       arguments.at(3),
                       std::stoi(arguments.at(4)),
                       std::nullopt};
   if (!arguments.at(5).empty()) options.drill = static_cast<Failure>(std::stoi(arguments[5]));
-  options.library_dirs.assign(arguments.begin() + 6, arguments.end());
+  std::size_t next = 7;
+  for (std::size_t left = std::stoul(arguments.at(6)); left > 0; --left) {
+    options.library_dirs.push_back(arguments.at(next++));
+  }
+  options.package_dirs.assign(arguments.begin() + static_cast<std::ptrdiff_t>(next),
+                              arguments.end());
   return options;
 }
 

@@ -16,6 +16,7 @@ struct CudaOptions {
   /// Refuse a cuBLAS that predates the GPU or has another install's cuBLASLt, before using it.
   bool refuse_unfit_library = true;
   std::vector<std::string> library_dirs;
+  std::vector<std::string> package_dirs;
   /// If not empty, the only place searched for cuBLAS, and the first for cudart.
   std::string cublas_folder;
   /// If not zero, start() only identifies the cuBLAS of this major version in `cublas_folder`. That

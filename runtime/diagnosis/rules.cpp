@@ -218,8 +218,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"library_missing",
      [](const Case& c) { return could_not_open(c, Call::kOpenLibraries); },
      "the driver sees the GPU, but cudart or cuBLAS cannot be loaded", "gpu driver_version",
-     "Install cudart and cuBLAS of CUDA {driver_major} (in a container, use a CUDA runtime image), or name their "
-     "folder in gpu.library_dirs.", kLasting | kCatchAll},
+     "Install cudart and cuBLAS of CUDA {driver_major} (in a container, use a CUDA runtime image; for Python, "
+     "NVIDIA's wheels will do), or name their folder in gpu.library_dirs.", kLasting | kCatchAll},
     {"jetson_wrong_library",
      [](const Case& c) { return on_tegra(c) && contains(c.device.cublas_path.view(), "sbsa") && cublas_misbehaved(c); },
      "this cuBLAS is built for Arm servers, and does not work on a Jetson", "tegra_release cublas_path",

@@ -90,6 +90,8 @@ struct Settings {
   std::vector<KnownIssue> known_issues;
   /// No key sets this. The doctor does, to let known bugs strike while unfit libraries are refused.
   bool skip_workarounds = false;
+  /// Nor this. See Policy::set_package_dirs.
+  std::vector<std::string> package_dirs;
 
   [[nodiscard]] ModelRules rules_for(const std::string& model) const {
     const auto found = models.find(model);

@@ -16,7 +16,8 @@ std::vector<Cure> cures_for(const std::string& cause, const DeviceFacts& device,
     return {};
 
   std::vector<Cure> cures;
-  for (const auto& [folder, major] : find_cublas_files(settings.library_dirs, environment)) {
+  for (const auto& [folder, major] :
+       find_cublas_files(settings.library_dirs, settings.package_dirs, environment)) {
     const bool is_the_same = real_path(folder / cublas_soname(major)) == device.cublas_path.view();
     if (!library_suits(major, device) || (is_the_same && !mixed)) continue;
     cures.insert(is_the_same ? cures.begin() : cures.end(),

@@ -83,6 +83,7 @@ void Engine::reload(Settings next) {
   }
   const std::lock_guard lock(reload_mutex_);
   keep_cpu_keys(next);
+  next.package_dirs = settings().package_dirs;
   std::string hash = policy_hash(next);
   if (hash == policy_.load()->first) return;
 

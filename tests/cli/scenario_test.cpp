@@ -124,6 +124,40 @@ TEST_CASE("gpu.library_dirs finds libraries, and is the only place that is searc
                  "libcudart.so.12: file too short");
 }
 
+TEST_CASE("CUDA is found where pip and conda put it, and preferred to the system's") {
+  Job job({8, 4}, 2);
+  // The simulator goes by the path, both for what may be loaded and for its version.
+  const std::string root = job.folder.path("cudasim-libs/cuda11.8/");
+  const auto install = [&](const std::string& folder, const std::string& library) {
+    std::filesystem::create_directories(root + folder);
+    std::filesystem::create_symlink(build_path("cudasim-libs/cuda11.8/" + library),
+                                    cat(root, folder, '/', library));
+  };
+  for (const auto& [cudart, cublas] :
+       {std::pair{"pip/nvidia/cuda_runtime/lib", "pip/nvidia/cublas/lib"},
+        {"newer/nvidia/cu13/lib", "newer/nvidia/cu13/lib"},
+        {"conda/lib", "conda/lib"},
+        {"plain/lib", "plain/lib"}}) {
+    install(cudart, "libcudart.so.11.0");
+    install(cublas, "libcublas.so.11");
+    install(cublas, "libcublasLt.so.11");
+  }
+  std::filesystem::create_directory(root + "conda/conda-meta");
+
+  for (const char* name : {"pip", "newer", "conda"}) {
+    job.environment = {cat("DENSERUN_PACKAGE_DIRS=/nowhere::", root, name)};
+    for (const char* scenario : {"library_missing", "healthy"}) {
+      CHECK(job.on(scenario) == "8 + 0");
+      CHECK(job.report["gpu"]["cublas_version"] == "11.11.3");
+    }
+  }
+  check_mentions(job.run("no_driver", {"doctor"}).out, root + "conda/lib/libcublas.so.11");
+  const std::string missing = "init_failed/library_missing: cpu; 0 + 8";
+  CHECK(job.on("library_missing", {"--set", "gpu.library_dirs=[/nowhere]"}) == missing);
+  job.environment = {cat("DENSERUN_PACKAGE_DIRS=", root, "plain")};
+  CHECK(job.on("library_missing") == missing);
+}
+
 TEST_CASE("the GEMV bug of CUDA 11.2, on 4,704,000 rows" * doctest::test_suite("vast")) {
   Job job({196, 24000, 8}, 1);
   const std::string all_on_gpu = cat("; ", kTallRows, " + 0");

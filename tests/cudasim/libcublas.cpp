@@ -30,8 +30,8 @@ std::string_view own_folder() { return folder_of(reinterpret_cast<const void*>(&
 
 /// The box's own cuBLAS has the box's version. A second install has its folder's.
 std::array<int, 3> own_version() {
-  return own_folder().ends_with("/cuda11.8") ? std::array{11, 11, 3}
-                                             : box().hardware.cublas_version;
+  return own_folder().find("/cuda11.8") != std::string::npos ? std::array{11, 11, 3}
+                                                             : box().hardware.cublas_version;
 }
 
 int create_status() {

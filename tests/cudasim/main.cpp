@@ -85,6 +85,10 @@ void set_environment(const Scenario& scenario, const Hardware& hardware) {
   if (!scenario.last_folder.empty()) libraries.push_back(folder / scenario.last_folder);
   set_search_path("LD_LIBRARY_PATH", libraries);
   set_search_path("LD_AUDIT", {folder / "libcudasim_audit.so"});
+  // With an auditor, the loader fixes the static TLS before it has seen the program's libraries.
+  // That leaves too little for jemalloc, which Ray uses. A caller's own figure comes later, and
+  // wins.
+  set_search_path("GLIBC_TUNABLES", {"glibc.rtld.optional_static_tls=16384"});
   for (const char* name :
        {"CUDA_DEVICE_MEMORY_LIMIT", "CUDA_DEVICE_MEMORY_LIMIT_0", "GPU_MEM_LIMIT_GB",
         "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", "CUDA_CACHE_DISABLE"}) {
