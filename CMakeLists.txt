@@ -4,6 +4,7 @@ project(denserun VERSION 0.1.0 LANGUAGES CXX
 
 option(DENSERUN_BUILD_EXAMPLES "Build the denserun command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(DENSERUN_BUILD_TESTS "Build the tests, the simulator and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(DENSERUN_BUILD_PYTHON "Build the Python module, which takes nanobind; see ./dev wheel" OFF)
 option(DENSERUN_BUILD_FUZZERS "Link the fuzz targets, which takes Clang; see ./dev fuzz" OFF)
 option(DENSERUN_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 set(DENSERUN_SANITIZE "" CACHE STRING "What to give -fsanitize=, such as address,undefined")
@@ -23,13 +24,17 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(support)
 add_subdirectory(runtime)
-if(DENSERUN_BUILD_EXAMPLES OR DENSERUN_BUILD_TESTS)
+if(DENSERUN_BUILD_EXAMPLES OR DENSERUN_BUILD_TESTS OR DENSERUN_BUILD_PYTHON)
   add_subdirectory(examples)
 endif()
 
 include(cmake/Install.cmake)
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Package.cmake)
+endif()
+
+if(DENSERUN_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(DENSERUN_BUILD_TESTS)

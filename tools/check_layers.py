@@ -12,6 +12,7 @@ BENEATH = {
     "denserun": [],
     "support": ["denserun"],
     "examples": ["support"],
+    "python": ["support"],
     "model": ["support"],
     "telemetry": ["support"],
     "import": ["model"],
@@ -35,6 +36,7 @@ LIBRARY_HOMES = {
     "spdlog": ["telemetry"],
     "nlohmann": ["support", "import", "telemetry", "examples"],
     "CLI": ["examples"],
+    "nanobind": ["python"],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^/">]+)/')
@@ -62,7 +64,7 @@ def breaches(file: Path) -> Iterator[str]:
 def main() -> int:
     problems = [
         problem
-        for folder in ("include", "support", "runtime", "examples")
+        for folder in ("include", "support", "runtime", "examples", "python")
         for file in sorted((ROOT / folder).rglob("*"))
         if file.suffix in (".c", ".h", ".cpp", ".hpp", ".cu", ".cuh")
         for problem in breaches(file)

@@ -34,7 +34,7 @@ def main(build: str, jobs: str, *parts: str) -> int:
     by_file = {
         command["file"]: {**command, "command": PRECOMPILED.sub("", command["command"])}
         for command in reversed(commands)
-        if "cmake_pch" not in command["file"]
+        if "cmake_pch" not in command["file"] and "/nanobind/" not in command["file"]
     }
     files = [file for file in by_file if not parts or any(part in file for part in parts)]
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(int(jobs)) as pool:

@@ -1,0 +1,28 @@
+# The extension module, and the install component `python`, which is the whole of the wheel.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS PROTECT_STACK
+  src/array_session.cpp
+  src/log_relay.cpp
+  src/module.cpp)
+denserun_configure(_core)
+denserun_compile_by_folder(_core)
+target_link_libraries(_core PRIVATE denserun::denserun denserun_support)
+set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+set_property(TARGET denserun_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
+add_dependencies(_core denserun_cli)
+if(SKBUILD)
+  # A wheel holds no links, so the library's file is named by its soname.
+  set_property(TARGET denserun PROPERTY VERSION)
+endif()
+
+set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY denserun DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
+install(TARGETS _core DESTINATION denserun ${in_wheel})
+install(TARGETS denserun LIBRARY DESTINATION denserun/lib ${in_wheel} NAMELINK_SKIP)
+install(TARGETS denserun-worker DESTINATION denserun/lib ${in_wheel})
+install(TARGETS denserun_cli DESTINATION denserun/bin ${in_wheel})

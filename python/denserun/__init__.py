@@ -1,0 +1,58 @@
+"""Runs dense networks through cuBLAS, and keeps answering when the GPU fails.
+
+session = denserun.Runtime().open(denserun.Model.load("model.bin"))
+scores = session(rows)
+"""
+
+from . import _core
+from ._errors import (
+    BadModelError,
+    BadPolicyError,
+    ConversionError,
+    DeadlineExceededError,
+    Error,
+    FileError,
+    GpuUnavailableError,
+    InvalidArgumentError,
+    ResourceExhaustedError,
+    UnsupportedModelError,
+)
+from ._model import Model, TensorSpec
+from ._policy import Policy
+from ._predictor import Predictor
+from ._reports import Check, Checkup, GpuInfo, Health, Incident, Library, ModelHealth
+from ._runtime import Outcome, Runtime, Session, doctor
+
+__version__ = _core.version()
+
+__all__ = [
+    "BadModelError",
+    "BadPolicyError",
+    "Check",
+    "Checkup",
+    "ConversionError",
+    "DeadlineExceededError",
+    "Error",
+    "FileError",
+    "GpuInfo",
+    "GpuUnavailableError",
+    "Health",
+    "Incident",
+    "InvalidArgumentError",
+    "Library",
+    "Model",
+    "ModelHealth",
+    "Outcome",
+    "Policy",
+    "Predictor",
+    "ResourceExhaustedError",
+    "Runtime",
+    "Session",
+    "TensorSpec",
+    "UnsupportedModelError",
+    "doctor",
+]
+
+# Tracebacks and pickles then give the public names, so the modules behind them are free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,59 @@
+"""From what callers have to the float32 arrays that the library reads."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InvalidArgumentError
+
+Array = NDArray[Any]
+
+
+def as_float32(values: object, subject: str) -> NDArray[np.float32]:
+    """A contiguous array of `values`, copied only if it must be. `subject` begins an error."""
+    is_plain = type(values) is np.ndarray and values.dtype.kind in "fiub"
+    array = cast(Array, values) if is_plain else _real_array(values, subject)
+    return array.astype(np.float32, order="C", copy=not array.flags.aligned)
+
+
+def _real_array(values: object, subject: str) -> Array:
+    if np.ma.is_masked(values):
+        raise InvalidArgumentError(f"{subject} has masked values; fill them first")
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InvalidArgumentError(f"{subject} is not an array of numbers: {error}") from error
+    # A plain cast would parse texts, count dates and drop imaginary parts.
+    if others := _other_types(array):
+        raise InvalidArgumentError(f"{subject} must hold real numbers, not {', '.join(others)}")
+    return array
+
+
+def _other_types(array: Array) -> list[str]:
+    if array.dtype != object:
+        return [] if np.can_cast(array.dtype, np.float32, "same_kind") else [str(array.dtype)]
+    # As from a DataFrame whose columns differ in type.
+    kinds = set(map(type, array.flat))
+    return sorted(
+        kind.__name__ for kind in kinds if not issubclass(kind, Real | np.bool_ | Decimal)
+    )
+
+
+def in_model_order(given: Sequence[Any], names: Sequence[str]) -> Sequence[Any]:
+    """One item for each input, from a call's arguments or from its one mapping."""
+    if len(given) == 1 and isinstance(given[0], Mapping):
+        if set(given[0]) != set(names):
+            raise InvalidArgumentError(
+                f"the model's inputs are {list(names)}, but the call has {list(given[0])}"
+            )
+        return [given[0][name] for name in names]
+    if len(given) != len(names):
+        raise InvalidArgumentError(
+            f"the model takes one argument for each of {list(names)}, or one dict, "
+            f"but the call has {len(given)}"
+        )
+    return given

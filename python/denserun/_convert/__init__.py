@@ -1,0 +1,114 @@
+"""From a framework's model to a checked Model. Each module here drives one ONNX exporter."""
+
+import importlib.util
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._arrays import Array
+from .._errors import ConversionError, Error, InvalidArgumentError
+from .._model import Model
+from .._policy import Policy
+from .._runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Export:
+    """An ONNX file, with rows and the source model's own answers to them."""
+
+    onnx: bytes
+    inputs: list[Array]
+    expected: list[Array]
+
+
+class Framework(Protocol):
+    NAME: str
+
+    def export(self, source: Any, sample: Any) -> Export: ...
+
+
+def convert(framework: Framework, source: Any, sample: Any, tolerance: float) -> Model:
+    if not tolerance >= 0:
+        raise InvalidArgumentError(f"the tolerance cannot be {tolerance}")
+    try:
+        export = framework.export(source, sample)
+    except (Error, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        raise ConversionError(
+            f"{framework.NAME} could not run or export the model: {error}"
+        ) from error
+    model = Model.from_bytes(export.onnx)
+    check(model, export, tolerance)
+    return model
+
+
+def require_modules(extra: str, *modules: str) -> None:
+    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
+        raise ImportError(
+            f"Model.from_{extra} needs {' and '.join(missing)}; install denserun[{extra}]"
+        )
+
+
+def require_rows(rows: int) -> None:
+    if rows == 0:
+        raise InvalidArgumentError("the sample has no rows")
+
+
+def random_rows(shape: tuple[int, ...], dtype: str = "float32", seed: int = 0) -> Array:
+    """Up to 64 rows of that shape. Integers are 0 or 1, which any table of categories has."""
+    rows = int(np.clip(2**20 // np.prod(shape, dtype=int), 2, 64))
+    noise = np.random.default_rng(seed).standard_normal((rows, *shape), np.float32)
+    return noise if "float" in dtype else (noise > 0).astype(dtype)
+
+
+def check(model: Model, export: Export, tolerance: float) -> None:
+    """Raises ConversionError unless `model` gives the source's answers."""
+    session = Runtime(Policy(use_environment=False).set("gpu.mode=off")).open(model)
+    try:
+        answers = session.run(*export.inputs).outputs
+    except InvalidArgumentError as error:
+        raise ConversionError(f"the export does not take the sample: {error}") from error
+    if len(answers) != len(export.expected):
+        raise ConversionError(
+            f"the export has {len(answers)} outputs, but the source {len(export.expected)}"
+        )
+    for spec, answer, expected in zip(model.outputs, answers, export.expected, strict=True):
+        if spec.is_constant and expected.size != answer.size:
+            expected = np.broadcast_to(expected.reshape(spec.row_shape), answer.shape)
+        _compare(f'output "{spec.name}"', answer, expected, tolerance)
+
+
+def _compare(subject: str, answer: Array, expected: Array, tolerance: float) -> None:
+    if answer.squeeze().shape != expected.squeeze().shape:
+        raise ConversionError(
+            f"{subject} has shape {answer.shape}, but the source gives {expected.shape}"
+        )
+    expected = expected.astype(np.float64).reshape(answer.shape)
+    if not np.isfinite(expected).any():
+        raise ConversionError(
+            f"{subject} of the source is NaN or infinite throughout, so nothing can be checked; "
+            "give a `sample` of real rows"
+        )
+    allowed = 0 if answer.dtype.kind == "i" else tolerance * _scale(expected)
+    with np.errstate(invalid="ignore"):
+        close = (np.abs(answer - expected) <= allowed) | (answer == expected)
+    wrong = ~(close | (np.isnan(answer) & np.isnan(expected)))
+    if wrong.any():
+        at = tuple(map(int, np.argwhere(wrong)[0]))
+        raise ConversionError(
+            f"{subject} is {answer[at]:.7g} at {list(at)}, but the source gives "
+            f"{expected[at]:.7g}; {wrong.sum()} of {wrong.size} values differ. If the source "
+            f"computes in less than float32, raise `tolerance` from {tolerance:g}"
+        )
+
+
+def _scale(expected: Array) -> Array:
+    """What rounding is measured against: each column's largest value, since sums cancel.
+
+    A column may be nothing but what rounding left, so a hundredth of the largest one is the least.
+    """
+    sizes = np.where(np.isfinite(expected), np.abs(expected), 0)
+    columns = sizes.max(axis=tuple(range(max(sizes.ndim - 1, min(sizes.ndim, 1)))))
+    return np.asarray(np.maximum(columns, sizes.max() / 100))

@@ -1,0 +1,147 @@
+"""Models, from files, from memory and from live frameworks."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+
+_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """One input or output of a model."""
+
+    name: str
+    dtype: "np.dtype[Any]"
+    row_shape: tuple[int, ...]
+    """The shape of one row, such as (28, 28). Empty for one value per row."""
+    is_constant: bool
+    """Whether it is an output that depends on no input. Every row gets a copy of it."""
+
+
+class Model:
+    """A trained network. It is immutable, can be shared among threads, and can be pickled."""
+
+    def __init__(self, core: _core.Model) -> None:
+        if not isinstance(core, _core.Model):
+            raise TypeError("make a Model with Model.load, or with one of the Model.from_ methods")
+        self._core = core
+        for note in core.notes():
+            logging.getLogger("denserun").warning(note)
+
+    @staticmethod
+    def load(
+        file: str | os.PathLike[str],
+        *,
+        outputs: Sequence[str] = (),
+        activations: Sequence[str] = (),
+    ) -> "Model":
+        """Reads a model.bin, an ONNX file or a safetensors state dict, told apart by content.
+
+        `outputs` names those to keep, in order; what only the others need is dropped.
+        `activations` is for safetensors: what follows each layer, such as "relu" or "none".
+        """
+        return Model(_core.Model.load(os.fspath(file), _names(outputs), _names(activations)))
+
+    @staticmethod
+    def from_bytes(
+        data: bytes | bytearray | memoryview,
+        *,
+        outputs: Sequence[str] = (),
+        activations: Sequence[str] = (),
+    ) -> "Model":
+        """The same from memory. ONNX external data cannot be found this way."""
+        data = data if isinstance(data, bytes) else memoryview(data).tobytes()
+        return Model(_core.Model.from_bytes(data, _names(outputs), _names(activations)))
+
+    @staticmethod
+    def from_keras(model: Any, sample: Any = None, *, tolerance: float = _TOLERANCE) -> "Model":
+        """Converts a Keras 3 model, and checks that both give the same answers for `sample`.
+
+        `sample` is some rows, as the model takes them. Without it, random rows are used.
+        """
+        from ._convert import convert, keras
+
+        return convert(keras, model, sample, tolerance)
+
+    @staticmethod
+    def from_torch(module: Any, sample: Any, *, tolerance: float = _TOLERANCE) -> "Model":
+        """Converts a torch.nn.Module in eval mode, and checks the result on `sample`.
+
+        `sample` is a batch of rows, or a tuple with one batch for each argument of `forward`.
+        """
+        from ._convert import convert, torch
+
+        return convert(torch, module, sample, tolerance)
+
+    @staticmethod
+    def from_sklearn(
+        estimator: Any, sample: Any = None, *, tolerance: float = _TOLERANCE
+    ) -> "Model":
+        """Converts a fitted scikit-learn estimator or pipeline, and checks the result on `sample`.
+
+        `sample` is some rows, as an array or a DataFrame. Without it, random rows are used.
+        """
+        from ._convert import convert, sklearn
+
+        return convert(sklearn, estimator, sample, tolerance)
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Writes a model.bin. The file is replaced whole or not at all."""
+        self._core.save(os.fspath(file))
+
+    def to_bytes(self) -> bytes:
+        """What `save` would write."""
+        return self._core.to_bytes()
+
+    @property
+    def inputs(self) -> tuple[TensorSpec, ...]:
+        return _specs(self._core.inputs())
+
+    @property
+    def outputs(self) -> tuple[TensorSpec, ...]:
+        return _specs(self._core.outputs())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the importer decided that a person should check. They are logged, and not saved."""
+        return tuple(self._core.notes())
+
+    @property
+    def hash(self) -> str:
+        """Sixteen hex digits that identify the model: the checksum of its model.bin."""
+        return self._core.hash()
+
+    def describe(self) -> str:
+        """Its inputs, layers and outputs as text for people. The layout may change."""
+        return self._core.describe()
+
+    def __repr__(self) -> str:
+        def listed(specs: Sequence[TensorSpec]) -> str:
+            return ", ".join(f"{spec.name!r} {spec.row_shape}" for spec in specs)
+
+        return f"<denserun.Model {listed(self.inputs)} -> {listed(self.outputs)}>"
+
+    def __getstate__(self) -> bytes:
+        return self.to_bytes()
+
+    def __setstate__(self, state: bytes) -> None:
+        self._core = _core.Model.from_bytes(state, (), ())
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    """A text is a sequence too, but is meant as one name."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _specs(specs: Sequence[tuple[str, str, list[int], bool]]) -> tuple[TensorSpec, ...]:
+    return tuple(
+        TensorSpec(name, np.dtype(dtype), tuple(row_shape), is_constant)
+        for name, dtype, row_shape, is_constant in specs
+    )

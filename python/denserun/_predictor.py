@@ -1,0 +1,175 @@
+"""Batch scoring, for Ray Data's map_batches. Nothing here needs Ray."""
+
+import copy
+import math
+import os
+import socket
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._arrays import Array, as_float32, in_model_order
+from ._errors import InvalidArgumentError
+from ._model import Model, TensorSpec
+from ._policy import Policy
+from ._reports import Health
+from ._runtime import Outcome, Runtime, Session, require_type
+from ._tables import Table, as_table
+
+Batch = TypeVar("Batch")
+Columns = str | Sequence[str]
+
+
+class Predictor:
+    """Scores batches on a runtime of its own, which starts with the first batch and is not pickled.
+
+        dataset.map_batches(Predictor, fn_constructor_args=(model, "features"))
+
+    A batch is a pyarrow.Table or a dict of arrays. It gains a column for each output, and these:
+
+    - NAME_processor: "gpu", "cpu" or "gpu+cpu";
+    - NAME_cause: the causes of the fallback or workaround, if there was one;
+    - NAME_actor: the host's name and the process id.
+
+    `inputs` says what feeds the model: one column that holds whole rows, or a list of columns to
+    put side by side; for several inputs, a dict of those by input name. By default the columns are
+    named as the inputs are. `outputs` names the output columns, in the model's order. `name` is the
+    NAME above, and the session's.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        inputs: Columns | Mapping[str, Columns] | None = None,
+        outputs: Columns | None = None,
+        *,
+        policy: Policy | None = None,
+        name: str = "model",
+    ) -> None:
+        require_type(model, Model)
+        if policy is not None:
+            require_type(policy, Policy)
+        self._model = model
+        self._policy = copy.copy(policy)
+        self._name = name
+        self._sources = _sources(model, inputs)
+        self._targets = _targets(model, outputs, name)
+        self._lock = threading.Lock()
+        self._started: tuple[Runtime, Session] | None = None
+
+    def __call__(self, batch: Batch) -> Batch:
+        table = as_table(batch)
+        if taken := [name for name in self._targets if name in table.names]:
+            raise InvalidArgumentError(
+                f"the batch already has the columns {taken}; give the Predictor other `outputs` "
+                "or another `name`"
+            )
+        arrays = [
+            _gather(table, columns, spec)
+            for columns, spec in zip(self._sources, self._model.inputs, strict=True)
+        ]
+        outcome = self._start()[1].run(*arrays)
+        rows = len(arrays[0])
+        values = [_as_column(output) for output in outcome.outputs]
+        values += [np.full(rows, text) for text in self._provenance(outcome)]
+        scored: Batch = table.with_columns(dict(zip(self._targets, values, strict=True)))
+        return scored
+
+    def health(self) -> Health:
+        """That of this process's runtime, which is started if need be."""
+        return self._start()[0].health()
+
+    def _start(self) -> tuple[Runtime, Session]:
+        with self._lock:
+            if self._started is None:
+                runtime = Runtime(self._policy)
+                session = runtime.open(self._model, self._name)
+                session.wait_ready()
+                self._started = runtime, session
+            return self._started
+
+    def _provenance(self, outcome: Outcome) -> tuple[str, str, str]:
+        rows = {"gpu": outcome.gpu_rows, "cpu": outcome.cpu_rows}
+        return (
+            "+".join(processor for processor, count in rows.items() if count > 0),
+            ",".join(_causes(self.health())) if outcome.degraded else "",
+            f"{socket.gethostname()}:{os.getpid()}",
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_lock": None, "_started": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+
+def _listed(columns: Columns) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
+def _sources(model: Model, inputs: Columns | Mapping[str, Columns] | None) -> list[list[str]]:
+    names = [spec.name for spec in model.inputs]
+    if inputs is not None and not isinstance(inputs, Mapping) and len(names) > 1:
+        raise InvalidArgumentError(f"`inputs` must be a dict with the columns for each of {names}")
+    sources = [
+        _listed(each) for each in (in_model_order([inputs], names) if inputs is not None else names)
+    ]
+    if not all(sources):
+        raise InvalidArgumentError("`inputs` has an empty list of columns")
+    return sources
+
+
+def _targets(model: Model, outputs: Columns | None, name: str) -> list[str]:
+    own = [spec.name for spec in model.outputs]
+    targets = own if outputs is None else _listed(outputs)
+    if len(targets) != len(own):
+        raise InvalidArgumentError(f"`outputs` must name one column for each of {own}")
+    targets = [*targets, f"{name}_processor", f"{name}_cause", f"{name}_actor"]
+    if len(set(targets)) < len(targets):
+        raise InvalidArgumentError(f"the new columns must differ, but are {targets}")
+    return targets
+
+
+def _gather(table: Table, columns: Sequence[str], spec: TensorSpec) -> Array:
+    """The rows for one input, with the batch's rows on the first axis."""
+    if missing := [name for name in columns if name not in table.names]:
+        raise InvalidArgumentError(f"the batch lacks the columns {missing}; it has {table.names}")
+    arrays = [
+        as_float32(_stacked(table.column(name), name), f'column "{name}"') for name in columns
+    ]
+    if len(arrays[0]) == 0:
+        return np.empty((0, *spec.row_shape), np.float32)
+    if len(arrays) > 1 or arrays[0].ndim == 1:
+        arrays = [np.concatenate([array.reshape(len(array), -1) for array in arrays], axis=1)]
+    # Otherwise several rows of the batch could be taken for one of the model's.
+    given, wanted = math.prod(arrays[0].shape[1:]), math.prod(spec.row_shape)
+    if given % wanted != 0:
+        raise InvalidArgumentError(
+            f'input "{spec.name}" takes {wanted} values a row, but {columns} have {given}'
+        )
+    return arrays[0]
+
+
+def _stacked(column: Array, name: str) -> Array:
+    """A column of lists arrives as an array of arrays."""
+    if column.dtype != object or not any(isinstance(row, np.ndarray | list) for row in column.flat):
+        return column
+    try:
+        return _stacked(np.array(column.tolist()), name)
+    except ValueError as error:
+        raise InvalidArgumentError(
+            f'column "{name}" has lists of different lengths, or missing ones'
+        ) from error
+
+
+def _as_column(output: Array) -> Array:
+    return output.reshape(-1) if math.prod(output.shape[1:]) == 1 else output
+
+
+def _causes(health: Health) -> list[str]:
+    """A fault that a retry overcame is no longer active, but is the latest."""
+    active = [incident for incident in health.incidents if incident.active]
+    latest = sorted(health.incidents, key=lambda incident: incident.last_seen)[-1:]
+    return list(dict.fromkeys(incident.cause for incident in active or latest))

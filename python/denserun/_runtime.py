@@ -1,0 +1,155 @@
+"""Runtimes and their sessions."""
+
+import atexit
+import logging  # noqa: F401 (its exit handler must be registered before ours, to run after it)
+import math
+import operator
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Array, as_float32, in_model_order
+from ._errors import InvalidArgumentError
+from ._model import Model
+from ._packages import package_dirs
+from ._policy import Policy
+from ._reports import Checkup, Health, read_checkup, read_health
+
+# How soon a wait notices Ctrl-C.
+_SECONDS_PER_WAIT = 0.1
+
+atexit.register(_core.close_log)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A call's answers, and how they came about."""
+
+    outputs: tuple[Array, ...]
+    """One array for each of the model's outputs."""
+    gpu_rows: int
+    cpu_rows: int
+    degraded: bool
+    """Whether a GPU failure, or a workaround for one, shaped the call. See Runtime.health."""
+    verified: bool
+    """Whether every row was computed or checked by the CPU."""
+    late: bool
+    """Whether the answer came after the timeout."""
+
+
+class _OfOneProcess:
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"a {type(self).__name__} belongs to its process; "
+            "pickle the Model and the Policy, or a Predictor"
+        )
+
+
+class Session(_OfOneProcess):
+    """A model opened on a Runtime, which it keeps alive. It is safe from many threads."""
+
+    def __init__(self, core: _core.Session, model: Model) -> None:
+        self._core = core
+        self._input_names = [spec.name for spec in model.inputs]
+        self._subjects = [f'input "{name}"' for name in self._input_names]
+
+    def __call__(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Any:
+        """Returns a new array, or a tuple of them if the model has several outputs.
+
+        Give one array for each input in the model's order, or one dict by name. An array's last
+        axes are a row, and those before them are kept in the outputs. Contiguous float32 is read in
+        place, and other real numbers are converted.
+        """
+        outputs = (self._core.run(inputs, None) or self._convert_and_run(inputs, None))[0]
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def run(
+        self, *inputs: ArrayLike | Mapping[str, ArrayLike], timeout: float | None = None
+    ) -> Outcome:
+        """The same, and says where the rows ran.
+
+        Rows move to the CPU in time to meet `timeout`, in seconds, if the GPU is slow to answer.
+        """
+        timeout = None if timeout is None else _seconds(timeout)
+        return Outcome(*(self._core.run(inputs, timeout) or self._convert_and_run(inputs, timeout)))
+
+    def wait_ready(self, timeout: float | None = None) -> bool:
+        """Waits until the GPU has been admitted for this model or given up on.
+
+        Returns False if `timeout`, in seconds, came first. The policy's timeouts bound it too.
+        """
+        end = math.inf if timeout is None else time.monotonic() + _seconds(timeout)
+        while True:
+            left = max(end - time.monotonic(), 0)
+            if self._core.wait_ready(math.ceil(1000 * min(left, _SECONDS_PER_WAIT))):
+                return True
+            if left <= _SECONDS_PER_WAIT:
+                return False
+
+    def _convert_and_run(
+        self, inputs: tuple[object, ...], timeout: float | None
+    ) -> "_core._Answer":
+        arrays = tuple(map(as_float32, in_model_order(inputs, self._input_names), self._subjects))
+        answer = self._core.run(arrays, timeout)
+        assert answer is not None
+        return answer
+
+
+class Runtime(_OfOneProcess):
+    """One GPU under one policy. It is safe from threads, and ends with its last session.
+
+    It logs to the logger "denserun".
+    """
+
+    def __init__(self, policy: Policy | None = None) -> None:
+        self._core = _core.Runtime.start(_for_this_python(policy))
+
+    def open(self, model: Model, name: str = "model", *, max_rows: int = 0) -> Session:
+        """Never waits for the GPU, which starts in the background while the CPU answers.
+
+        `name` appears in the log and the health, and selects the policy's [model.NAME]. If
+        `max_rows` is given, both processors are warmed for calls of that size.
+        """
+        require_type(model, Model)
+        if operator.index(max_rows) < 0:
+            raise InvalidArgumentError(f"max_rows cannot be {max_rows}")
+        return Session(self._core.open(model._core, name, operator.index(max_rows)), model)
+
+    def health(self) -> Health:
+        return read_health(*self._core.report())
+
+    def reload(self, policy: Policy) -> None:
+        """Puts `policy` in place of the current one, for open sessions too. No call is lost."""
+        require_type(policy, Policy)
+        self._core.reload(policy._core)
+
+
+def doctor(policy: Policy | None = None) -> Checkup:
+    """Starts the GPU in a worker and tests it, whatever the policy's mode. It takes seconds."""
+    text, found_trouble, health = _core.doctor(_for_this_python(policy))
+    return read_checkup(text, found_trouble, read_health(*health))
+
+
+def require_type(value: object, wanted: type) -> None:
+    if not isinstance(value, wanted):
+        name = wanted.__name__
+        raise TypeError(
+            f"expected a denserun.{name}, as from {name}.load, but got {type(value).__name__}"
+        )
+
+
+def _for_this_python(policy: Policy | None) -> _core.Policy:
+    policy = Policy() if policy is None else policy
+    require_type(policy, Policy)
+    return policy._core.with_package_dirs(package_dirs())
+
+
+def _seconds(timeout: float) -> float:
+    """A time that has already passed, as a deadline less the present may have, counts as zero."""
+    if math.isnan(timeout):
+        raise InvalidArgumentError("the timeout is NaN")
+    return max(float(timeout), 0.0)

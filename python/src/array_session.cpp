@@ -1,0 +1,138 @@
+#include "array_session.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "without_gil.hpp"
+
+namespace denserun::python {
+namespace {
+
+namespace nb = nanobind;
+
+/// An array's memory, which stays in place while this lives.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { PyBuffer_Release(&view_); }
+
+  /// Fails unless the array has aligned floats of this machine's byte order, one after another.
+  bool hold_floats(nb::handle array) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) == 0) {
+      return std::string_view(view_.format) == "f";
+    }
+    PyErr_Clear();
+    return false;
+  }
+
+  OutputView hold_for_writing(nb::handle array, ElementType type) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_WRITABLE) != 0) throw nb::python_error();
+    if (type == ElementType::kInt64) return view_as<std::int64_t, OutputView>();
+    return view_as<float, OutputView>();
+  }
+
+  [[nodiscard]] InputView floats() const { return view_as<float, InputView>(); }
+
+  [[nodiscard]] axes::Sizes shape() const {
+    return {reinterpret_cast<const std::size_t*>(view_.shape),
+            static_cast<std::size_t>(view_.ndim)};
+  }
+
+ private:
+  template <class Element, class View>
+  [[nodiscard]] View view_as() const {
+    return {static_cast<Element*>(view_.buf),
+            static_cast<std::size_t>(view_.len) / sizeof(Element)};
+  }
+
+  Py_buffer view_{};
+};
+
+template <class... Pieces>
+[[noreturn]] void refuse(const TensorSpec& input, const Pieces&... complaint) {
+  throw Error(ErrorCode::kInvalidArgument, cat("input ", quote(input.name), complaint...));
+}
+
+axes::Sizes leading_axes(const Buffer& array, const TensorSpec& spec) {
+  if (const auto leading = axes::find_leading(array.shape(), spec.row_shape)) return *leading;
+  refuse(spec, " has rows of shape ", axes::describe(spec.row_shape), ", but its array has shape ",
+         axes::describe(array.shape()));
+}
+
+/// Those of the first input, if the others' rows pair with its rows.
+axes::Sizes common_leading_axes(const std::vector<Buffer>& arrays,
+                                const std::vector<TensorSpec>& specs) {
+  const axes::Sizes first = leading_axes(arrays[0], specs[0]);
+  axes::Sizes layout = first;
+  for (std::size_t i = 1; i < specs.size(); ++i) {
+    const axes::Sizes own = leading_axes(arrays[i], specs[i]);
+    if (axes::product(own) != axes::product(layout) || axes::conflict(own, layout)) {
+      refuse(specs[i], " has its rows laid out as ", axes::describe(own),
+             ", but an earlier input as ", axes::describe(layout));
+    }
+    if (own.size() > layout.size()) layout = own;
+  }
+  return first;
+}
+
+Deadline deadline_after(std::optional<double> seconds) {
+  // Longer ones, such as infinity, would overflow the clock.
+  constexpr std::chrono::duration<double> kLongest = std::chrono::hours(24 * 365);
+  if (!seconds || *seconds > kLongest.count()) return std::nullopt;
+  return steady_now() +
+         std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*seconds));
+}
+
+}  // namespace
+
+ArraySession::ArraySession(Model model, Session session)
+    : model_(std::move(model)), session_(std::move(session)) {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  ndarray_ = numpy.attr("ndarray");
+  empty_ = numpy.attr("empty");
+  float32_ = numpy.attr("dtype")("float32");
+  int64_ = numpy.attr("dtype")("int64");
+}
+
+nb::object ArraySession::make_array(axes::Sizes leading, const TensorSpec& spec) const {
+  nb::tuple_builder shape(leading.size() + spec.row_shape.size());
+  for (const std::size_t size : leading) shape.put(size);
+  for (const std::size_t size : spec.row_shape) shape.put(size);
+  return empty_(shape.commit(), spec.type == ElementType::kInt64 ? int64_ : float32_);
+}
+
+nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> timeout_seconds) const {
+  const Deadline deadline = deadline_after(timeout_seconds);
+  const std::vector<TensorSpec>& input_specs = model_.inputs();
+  const std::vector<TensorSpec>& output_specs = model_.outputs();
+  if (arrays.size() != input_specs.size()) return nb::none();
+
+  std::vector<Buffer> buffers(input_specs.size() + output_specs.size());
+  auto buffer = buffers.begin();
+  std::vector<InputView> inputs;
+  for (const nb::handle array : arrays) {
+    // A subclass may mean more than its buffer says, as a masked array does.
+    if (!array.type().is(ndarray_) || !buffer->hold_floats(array)) return nb::none();
+    inputs.push_back(buffer++->floats());
+  }
+
+  const axes::Sizes leading = common_leading_axes(buffers, input_specs);
+  nb::tuple_builder results(output_specs.size());
+  std::vector<OutputView> outputs;
+  for (const TensorSpec& spec : output_specs) {
+    const nb::object array = make_array(leading, spec);
+    outputs.push_back(buffer++->hold_for_writing(array, spec.type));
+    results.put(array);
+  }
+
+  const Outcome outcome = [&] {
+    const WithoutGil released(deadline);
+    return session_.run(inputs, outputs, deadline);
+  }();
+  return nb::make_tuple(results.commit(), outcome.gpu_rows, outcome.cpu_rows, outcome.degraded,
+                        outcome.verified, outcome.late);
+}
+
+}  // namespace denserun::python

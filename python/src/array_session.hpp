@@ -1,0 +1,37 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+#include "denserun/runtime.hpp"
+#include "support/axes.hpp"
+
+namespace denserun::python {
+
+/// A Session that takes and returns NumPy arrays. It reaches them through the buffer protocol, so
+/// one build works with every version of NumPy.
+class ArraySession {
+ public:
+  ArraySession(Model model, Session session);
+
+  /// Returns (outputs, gpu_rows, cpu_rows, degraded, verified, late). Or returns None, having done
+  /// nothing, unless `arrays` are one contiguous float32 ndarray for each input.
+  [[nodiscard]] nanobind::object run(const nanobind::tuple& arrays,
+                                     std::optional<double> timeout_seconds) const;
+
+  [[nodiscard]] const Session& session() const { return session_; }
+
+ private:
+  [[nodiscard]] nanobind::object make_array(axes::Sizes leading, const TensorSpec& spec) const;
+
+  Model model_;
+  Session session_;
+  // NumPy's, looked up once.
+  nanobind::object ndarray_;
+  nanobind::object empty_;
+  nanobind::object float32_;
+  nanobind::object int64_;
+};
+
+}  // namespace denserun::python

@@ -1,0 +1,168 @@
+// denserun._core: the library with the least translation. The package's public classes wrap it, and
+// _core.pyi gives its types.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "array_session.hpp"
+#include "denserun/denserun.hpp"
+#include "log_relay.hpp"
+#include "text.hpp"
+#include "without_gil.hpp"
+
+namespace denserun::python {
+namespace {
+
+namespace nb = nanobind;
+using Path = std::filesystem::path;
+using Texts = std::vector<std::string>;
+using Unlocked = nb::call_guard<WithoutGil>;
+
+const char* exception_for(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::kInvalidArgument:
+      return "InvalidArgumentError";
+    case ErrorCode::kIo:
+      return "FileError";
+    case ErrorCode::kBadModel:
+      return "BadModelError";
+    case ErrorCode::kUnsupportedModel:
+      return "UnsupportedModelError";
+    case ErrorCode::kBadPolicy:
+      return "BadPolicyError";
+    case ErrorCode::kGpuUnavailable:
+      return "GpuUnavailableError";
+    case ErrorCode::kDeadlineExceeded:
+      return "DeadlineExceededError";
+    case ErrorCode::kResourceExhausted:
+      return "ResourceExhaustedError";
+  }
+  return "Error";
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) try {
+  std::rethrow_exception(thrown);
+} catch (const Error& error) {
+  const nb::object type =
+      nb::module_::import_("denserun._errors").attr(exception_for(error.code()));
+  PyErr_SetObject(type.ptr(), to_str(error.what()).ptr());
+}
+
+template <class Item>
+nb::list list_of(const std::vector<Item>& items, auto convert) {
+  nb::list list;
+  for (const Item& item : items) list.append(convert(item));
+  return list;
+}
+
+nb::tuple spec_as_tuple(const TensorSpec& spec) {
+  return nb::make_tuple(to_str(spec.name), spec.type == ElementType::kInt64 ? "int64" : "float32",
+                        spec.row_shape, spec.is_constant);
+}
+
+void bind_model(nb::module_& module) {
+  const auto load = [](const Path& file, Texts outputs, Texts activations) {
+    return Model::load(file, {std::move(outputs), std::move(activations)});
+  };
+  const auto from_bytes = [](const nb::bytes& bytes, const Texts& outputs,
+                             const Texts& activations) {
+    return without_gil([&, data = bytes.data(), size = bytes.size()] {
+      return Model::from_bytes(data, size, {outputs, activations});
+    });
+  };
+  const auto to_bytes = [](const Model& model) {
+    const std::string bytes = without_gil([&] { return model.to_bytes(); });
+    return nb::bytes(bytes.data(), bytes.size());
+  };
+  nb::class_<Model>(module, "Model")
+      .def_static("load", load, Unlocked())
+      .def_static("from_bytes", from_bytes)
+      .def("to_bytes", to_bytes)
+      .def("save", &Model::save, Unlocked())
+      .def("inputs", [](const Model& model) { return list_of(model.inputs(), spec_as_tuple); })
+      .def("outputs", [](const Model& model) { return list_of(model.outputs(), spec_as_tuple); })
+      .def("notes", [](const Model& model) { return list_of(model.notes(), to_str); })
+      .def("describe", [](const Model& model) { return to_str(model.describe()); })
+      .def("hash", &Model::hash);
+}
+
+/// Each change returns a new policy, so that none is ever changed under a call that has no GIL.
+void bind_policy(nb::module_& module) {
+  using Environment = Policy::Environment;
+  using Text = std::string_view;
+  const auto make = [](bool use_environment) {
+    return Policy(use_environment ? Environment::kUse : Environment::kIgnore);
+  };
+  const auto with_file = [](Policy policy, const Path& file) { return policy.add_file(file); };
+  const auto with_text = [](Policy policy, Text toml, Text origin) {
+    return policy.add_text(toml, origin);
+  };
+  const auto with_package_dirs = [](Policy policy, const std::vector<Path>& folders) {
+    return policy.set_package_dirs(folders);
+  };
+  nb::class_<Policy>(module, "Policy")
+      .def_static("built_in", make, Unlocked())
+      .def("with_file", with_file, Unlocked())
+      .def("with_text", with_text)
+      .def("with_key", [](Policy policy, Text assignment) { return policy.set(assignment); })
+      .def("with_package_dirs", with_package_dirs)
+      .def("to_toml", [](const Policy& policy) { return to_str(policy.to_toml()); })
+      .def("warnings", [](const Policy& policy) { return list_of(policy.warnings(), to_str); });
+}
+
+nb::tuple reports_of(const Health& health) {
+  return nb::make_tuple(health.to_json(), to_str(health.to_prometheus()));
+}
+
+void bind_runtime(nb::module_& module) {
+  const auto start = [](const Policy& policy) {
+    const auto log = [](LogLevel level, std::string_view text) {
+      LogRelay::instance().post(level, text);
+    };
+    return Runtime(policy, {.on_log = log});
+  };
+  const auto open = [](const Runtime& runtime, const Model& model, const std::string& name,
+                       std::size_t max_rows) {
+    return ArraySession(model, without_gil([&] { return runtime.open(model, {name, max_rows}); }));
+  };
+  const auto report = [](const Runtime& runtime) {
+    return reports_of(without_gil([&] { return runtime.health(); }));
+  };
+  nb::class_<Runtime>(module, "Runtime")
+      .def_static("start", start, Unlocked())
+      .def("open", open)
+      .def("report", report)
+      .def("reload", &Runtime::reload, Unlocked());
+
+  const auto wait_ready = [](const ArraySession& self, std::int64_t milliseconds) {
+    return self.session().wait_ready(std::chrono::milliseconds(milliseconds));
+  };
+  nb::class_<ArraySession>(module, "Session")
+      .def("run", &ArraySession::run)
+      .def("wait_ready", wait_ready, Unlocked());
+
+  module.def("doctor", [](const Policy& policy) {
+    const Checkup checkup = without_gil([&] { return doctor(policy); });
+    return nb::make_tuple(checkup.to_json(), checkup.found_trouble, reports_of(checkup.health));
+  });
+}
+
+void bind(nb::module_& module) {
+  // A daemon thread or a forked child may rightly hold a session to the end.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  module.def("version", version);
+  module.def("close_log", [] { without_gil([] { LogRelay::instance().close(); }); });
+  bind_model(module);
+  bind_policy(module);
+  bind_runtime(module);
+}
+
+}  // namespace
+}  // namespace denserun::python
+
+NB_MODULE(_core, module) { denserun::python::bind(module); }

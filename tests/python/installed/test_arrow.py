@@ -1,0 +1,45 @@
+"""The Predictor on Arrow tables."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from support import assert_close, cpu_policy
+
+import denserun
+
+LAYOUTS = {
+    "list": lambda x: pa.array(x.tolist()),
+    "large list": lambda x: pa.array(x.tolist(), pa.large_list(pa.float32())),
+    "fixed list": lambda x: pa.array(x.tolist(), pa.list_(pa.float64(), x.shape[1])),
+    "nested list": lambda x: pa.array(x[:, None].tolist()),
+    "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_rows_in_any_layout_are_scored_and_other_columns_pass_untouched(agent, layout):
+    x = agent.inputs[0]
+    ids = pa.array([None, *range(2**60, 2**60 + len(x) - 1)])
+    whole = pa.table({"id": ids, "input": LAYOUTS[layout](x)})
+    table = pa.concat_tables([whole[1:3], whole[3:]])
+    predictor = denserun.Predictor(agent.model, policy=cpu_policy())
+
+    scored = predictor(table)
+    assert scored.select(table.column_names).equals(table)
+    for index, expected in enumerate(agent.outputs):
+        assert_close(np.array(scored[f"output{index}"].to_pylist()), expected[1:])
+    assert predictor(whole[:0]).schema == scored.schema
+
+
+def test_a_missing_number_is_nan_and_a_missing_row_is_refused(series):
+    columns = {name: pa.array([1, 2]) for name in "abcdefg"}
+    predictor = denserun.Predictor(series.model, [*columns, "h"], policy=cpu_policy())
+    for last in (pa.array([3, None]), pa.array([True, None])):
+        scored = predictor(pa.table({**columns, "h": last}))
+        assert np.isnan(scored["output"].to_numpy()).tolist() == [False, True]
+
+    table = pa.table({"input": pa.array([[1.0] * 8, None], pa.list_(pa.float32(), 8))})
+    with pytest.raises(denserun.InvalidArgumentError, match="missing"):
+        denserun.Predictor(series.model, policy=cpu_policy())(table)
+    with pytest.raises(TypeError, match="batch_format"):
+        predictor(table.to_pandas())

@@ -1,0 +1,84 @@
+import numpy as np
+import pandas
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Perceptron, Ridge, RidgeClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import LinearSVC
+from support import assert_close, on_cpu
+
+import denserun
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+X = np.random.default_rng(1).normal([0, 5, -3, 1], [1, 2, 3, 4], (300, 4)).astype(np.float32)
+TARGETS = X[:, :2] - X[:, 2:]
+CLASSES = np.digitize(TARGETS[:, 0], [2, 4])
+FRAME = pandas.DataFrame(X, columns=["age", "weight in kg", "dose", "score"])
+
+
+def answers(estimator, sample=None):
+    return on_cpu(denserun.Model.from_sklearn(estimator, sample)).run(X).outputs
+
+
+@pytest.mark.parametrize("labels", [CLASSES, CLASSES > 0, 10 * CLASSES - 10])
+@pytest.mark.parametrize("last", [LogisticRegression(), MLPClassifier(max_iter=20, random_state=1)])
+def test_a_classifier_gives_labels_and_probabilities(last, labels):
+    pipeline = make_pipeline(StandardScaler(), last).fit(X, labels)
+    model = denserun.Model.from_sklearn(pipeline)
+    assert [spec.name for spec in model.outputs] == ["label", "probabilities"]
+    label, probabilities = on_cpu(model)(X)
+    assert label.tolist() == pipeline.predict(X).tolist()
+    assert_close(probabilities, pipeline.predict_proba(X))
+
+
+def test_labels_that_are_texts_come_out_as_positions():
+    classifier = LogisticRegression().fit(X, np.array(["low", "mid", "high"])[CLASSES])
+    assert classifier.classes_[answers(classifier, X)[0]].tolist() == classifier.predict(X).tolist()
+
+
+@pytest.mark.parametrize("labels", [CLASSES, CLASSES // 2])
+@pytest.mark.parametrize("classifier", [LinearSVC(), RidgeClassifier(), Perceptron()])
+def test_a_classifier_without_probabilities_gives_its_decision_function(classifier, labels):
+    label, scores = answers(classifier.fit(X, labels))
+    assert label.tolist() == classifier.predict(X).tolist()
+    np.testing.assert_allclose(scores, classifier.decision_function(X), 1e-4, 1e-4, strict=False)
+
+
+@pytest.mark.parametrize("targets", [TARGETS, TARGETS[:, 0]], ids=["two", "one"])
+@pytest.mark.parametrize("regressor", [Ridge(), MLPRegressor(max_iter=20, random_state=1)])
+def test_a_regressor(regressor, targets):
+    [answer] = answers(regressor.fit(X, targets), X[:1])
+    assert_close(answer, regressor.predict(X).reshape(len(X), -1))
+
+
+def test_a_transformer_and_a_clusterer():
+    assert_close(answers(pca := PCA(2).fit(X))[0], pca.transform(X))
+    clusters = KMeans(3, random_state=1).fit(X)
+    assert answers(clusters)[0].tolist() == clusters.predict(X).tolist()
+
+
+def test_a_frame_is_read_by_the_names_that_were_fitted():
+    regressor = Ridge().fit(FRAME, TARGETS)
+    shuffled = FRAME[FRAME.columns[::-1]].assign(note="unused")
+    assert_close(answers(regressor, shuffled)[0], regressor.predict(FRAME))
+
+
+def test_columns_that_are_picked_by_name():
+    steps = [("a", StandardScaler(), ["dose", "age"]), ("b", MinMaxScaler(), ["weight in kg"])]
+    pipeline = make_pipeline(ColumnTransformer(steps), Ridge()).fit(FRAME, TARGETS)
+    model = denserun.Model.from_sklearn(pipeline, FRAME)
+    assert [spec.name for spec in model.inputs] == list(FRAME)
+    assert_close(on_cpu(model)(dict(FRAME)), pipeline.predict(FRAME))
+
+
+def test_what_cannot_run_is_refused_by_name():
+    with pytest.raises(denserun.UnsupportedModelError, match="TreeEnsemble"):
+        answers(RandomForestRegressor(2, random_state=1).fit(X, TARGETS))
+    with pytest.raises(denserun.InvalidArgumentError, match="fitted"):
+        answers(Ridge())

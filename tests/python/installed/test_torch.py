@@ -1,0 +1,87 @@
+import pytest
+import torch
+from support import assert_close, on_cpu
+from torch import nn
+
+import denserun
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(1)
+
+
+def test_a_module_in_training_is_converted_for_inference_and_left_as_it_was():
+    module = nn.Sequential(
+        nn.Flatten(), nn.Linear(6, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.GELU(), nn.Linear(8, 3)
+    )
+    module(torch.randn(50, 2, 3) + 3)
+    module[3].eval()
+    mean = module[2].running_mean.clone()
+
+    model = denserun.Model.from_torch(module, torch.randn(1, 2, 3))
+    assert [layer.training for layer in module] == [True, True, True, False, True, True]
+    assert torch.equal(module[2].running_mean, mean)
+    x = torch.randn(33, 2, 3)
+    assert_close(on_cpu(model)(x), module.eval()(x).detach())
+
+
+class Critic(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.kinds, self.head = nn.Embedding(5, 2), nn.Linear(6, 3)
+
+    def forward(self, state, kind):
+        scores = self.head(torch.cat([state.relu_(), self.kinds(kind)], 1))
+        return {"scores": scores, "best": scores.argmax(1)}
+
+
+def test_several_inputs_and_outputs_are_named():
+    module, state, kind = Critic(), torch.randn(9, 4), torch.arange(9) % 5
+    model = denserun.Model.from_torch(module, (state.double().numpy(), kind))
+    assert [spec.name for spec in model.inputs + model.outputs] == [
+        "state",
+        "kind",
+        "scores",
+        "best",
+    ]
+    scores, best = on_cpu(model)({"kind": kind, "state": state})
+    assert_close(scores, module(state, kind)["scores"].detach())
+    assert best.tolist() == module(state, kind)["best"].tolist()
+
+
+def scripted(module):
+    if not hasattr(torch.jit, "script"):
+        pytest.skip("this PyTorch has no TorchScript")
+    return torch.jit.script(module)
+
+
+@pytest.mark.parametrize("form", [scripted, nn.Module.double, torch.compile, nn.DataParallel])
+def test_other_forms_of_a_module(form):
+    module, x = nn.Sequential(nn.Linear(4, 8), nn.ELU(), nn.Linear(8, 2)), torch.randn(7, 4)
+    expected = module(x).detach()
+    assert_close(on_cpu(denserun.Model.from_torch(form(module), x[:3]))(x), expected)
+
+
+class TwoFaced(nn.Linear):
+    def forward(self, x):
+        return super().forward(x) * (1.01 if torch.compiler.is_exporting() else 1)
+
+
+def test_an_export_that_differs_from_its_source_is_caught():
+    with pytest.raises(denserun.ConversionError, match="values differ"):
+        denserun.Model.from_torch(TwoFaced(4, 2), torch.randn(8, 4))
+
+
+def test_mistakes_are_named():
+    module = nn.Linear(4, 2)
+    with pytest.raises(denserun.ConversionError, match="PyTorch could not run.*shapes"):
+        denserun.Model.from_torch(module, torch.randn(8, 5))
+    with pytest.raises(denserun.InvalidArgumentError, match="no rows"):
+        denserun.Model.from_torch(module, torch.randn(0, 4))
+    with pytest.raises(denserun.InvalidArgumentError, match="OrderedDict"):
+        denserun.Model.from_torch(module.state_dict(), torch.randn(8, 4))
+    with pytest.raises(denserun.UnsupportedModelError, match="Softmax"):
+        denserun.Model.from_torch(nn.Softmax(0), torch.randn(8, 4))
+    with pytest.raises(denserun.InvalidArgumentError, match="detach"):
+        on_cpu(denserun.Model.from_torch(module, torch.randn(8, 4)))(module.weight)
