@@ -11,8 +11,6 @@
 namespace denserun {
 namespace {
 
-constexpr std::size_t kLargestPolicy = std::size_t{1} << 20;
-
 Layer layer_from_file(const std::filesystem::path& file) {
   return {file.string(), read_file(file, kLargestPolicy)};
 }

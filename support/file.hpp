@@ -14,6 +14,9 @@
 
 namespace denserun {
 
+/// The most that is read of a policy file.
+inline constexpr std::size_t kLargestPolicy = std::size_t{1} << 20;
+
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);

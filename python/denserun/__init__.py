@@ -53,6 +53,6 @@ __all__ = [
     "doctor",
 ]
 
-# Tracebacks and pickles then give the public names, so the modules behind them are free to move.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+# So that tracebacks give the public names.
+for _error in (Error, *Error.__subclasses__()):
+    _error.__module__ = __name__

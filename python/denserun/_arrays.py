@@ -44,11 +44,14 @@ def _other_types(array: Array) -> list[str]:
 
 
 def in_model_order(given: Sequence[Any], names: Sequence[str]) -> Sequence[Any]:
-    """One item for each input, from a call's arguments or from its one mapping."""
-    if len(given) == 1 and isinstance(given[0], Mapping):
-        if set(given[0]) != set(names):
+    """One item for each input, from a call's arguments or from its one dict or DataFrame."""
+    if len(given) == 1 and (
+        isinstance(given[0], Mapping) or (len(names) > 1 and hasattr(given[0], "columns"))
+    ):
+        keys = list(getattr(given[0], "columns", given[0]))
+        if not set(names) <= set(keys):
             raise InvalidArgumentError(
-                f"the model's inputs are {list(names)}, but the call has {list(given[0])}"
+                f"the model's inputs are {list(names)}, but the call has {keys}"
             )
         return [given[0][name] for name in names]
     if len(given) != len(names):

@@ -22,6 +22,14 @@ Batch = TypeVar("Batch")
 Columns = str | Sequence[str]
 
 
+class _Home:
+    """What a Predictor keeps in one process."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.started: tuple[Runtime, Session] | None = None
+
+
 class Predictor:
     """Scores batches on a runtime of its own, which starts with the first batch and is not pickled.
 
@@ -56,8 +64,7 @@ class Predictor:
         self._name = name
         self._sources = _sources(model, inputs)
         self._targets = _targets(model, outputs, name)
-        self._lock = threading.Lock()
-        self._started: tuple[Runtime, Session] | None = None
+        self._homes: dict[int, _Home] = {}
 
     def __call__(self, batch: Batch) -> Batch:
         table = as_table(batch)
@@ -82,13 +89,15 @@ class Predictor:
         return self._start()[0].health()
 
     def _start(self) -> tuple[Runtime, Session]:
-        with self._lock:
-            if self._started is None:
+        # A forked child must use neither its parent's GPU nor a lock that its parent holds.
+        home = self._homes.setdefault(os.getpid(), _Home())
+        with home.lock:
+            if home.started is None:
                 runtime = Runtime(self._policy)
                 session = runtime.open(self._model, self._name)
                 session.wait_ready()
-                self._started = runtime, session
-            return self._started
+                home.started = runtime, session
+            return home.started
 
     def _provenance(self, outcome: Outcome) -> tuple[str, str, str]:
         rows = {"gpu": outcome.gpu_rows, "cpu": outcome.cpu_rows}
@@ -99,10 +108,7 @@ class Predictor:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_lock": None, "_started": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        return {**vars(self), "_homes": {}}
 
 
 def _listed(columns: Columns) -> list[str]:
@@ -153,9 +159,11 @@ def _gather(table: Table, columns: Sequence[str], spec: TensorSpec) -> Array:
 
 
 def _stacked(column: Array, name: str) -> Array:
-    """A column of lists arrives as an array of arrays."""
-    if column.dtype != object or not any(isinstance(row, np.ndarray | list) for row in column.flat):
+    """A column of lists arrives as an array of arrays, and some columns have None for a gap."""
+    if column.dtype != object:
         return column
+    if not any(isinstance(row, np.ndarray | list) for row in column.flat):
+        return np.where(np.frompyfunc(lambda value: value is None, 1, 1)(column), np.nan, column)
     try:
         return _stacked(np.array(column.tolist()), name)
     except ValueError as error:

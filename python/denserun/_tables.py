@@ -41,9 +41,10 @@ class ArrowTable:
 
         values = self._batch[name].combine_chunks()
         if isinstance(values, pyarrow.FixedShapeTensorArray):
+            # Its axes may be stored in another order. It cannot convert what is empty or missing.
+            if len(values) > 0 and values.null_count == 0:
+                return np.asarray(values.to_numpy_ndarray())
             values = values.storage
-        if pyarrow.types.is_boolean(values.type) or pyarrow.types.is_decimal(values.type):
-            values = values.cast(pyarrow.float64())  # A missing one becomes NaN, as numbers do.
         # Converting lists one by one would take longer than scoring them.
         if pyarrow.types.is_fixed_size_list(values.type) and values.null_count == 0:
             flat = np.asarray(values.flatten().to_numpy(zero_copy_only=False))

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "without_gil.hpp"
-
 namespace denserun::python {
 namespace {
 
@@ -129,7 +127,7 @@ nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> time
 
   const Outcome outcome = [&] {
     const WithoutGil released(deadline);
-    return session_.run(inputs, outputs, deadline);
+    return session_->run(inputs, outputs, deadline);
   }();
   return nb::make_tuple(results.commit(), outcome.gpu_rows, outcome.cpu_rows, outcome.degraded,
                         outcome.verified, outcome.late);

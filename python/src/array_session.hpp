@@ -6,6 +6,7 @@
 
 #include "denserun/runtime.hpp"
 #include "support/axes.hpp"
+#include "without_gil.hpp"
 
 namespace denserun::python {
 
@@ -20,13 +21,15 @@ class ArraySession {
   [[nodiscard]] nanobind::object run(const nanobind::tuple& arrays,
                                      std::optional<double> timeout_seconds) const;
 
-  [[nodiscard]] const Session& session() const { return session_; }
+  [[nodiscard]] bool wait_ready(std::int64_t milliseconds) const {
+    return session_->wait_ready(std::chrono::milliseconds(milliseconds));
+  }
 
  private:
   [[nodiscard]] nanobind::object make_array(axes::Sizes leading, const TensorSpec& spec) const;
 
   Model model_;
-  Session session_;
+  SlowToEnd<Session> session_;
   // NumPy's, looked up once.
   nanobind::object ndarray_;
   nanobind::object empty_;

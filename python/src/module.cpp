@@ -11,6 +11,7 @@
 #include "array_session.hpp"
 #include "denserun/denserun.hpp"
 #include "log_relay.hpp"
+#include "support/file.hpp"
 #include "text.hpp"
 #include "without_gil.hpp"
 
@@ -74,14 +75,13 @@ void bind_model(nb::module_& module) {
       return Model::from_bytes(data, size, {outputs, activations});
     });
   };
-  const auto to_bytes = [](const Model& model) {
-    const std::string bytes = without_gil([&] { return model.to_bytes(); });
-    return nb::bytes(bytes.data(), bytes.size());
+  const auto encode = [](const Model& model) {
+    return to_bytes(without_gil([&] { return model.to_bytes(); }));
   };
   nb::class_<Model>(module, "Model")
       .def_static("load", load, Unlocked())
       .def_static("from_bytes", from_bytes)
-      .def("to_bytes", to_bytes)
+      .def("to_bytes", encode)
       .def("save", &Model::save, Unlocked())
       .def("inputs", [](const Model& model) { return list_of(model.inputs(), spec_as_tuple); })
       .def("outputs", [](const Model& model) { return list_of(model.outputs(), spec_as_tuple); })
@@ -97,21 +97,23 @@ void bind_policy(nb::module_& module) {
   const auto make = [](bool use_environment) {
     return Policy(use_environment ? Environment::kUse : Environment::kIgnore);
   };
-  const auto with_file = [](Policy policy, const Path& file) { return policy.add_file(file); };
-  const auto with_text = [](Policy policy, Text toml, Text origin) {
-    return policy.add_text(toml, origin);
+  const auto with_text = [](Policy policy, const nb::bytes& toml, const nb::bytes& origin) {
+    return policy.add_text({toml.c_str(), toml.size()}, {origin.c_str(), origin.size()});
   };
   const auto with_package_dirs = [](Policy policy, const std::vector<Path>& folders) {
     return policy.set_package_dirs(folders);
   };
   nb::class_<Policy>(module, "Policy")
       .def_static("built_in", make, Unlocked())
-      .def("with_file", with_file, Unlocked())
       .def("with_text", with_text)
       .def("with_key", [](Policy policy, Text assignment) { return policy.set(assignment); })
       .def("with_package_dirs", with_package_dirs)
       .def("to_toml", [](const Policy& policy) { return to_str(policy.to_toml()); })
       .def("warnings", [](const Policy& policy) { return list_of(policy.warnings(), to_str); });
+
+  module.def("read_policy_file", [](const Path& file) {
+    return to_bytes(without_gil([&] { return read_file(file, kLargestPolicy); }));
+  });
 }
 
 nb::tuple reports_of(const Health& health) {
@@ -119,31 +121,29 @@ nb::tuple reports_of(const Health& health) {
 }
 
 void bind_runtime(nb::module_& module) {
+  using Held = SlowToEnd<Runtime>;
   const auto start = [](const Policy& policy) {
     const auto log = [](LogLevel level, std::string_view text) {
       LogRelay::instance().post(level, text);
     };
-    return Runtime(policy, {.on_log = log});
+    return Held(without_gil([&] { return Runtime(policy, {.on_log = log}); }));
   };
-  const auto open = [](const Runtime& runtime, const Model& model, const std::string& name,
+  const auto open = [](const Held& runtime, const Model& model, const std::string& name,
                        std::size_t max_rows) {
-    return ArraySession(model, without_gil([&] { return runtime.open(model, {name, max_rows}); }));
+    return ArraySession(model, without_gil([&] { return runtime->open(model, {name, max_rows}); }));
   };
-  const auto report = [](const Runtime& runtime) {
-    return reports_of(without_gil([&] { return runtime.health(); }));
+  const auto report = [](const Held& runtime) {
+    return reports_of(without_gil([&] { return runtime->health(); }));
   };
-  nb::class_<Runtime>(module, "Runtime")
-      .def_static("start", start, Unlocked())
+  const auto reload = [](const Held& runtime, const Policy& policy) { runtime->reload(policy); };
+  nb::class_<Held>(module, "Runtime")
+      .def_static("start", start)
       .def("open", open)
       .def("report", report)
-      .def("reload", &Runtime::reload, Unlocked());
-
-  const auto wait_ready = [](const ArraySession& self, std::int64_t milliseconds) {
-    return self.session().wait_ready(std::chrono::milliseconds(milliseconds));
-  };
+      .def("reload", reload, Unlocked());
   nb::class_<ArraySession>(module, "Session")
       .def("run", &ArraySession::run)
-      .def("wait_ready", wait_ready, Unlocked());
+      .def("wait_ready", &ArraySession::wait_ready, Unlocked());
 
   module.def("doctor", [](const Policy& policy) {
     const Checkup checkup = without_gil([&] { return doctor(policy); });

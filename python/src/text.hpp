@@ -14,4 +14,8 @@ inline nanobind::str to_str(std::string_view text) {
   return nanobind::steal<nanobind::str>(decoded);
 }
 
+inline nanobind::bytes to_bytes(std::string_view bytes) {
+  return nanobind::bytes(bytes.data(), bytes.size());
+}
+
 }  // namespace denserun::python

@@ -3,6 +3,8 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <memory>
+
 #include "log_relay.hpp"
 
 namespace denserun::python {
@@ -36,5 +38,21 @@ auto without_gil(auto work) {
   const WithoutGil released;
   return work();
 }
+
+/// Owns a runtime or a session, whose end may wait for the GPU, and so lets go of the GIL for that.
+template <class Value>
+class SlowToEnd {
+ public:
+  explicit SlowToEnd(Value value) : value_(std::make_unique<Value>(std::move(value))) {}
+  SlowToEnd(SlowToEnd&&) noexcept = default;
+  ~SlowToEnd() {
+    if (value_) without_gil([&] { value_.reset(); });
+  }
+
+  const Value* operator->() const { return value_.get(); }
+
+ private:
+  std::unique_ptr<Value> value_;
+};
 
 }  // namespace denserun::python

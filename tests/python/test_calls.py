@@ -39,7 +39,7 @@ def test_inputs_go_in_order_or_by_name(critic):
     state, action = critic.inputs
     session = on_cpu(critic.model)
     assert_close(session(state, action), critic.outputs[0])
-    assert_close(session({"input1": action, "input0": state}), critic.outputs[0])
+    assert_close(session({"input1": action, "id": "unused", "input0": state}), critic.outputs[0])
     for arguments, complaint in [
         ((), "but the call has 0"),
         ((state,), "one argument for each of .'input0', 'input1'."),
@@ -141,9 +141,7 @@ def test_a_call_keeps_no_reference(critic):
     assert (sys.getrefcount(state), sys.getrefcount(answer)) == (before, sys.getrefcount(fresh))
 
 
-def test_other_threads_run_during_a_call(series):
-    session = on_cpu(series.model)
-    x = np.ones((50_000, 8), np.float32)
+def lets_another_thread_run(work, tries):
     go, ran = threading.Event(), []
     other = threading.Thread(target=lambda: ran.append(go.wait()))
     usual = sys.getswitchinterval()
@@ -151,10 +149,26 @@ def test_other_threads_run_during_a_call(series):
     try:
         other.start()
         go.set()
-        assert any(session(x) is not None and ran for _ in range(5000))
+        for _ in range(tries):
+            work()
+            if ran:
+                return True
+        return False
     finally:
         sys.setswitchinterval(usual)
         other.join()
+
+
+def test_other_threads_run_during_a_call(series):
+    session, x = on_cpu(series.model), np.ones((50_000, 8), np.float32)
+    assert lets_another_thread_run(lambda: session(x), 5000)
+    assert not lets_another_thread_run(lambda: sum(range(10_000)), 100)
+
+
+def test_other_threads_run_while_a_runtime_waits_for_its_worker_to_end(series):
+    sessions = [denserun.Runtime().open(series.model) for _ in range(10)]
+    assert all(session.wait_ready() for session in sessions)
+    assert lets_another_thread_run(sessions.pop, len(sessions))
 
 
 def test_threads_share_a_session_on_the_gpu(critic):

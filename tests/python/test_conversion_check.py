@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import DATA, Case
+from support import DATA, Case, on_cpu
 
 import denserun
 from denserun._convert import Export, convert
@@ -60,3 +60,12 @@ def test_a_frameworks_failure_is_the_cause():
     with pytest.raises(denserun.ConversionError, match="Stored could not") as caught:
         convert(broken, None, None, 1e-3)
     assert isinstance(caught.value.__cause__, FileNotFoundError)
+
+
+def test_rows_that_saturate_the_model_earn_a_warning(caplog):
+    case = Case.named("logistic_784")
+    convert_expecting(case, case.outputs)
+    assert caplog.messages == []
+    extremes = case.inputs[0] * 1e6
+    convert_expecting(case, [on_cpu(case.model)(extremes).round()], inputs=[extremes])
+    assert "says little" in caplog.text

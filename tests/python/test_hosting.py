@@ -142,7 +142,10 @@ def test_a_forked_child_answers_logs_and_may_start_its_own_gpu():
         f"""
         inherited = denserun.Runtime().open(case.model)
         inherited.wait_ready()
+        predictor = denserun.Predictor(case.model)
+        predictor(dict(input=x))
         if os.fork() == 0:
+            assert predictor(dict(input=x))["model_processor"][0] == "gpu"
             assert inherited.run(x).cpu_rows == y.size
             own = denserun.Runtime(denserun.Policy().add_text({ODD_POLICY!r})).open(case.model)
             own.wait_ready()

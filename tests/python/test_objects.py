@@ -56,6 +56,8 @@ def with_operator_renamed():
         (lambda: denserun.Model.load(os.fsdecode(b"no\xff")), "File", OSError, "No such file"),
         (lambda: denserun.Model.from_bytes(b"text"), "BadModel", ValueError, "."),
         (with_operator_renamed, "UnsupportedModel", ValueError, "Conv"),
+        (lambda: denserun.Policy.load("absent.toml"), "File", OSError, "absent.toml"),
+        (lambda: denserun.Policy.load(DATA / "README.md"), "BadPolicy", ValueError, "README.md:3"),
         (lambda: denserun.Policy().set("gpu.mood=off"), "BadPolicy", ValueError, "mode"),
         (lambda: denserun.Policy().add_text("\n[", "mine"), "BadPolicy", ValueError, "mine:2"),
         (
@@ -120,6 +122,10 @@ def test_a_pickled_policy_needs_no_file_and_keeps_the_order_of_its_layers(tmp_pa
         [key(each, name) for name in ("device", "min_rows", "max_batch_rows")]
         for each in pickle.loads(pickled)
     ] == [["1", "20", "300"], ["1", "2", "3"]]
+
+    pickled = pickle.dumps(denserun.Policy())
+    monkeypatch.delenv("DENSERUN_POLICY")
+    assert key(pickle.loads(pickled), "min_rows") == "1"
 
 
 def test_a_bad_layer_or_a_change_to_a_copy_leaves_a_policy_alone():

@@ -1,13 +1,14 @@
 """From a framework's model to a checked Model. Each module here drives one ONNX exporter."""
 
 import importlib.util
+import logging
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from .._arrays import Array
-from .._errors import ConversionError, Error, InvalidArgumentError
+from .._errors import BadModelError, ConversionError, Error, InvalidArgumentError
 from .._model import Model
 from .._policy import Policy
 from .._runtime import Runtime
@@ -37,9 +38,12 @@ def convert(framework: Framework, source: Any, sample: Any, tolerance: float) ->
         raise
     except Exception as error:
         raise ConversionError(
-            f"{framework.NAME} could not run or export the model: {error}"
+            f"{framework.NAME} could not run or export the model: {type(error).__name__}: {error}"
         ) from error
-    model = Model.from_bytes(export.onnx)
+    try:
+        model = Model.from_bytes(export.onnx)
+    except BadModelError as error:
+        raise ConversionError(f"{framework.NAME} exported an unsound graph: {error}") from error
     check(model, export, tolerance)
     return model
 
@@ -99,9 +103,18 @@ def _compare(subject: str, answer: Array, expected: Array, tolerance: float) -> 
         at = tuple(map(int, np.argwhere(wrong)[0]))
         raise ConversionError(
             f"{subject} is {answer[at]:.7g} at {list(at)}, but the source gives "
-            f"{expected[at]:.7g}; {wrong.sum()} of {wrong.size} values differ. If the source "
-            f"computes in less than float32, raise `tolerance` from {tolerance:g}"
+            f"{expected[at]:.7g}; {wrong.sum()} of {wrong.size} values differ. Either the export "
+            f"is wrong, or float32 is too coarse for the model, or the source computes in less; "
+            f"if such a difference does no harm, raise `tolerance` from {tolerance:g}"
         )
+    if answer.dtype.kind == "f" and _is_saturated(expected):
+        logging.getLogger("denserun").warning(
+            "%s is 0 or 1 for every sample row, so its check says little; give other rows", subject
+        )
+
+
+def _is_saturated(expected: Array) -> bool:
+    return bool((np.minimum(np.abs(expected), np.abs(expected - 1)) < 1e-3).all())
 
 
 def _scale(expected: Array) -> Array:

@@ -1,6 +1,7 @@
 """Keras 3, through Model.export, on any of its backends."""
 
 import contextlib
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, in_model_order
 from .._errors import InvalidArgumentError
 from . import Export, random_rows, require_modules, require_rows
-from .names import name_outputs
+from .ports import name_ports, rearrange
 
 NAME = "Keras"
 
@@ -47,7 +48,11 @@ def export(source: Any, sample: Any) -> Export:
         model = onnx.load(file)
     if on_tensorflow and len(model.graph.input) > len(inputs):
         _restore_constants(model.graph, source, batch)
-    name_outputs(model.graph, _output_names(source, answers))
+    if sample is not None:
+        _fix_free_axes(model.graph, inputs)
+    name_ports(model.graph, _input_names(source, batch), _output_names(source, answers))
+    inputs = _in_declared_order(model.graph.input, inputs, _declared_inputs(source))
+    expected = _in_declared_order(model.graph.output, expected, getattr(source, "output", None))
     return Export(model.SerializeToString(), inputs, expected)
 
 
@@ -64,17 +69,44 @@ def _restore_constants(graph: Any, source: Any, batch: Any) -> None:
         graph.initializer.append(onnx.numpy_helper.from_array(array, value.name))
 
 
+def _fix_free_axes(graph: Any, inputs: list[Array]) -> None:
+    """Sizes within a row must be known. An axis that turns out to count rows stays free anyway."""
+    for port, array in zip(graph.input, inputs, strict=False):
+        for axis, size in zip(port.type.tensor_type.shape.dim[1:], array.shape[1:], strict=False):
+            axis.dim_value = axis.dim_value or size
+
+
+def _input_names(source: Any, batch: Any) -> list[str]:
+    names = [each.name for each in getattr(source, "inputs", None) or []]
+    # Keras numbers what has no name by all that the process has built before.
+    made_up = any(re.fullmatch(r"(keras_tensor|input_layer)(_\d+)?", name) for name in names)
+    return _names(batch, [] if made_up else names, "input")
+
+
 def _output_names(source: Any, answers: Any) -> list[str]:
-    """The keys of a dict, or else the names of the last layers if they tell the outputs apart."""
+    layers = getattr(source, "output_names", [])
+    return _names(answers, layers if len(layers) > 1 else [], "output")
+
+
+def _names(nest: Any, layers: list[str], stem: str) -> list[str]:
+    """The keys of a dict; or else the layers' names, if they differ; or else numbers."""
     import keras
 
-    paths = [path for path, _ in keras.tree.flatten_with_path(answers)]
-    layers = getattr(source, "output_names", [])
-    if isinstance(answers, Mapping):
-        return ["_".join(map(str, path)) for path in paths]
-    if len(set(layers)) == len(paths) > 1:
+    paths = [list(map(str, path)) for path, _ in keras.tree.flatten_with_path(nest)]
+    if isinstance(nest, Mapping):
+        return ["_".join(path) for path in paths]
+    if len(set(layers)) == len(paths):
         return list(layers)
-    return ["_".join(["output", *map(str, path)]) for path in paths]
+    return ["_".join([stem, *path]) for path in paths]
+
+
+def _in_declared_order(ports: Any, arrays: list[Array], declared: Any) -> list[Array]:
+    """Keras sorts a dict's keys, but a caller goes by the order in which they were written."""
+    if not isinstance(declared, Mapping) or not len(declared) == len(arrays) == len(ports):
+        return arrays
+    positions = [sorted(declared).index(key) for key in declared]
+    rearrange(ports, positions)
+    return [arrays[position] for position in positions]
 
 
 def _declared_inputs(source: Any) -> Any:
@@ -103,19 +135,26 @@ def _random_batch(source: Any) -> Any:
 def _as_batch(source: Any, sample: Any) -> Any:
     import keras
 
-    if isinstance(sample, Mapping):
-        batch: Any = {name: _as_array(values) for name, values in sample.items()}
-    elif isinstance(sample, list | tuple) and all(np.ndim(each) > 1 for each in sample):
-        batch = [_as_array(values) for values in sample]
-    else:
-        batch = _as_array(sample)
     declared = _declared_inputs(source)
     if declared is None:
-        return batch
-    # Keras also takes a dict by the names of the layers, whose order is not that of its keys.
-    if isinstance(batch, dict) and not isinstance(declared, Mapping):
-        batch = [batch[each.name] for each in source.inputs]
-    return keras.tree.pack_sequence_as(declared, keras.tree.flatten(batch))
+        if isinstance(sample, Mapping):
+            return {name: _as_array(values) for name, values in sample.items()}
+        is_several = isinstance(sample, list | tuple) and all(np.ndim(each) > 1 for each in sample)
+        return list(map(_as_array, sample)) if is_several else _as_array(sample)
+
+    if isinstance(sample, Mapping):
+        keys = (
+            sorted(declared)
+            if isinstance(declared, Mapping)
+            else [each.name for each in source.inputs]
+        )
+        batches = in_model_order([sample], keys)
+    elif len(source.inputs) > 1:
+        batches = in_model_order(sample, [each.name for each in source.inputs])
+    else:
+        is_wrapped = len(sample) == 1 and np.ndim(sample) > len(source.inputs[0].shape)
+        batches = [sample[0] if is_wrapped else sample]
+    return keras.tree.pack_sequence_as(declared, list(map(_as_array, batches)))
 
 
 def _as_array(values: Any) -> Array:

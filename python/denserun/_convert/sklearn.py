@@ -7,7 +7,7 @@ import numpy as np
 from .._arrays import Array, as_float32
 from .._errors import InvalidArgumentError
 from . import Export, random_rows, require_modules, require_rows
-from .names import name_inputs, name_outputs
+from .ports import name_ports, rearrange
 
 NAME = "scikit-learn"
 
@@ -20,35 +20,35 @@ _FURTHER_OUTPUTS = {
 
 def export(source: Any, sample: Any) -> Export:
     require_modules("sklearn", "sklearn", "skl2onnx")
-    import skl2onnx
-    from skl2onnx.common.data_types import FloatTensorType
-
-    width = getattr(source, "n_features_in_", None)
-    if width is None:
-        raise InvalidArgumentError(
-            f"expected a fitted estimator of numbers, but this {type(source).__name__} is not one"
-        )
+    _require_fitted(source)
     names = list(getattr(source, "feature_names_in_", []))
-    if names and hasattr(sample, "columns"):
-        sample = sample[names]
-    rows = random_rows((width,)) if sample is None else as_float32(sample, "the sample")
-    require_rows(len(rows))
     if names and _picks_columns(source):
-        inputs = {name: rows[:, [index]] for index, name in enumerate(names)}
+        rows = _as_frame(source, sample, names)
+        inputs = {name: rows[[name]].to_numpy() for name in names}
     else:
-        inputs = {"input": rows}
-    types = [(name, FloatTensorType([None, each.shape[1]])) for name, each in inputs.items()]
-    onnx = skl2onnx.convert_sklearn(source, "model", types)
+        rows = _as_matrix(source, sample, names)
+        inputs = {"input": np.asarray(rows)}
+
+    onnx = _to_onnx(source, inputs)
+    inputs = _used(onnx.graph, inputs)
     try:
-        answers = _answers(source, _as_fitted(rows.astype(np.float64), names))
+        answers = _answers(source, _in_float64(rows))
     except ValueError:  # KMeans takes only the precision that it was fitted in.
-        answers = _answers(source, _as_fitted(rows.copy(), names))
+        answers = _answers(source, rows.copy())
     expected = dict(list(answers.items())[: len(onnx.graph.output)])
     if "label" in expected and "scores" in expected and expected["scores"].ndim == 1:
         _keep_last_score(onnx.graph)
-    name_inputs(onnx.graph, inputs)
-    name_outputs(onnx.graph, expected)
+    name_ports(onnx.graph, list(inputs), list(expected))
     return Export(onnx.SerializeToString(), list(inputs.values()), list(expected.values()))
+
+
+def _require_fitted(source: Any) -> None:
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(source)
+    except (TypeError, ValueError) as error:
+        raise InvalidArgumentError(f"expected a fitted estimator: {error}") from error
 
 
 def _picks_columns(source: Any) -> bool:
@@ -60,12 +60,66 @@ def _picks_columns(source: Any) -> bool:
     )
 
 
-def _as_fitted(rows: Array, names: list[str]) -> Any:
+def _as_matrix(source: Any, sample: Any, names: list[str]) -> Any:
+    """In float32, and with the names of its columns if it was fitted with some."""
+    width = getattr(source, "n_features_in_", None)
+    if sample is None and width is None:
+        raise InvalidArgumentError("the estimator does not say how wide a row is; give a `sample`")
+    if names and list(getattr(sample, "columns", names)) != names:
+        raise InvalidArgumentError(
+            f"a model reads columns in order, so they must be {names}, not {list(sample.columns)}"
+        )
+    rows = random_rows((width or 0,)) if sample is None else as_float32(sample, "the sample")
+    if rows.ndim != 2 or width not in (None, rows.shape[1]):
+        raise InvalidArgumentError(
+            f"the sample has shape {rows.shape}, not (rows, {width or 'columns'})"
+        )
+    require_rows(len(rows))
     if not names:
         return rows
     import pandas
 
     return pandas.DataFrame(rows, columns=names)
+
+
+def _as_frame(source: Any, sample: Any, names: list[str]) -> Any:
+    """Its columns may be in any order, and those that go unused may hold anything."""
+    if not hasattr(sample, "columns"):
+        return _as_matrix(source, sample, names)
+    require_rows(len(sample))
+    numbers = sample[names].select_dtypes(["number", "bool"]).columns
+    return sample[names].astype(dict.fromkeys(numbers, np.float32))
+
+
+def _in_float64(rows: Any) -> Any:
+    if isinstance(rows, np.ndarray):
+        return rows.astype(np.float64)
+    return rows.astype(dict.fromkeys(rows.select_dtypes(np.float32).columns, np.float64))
+
+
+def _to_onnx(source: Any, inputs: dict[str, Array]) -> Any:
+    import skl2onnx
+    from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+
+    types = [
+        (
+            name,
+            (FloatTensorType if array.dtype == np.float32 else StringTensorType)(
+                [None, array.shape[1]]
+            ),
+        )
+        for name, array in inputs.items()
+    ]
+    return skl2onnx.convert_sklearn(source, "model", types)
+
+
+def _used(graph: Any, inputs: dict[str, Array]) -> dict[str, Array]:
+    """Drops the columns that the pipeline does, such as an id, from the graph too."""
+    read = {name for node in graph.node for name in node.input}
+    positions = [position for position, port in enumerate(graph.input) if port.name in read]
+    rearrange(graph.input, positions)
+    names = [list(inputs)[position] for position in positions]
+    return {name: as_float32(inputs[name], f'column "{name}"') for name in names}
 
 
 def _answers(source: Any, rows: Any) -> dict[str, Array]:

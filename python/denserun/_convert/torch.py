@@ -2,14 +2,19 @@
 
 import contextlib
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from .._arrays import Array
 from .._errors import InvalidArgumentError
 from . import Export, require_modules, require_rows
 
 NAME = "PyTorch"
+
+# A size that a row's own axes are unlikely to share. The check uses more, to show that it is free.
+_EXPORTED_ROWS = 7
 
 
 def export(source: Any, sample: Any) -> Export:
@@ -18,35 +23,36 @@ def export(source: Any, sample: Any) -> Export:
 
     if not isinstance(source, torch.nn.Module):
         raise InvalidArgumentError(f"expected a torch.nn.Module, but got {type(source).__name__}")
-    batches = [_as_tensor(source, each) for each in (sample if type(sample) is tuple else [sample])]
-    require_rows(len(batches[0]))
+    is_several = isinstance(sample, list | tuple) and all(hasattr(each, "shape") for each in sample)
+    batches = tuple(_as_tensor(source, each) for each in (sample if is_several else [sample]))
+    require_rows(len(batches[0]) if batches else 0)
+    if len(batches[0]) <= _EXPORTED_ROWS:
+        batches = _with_rows(batches, _EXPORTED_ROWS + 1)
     with _in_eval_mode(source), torch.no_grad():
         # A module may change its arguments in place.
         answers = dict(_named(source(*(batch.clone() for batch in batches)), "output"))
-        onnx = _to_onnx(source, batches, list(answers))
+        onnx = _to_onnx(source, _with_rows(batches, _EXPORTED_ROWS), list(answers))
     return Export(onnx, list(map(_as_array, batches)), list(map(_as_array, answers.values())))
 
 
-def _to_onnx(source: Any, batches: list[Any], output_names: list[str]) -> bytes:
+def _with_rows(batches: Sequence[Any], rows: int) -> tuple[Any, ...]:
+    return tuple(batch[[row % len(batch) for row in range(rows)]] for batch in batches)
+
+
+def _to_onnx(source: Any, batches: tuple[Any, ...], output_names: list[str]) -> bytes:
+    """For a fixed number of rows, which the importer frees.
+
+    The exporter's own free axis gives a broken graph for a module that calls len(x).
+    """
     import torch
 
-    # The exporter takes an axis of one to be fixed.
-    pairs = tuple(batch[[0, -1]] for batch in batches)
     # Only the older exporter takes TorchScript, in the versions of PyTorch that have it.
     if isinstance(source, getattr(torch.jit, "ScriptModule", ())):
         file = io.BytesIO()
-        torch.onnx.export(source, pairs, file, dynamo=False, output_names=output_names)
+        torch.onnx.export(source, batches, file, dynamo=False, output_names=output_names)
         return file.getvalue()
-    shapes = torch.export.ShapesCollection()
-    for pair in pairs:
-        shapes[pair] = {0: torch.export.Dim.AUTO}
     program = torch.onnx.export(
-        source,
-        pairs,
-        dynamo=True,
-        verbose=False,
-        output_names=output_names,
-        dynamic_shapes=shapes.dynamic_shapes(source, pairs),
+        source, batches, dynamo=True, verbose=False, output_names=output_names
     )
     return bytes(program.model_proto.SerializeToString())
 
@@ -67,14 +73,16 @@ def _as_tensor(source: Any, values: Any) -> Any:
     """On the module's device and, unless they are integers, in its precision."""
     import torch
 
-    tensor = values.detach() if torch.is_tensor(values) else torch.tensor(values)
+    tensor = values.detach() if torch.is_tensor(values) else torch.from_numpy(np.array(values))
     stored = [*source.parameters(), *source.buffers()]
     like = next((each for each in stored if each.is_floating_point()), torch.empty(0))
     return tensor.to(like.device, like.dtype if tensor.is_floating_point() else None)
 
 
 def _as_array(tensor: Any) -> Array:
-    array: Array = (tensor.double() if tensor.is_floating_point() else tensor).cpu().numpy()
+    array: Array = (
+        (tensor.double() if tensor.is_floating_point() else tensor).detach().cpu().numpy()
+    )
     return array
 
 

@@ -1,9 +1,11 @@
 """The Predictor on Arrow tables."""
 
+from decimal import Decimal
+
 import numpy as np
 import pyarrow as pa
 import pytest
-from support import assert_close, cpu_policy
+from support import ROOT, assert_close, cpu_policy, on_cpu
 
 import denserun
 
@@ -34,12 +36,22 @@ def test_rows_in_any_layout_are_scored_and_other_columns_pass_untouched(agent, l
 def test_a_missing_number_is_nan_and_a_missing_row_is_refused(series):
     columns = {name: pa.array([1, 2]) for name in "abcdefg"}
     predictor = denserun.Predictor(series.model, [*columns, "h"], policy=cpu_policy())
-    for last in (pa.array([3, None]), pa.array([True, None])):
+    for last in (pa.array([3, None]), pa.array([True, None]), pa.array([Decimal(1), None])):
         scored = predictor(pa.table({**columns, "h": last}))
         assert np.isnan(scored["output"].to_numpy()).tolist() == [False, True]
+
+    assert np.isnan(predictor(pa.table({**columns, "h": pa.nulls(2)}))["output"]).all()
 
     table = pa.table({"input": pa.array([[1.0] * 8, None], pa.list_(pa.float32(), 8))})
     with pytest.raises(denserun.InvalidArgumentError, match="missing"):
         denserun.Predictor(series.model, policy=cpu_policy())(table)
     with pytest.raises(TypeError, match="batch_format"):
         predictor(table.to_pandas())
+
+
+def test_a_tensor_whose_axes_are_stored_in_another_order():
+    model = denserun.Model.load(ROOT / "examples/models/fashion_mnist.onnx")
+    images = np.random.default_rng(1).random((3, 28, 28)).transpose(0, 2, 1)
+    table = pa.table({"input": pa.FixedShapeTensorArray.from_numpy_ndarray(images)})
+    scored = denserun.Predictor(model, policy=cpu_policy())(table)
+    assert_close(scored["output"].to_pylist(), on_cpu(model)(images))

@@ -83,20 +83,44 @@ def test_a_trained_classifier_with_every_normalisation(width):
     assert_converts(model, x)
 
 
+@pytest.mark.filterwarnings("ignore:When providing `inputs` as a dict")
 @pytest.mark.parametrize("nest", [list, dict])
-def test_several_inputs_and_outputs_keep_their_order(nest):
-    state, action = keras.Input((5,), name="state"), keras.Input((5,), name="action")
+def test_several_inputs_and_outputs_keep_their_names_and_their_order(nest):
+    # A dict's keys count, even if they are the names of each other's layers.
+    names = ["state", "action"] if nest is list else ["action", "state"]
+    state, action = (keras.Input((5,), name=name) for name in names)
     hidden = layers.Dense(8, activation="tanh")(layers.Concatenate()([state, action]))
     heads = {name: layers.Dense(2, name=name)(hidden) for name in ("value", "mean", "spread")}
     named = {"state": rows(9, 5), "action": rows(18, 5)[9:]}
     if nest is dict:
         model, batch = keras.Model({"state": state, "action": action}, heads), named
+        expected = [model(batch)[name] for name in heads]
     else:
         model, batch = keras.Model([state, action], list(heads.values())), list(named.values())
+        expected = model(batch)
     for sample in (None, batch, named):
-        converted = assert_converts(model, batch, sample)
-    assert_close(on_cpu(converted)(named)[0], keras.tree.flatten(model.predict(batch))[0])
-    assert [spec.name for spec in converted.outputs] == (sorted if nest is dict else list)(heads)
+        converted = denserun.Model.from_keras(model, sample)
+        assert [spec.name for spec in converted.inputs + converted.outputs] == [*named, *heads]
+        assert_close(on_cpu(converted)(named), [keras.ops.convert_to_numpy(y) for y in expected])
+
+
+def test_lists_of_ids_and_of_rows_are_samples():
+    users, items = (keras.Input((), dtype="int32") for _ in range(2))
+    score = layers.Dense(1)(layers.Embedding(7, 4)(users) * layers.Embedding(7, 4)(items))
+    ids = [np.arange(7), np.arange(7)[::-1]]
+    converted = assert_converts(keras.Model([users, items], score), ids, ids)
+    assert [spec.name for spec in converted.inputs] == ["input_0", "input_1"]
+
+    model = keras.Sequential([keras.Input((2, 3)), layers.Flatten(), layers.Dense(1)])
+    converted = assert_converts(model, rows(5, 2, 3), list(rows(2, 2, 3)))
+    assert [spec.name for spec in converted.inputs + converted.outputs] == ["input", "output"]
+
+
+def test_a_free_axis_within_a_row_takes_its_size_from_the_sample():
+    series = keras.Sequential([keras.Input((None, 8)), layers.Dense(2)])
+    assert_converts(series, rows(3, 11, 8), rows(2, 4, 8))
+    pooled = keras.Sequential([keras.Input((None, 8)), layers.GlobalAveragePooling1D()])
+    assert_converts(pooled, rows(3, 4, 8), rows(2, 4, 8))
 
 
 def test_an_embedding_and_a_free_time_axis():

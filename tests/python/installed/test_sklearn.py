@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Perceptron, Ridge, RidgeClassifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from support import assert_close, on_cpu
 
@@ -63,18 +63,34 @@ def test_a_transformer_and_a_clusterer():
     assert answers(clusters)[0].tolist() == clusters.predict(X).tolist()
 
 
-def test_a_frame_is_read_by_the_names_that_were_fitted():
+def test_a_frame_must_have_its_columns_in_the_fitted_order():
     regressor = Ridge().fit(FRAME, TARGETS)
-    shuffled = FRAME[FRAME.columns[::-1]].assign(note="unused")
-    assert_close(answers(regressor, shuffled)[0], regressor.predict(FRAME))
+    model = denserun.Model.from_sklearn(regressor, FRAME)
+    assert_close(on_cpu(model)(FRAME), regressor.predict(FRAME))
+    with pytest.raises(denserun.InvalidArgumentError, match="reads columns in order"):
+        denserun.Model.from_sklearn(regressor, FRAME[FRAME.columns[::-1]])
 
 
 def test_columns_that_are_picked_by_name():
-    steps = [("a", StandardScaler(), ["dose", "age"]), ("b", MinMaxScaler(), ["weight in kg"])]
-    pipeline = make_pipeline(ColumnTransformer(steps), Ridge()).fit(FRAME, TARGETS)
-    model = denserun.Model.from_sklearn(pipeline, FRAME)
-    assert [spec.name for spec in model.inputs] == list(FRAME)
-    assert_close(on_cpu(model)(dict(FRAME)), pipeline.predict(FRAME))
+    frame = FRAME.assign(id="someone", adult=FRAME["age"] > 0)
+    steps = [("a", StandardScaler(), ["dose", "adult"]), ("b", MinMaxScaler(), ["weight in kg"])]
+    pipeline = make_pipeline(ColumnTransformer(steps), Ridge()).fit(frame, TARGETS)
+    shuffled = frame[frame.columns[::-1]]
+    for sample in (shuffled, None):
+        model = denserun.Model.from_sklearn(pipeline, sample)
+        assert [spec.name for spec in model.inputs] == ["weight in kg", "dose", "adult"]
+        assert_close(on_cpu(model)(shuffled), pipeline.predict(frame))
+
+    encoder = ColumnTransformer([("a", OneHotEncoder(), ["id"])]).fit(frame)
+    with pytest.raises(denserun.InvalidArgumentError, match='column "id" must hold real numbers'):
+        denserun.Model.from_sklearn(encoder, frame)
+
+
+def test_a_pipeline_that_does_not_know_its_width_needs_a_sample():
+    pipeline = make_pipeline("passthrough", Ridge()).fit(X, TARGETS)
+    assert_close(answers(pipeline, X)[0], pipeline.predict(X))
+    with pytest.raises(denserun.InvalidArgumentError, match=r"shape \(4,\), not \(rows, 4\)"):
+        answers(pipeline[-1], X[0])
 
 
 def test_what_cannot_run_is_refused_by_name():

@@ -63,6 +63,23 @@ def test_other_forms_of_a_module(form):
     assert_close(on_cpu(denserun.Model.from_torch(form(module), x[:3]))(x), expected)
 
 
+class Actor(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mean, self.log_std = nn.Linear(14, 7), nn.Parameter(torch.randn(7))
+
+    def forward(self, x):
+        mean = self.mean(x.view(len(x), -1))
+        return mean, self.log_std.expand_as(mean)
+
+
+@pytest.mark.parametrize("form", [lambda x: [x], torch.Tensor.tolist], ids=["wrapped", "lists"])
+def test_a_module_that_takes_the_batchs_length_and_returns_a_parameter(form):
+    module, x = Actor(), torch.randn(20, 7, 2)
+    answers = on_cpu(denserun.Model.from_torch(module, form(x[:2])))(x)
+    assert_close(answers, torch.stack(module(x)).detach())
+
+
 class TwoFaced(nn.Linear):
     def forward(self, x):
         return super().forward(x) * (1.01 if torch.compiler.is_exporting() else 1)
