@@ -1,5 +1,6 @@
 """scikit-learn, through skl2onnx."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,22 @@ def _to_onnx(source: Any, inputs: dict[str, Array]) -> Any:
         )
         for name, array in inputs.items()
     ]
-    return skl2onnx.convert_sklearn(source, "model", types)
+    return skl2onnx.convert_sklearn(_without_passthrough(source), "model", types)
+
+
+def _without_passthrough(source: Any) -> Any:
+    """A copy whose pipelines, however deep, have an identity where a step is switched off."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    parts: dict[int, Any] = {}
+    twin = copy.deepcopy(source, parts)
+    for pipeline in (part for part in parts.values() if isinstance(part, Pipeline)):
+        pipeline.steps = [
+            (name, FunctionTransformer() if step in (None, "passthrough") else step)
+            for name, step in pipeline.steps
+        ]
+    return twin
 
 
 def _used(graph: Any, inputs: dict[str, Array]) -> dict[str, Array]:

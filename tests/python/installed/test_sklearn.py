@@ -6,6 +6,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Perceptron, Ridge, RidgeClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
@@ -91,6 +92,14 @@ def test_a_pipeline_that_does_not_know_its_width_needs_a_sample():
     assert_close(answers(pipeline, X)[0], pipeline.predict(X))
     with pytest.raises(denserun.InvalidArgumentError, match=r"shape \(4,\), not \(rows, 4\)"):
         answers(pipeline[-1], X[0])
+
+
+@pytest.mark.parametrize("off", ["passthrough", None])
+def test_steps_that_a_search_switched_off(off):
+    pipeline = make_pipeline(make_pipeline(StandardScaler(), off), StandardScaler(), Ridge())
+    search = GridSearchCV(pipeline, {"standardscaler": [off]}, cv=2).fit(X, TARGETS)
+    assert_close(answers(search, X)[0], search.predict(X))
+    assert search.best_estimator_["standardscaler"] == off
 
 
 def test_what_cannot_run_is_refused_by_name():
