@@ -1,5 +1,6 @@
 #include <spawn.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -139,6 +140,9 @@ Connection launch_worker(WorkerCommand command, std::size_t staging_bytes, Patie
   const std::string& program = command.words[0];
   if (transfer == Transfer::kTimedOut)
     throw std::system_error(ETIMEDOUT, std::generic_category(), program);
+  // Under an emulator, posix_spawn succeeds even if the program cannot be run.
+  if (::access(program.c_str(), X_OK) != 0)
+    throw std::system_error(errno, std::generic_category(), program);
   if (transfer == Transfer::kClosed)
     throw std::runtime_error(cat(program, " did not answer as a worker"));
   throw std::runtime_error(cat(program, " is ", quote(heard.view()), ", but this library needs ",

@@ -16,16 +16,17 @@ namespace {
 using namespace std::chrono_literals;
 using cudasim::Trouble;
 
-/// Runs awkward_host and returns what it printed. Whatever it leaves running becomes this process's
-/// child and is waited for, so a worker that stays behind hangs the test.
+/// Runs awkward_host and returns what it printed. Whatever it leaves running is waited for, so a
+/// worker that stays behind hangs the test.
 std::string run_host(const char* habit, const char* isolation) {
   const cudasim::Box& box = fresh_box();
-  REQUIRE(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+  // A container may have no init to reap orphans. qemu-user refuses this, so they are marked too.
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const std::string mark = cat("DESCENDANT_OF=", ::getpid());
   // A forked child leaks the runtime that it inherited, as documented.
   const Finished host = run_command({build_path("awkward_host"), habit, isolation}, "",
-                                    {.variables = {"ASAN_OPTIONS=detect_leaks=0"}});
-  while (::wait(nullptr) > 0) {
-  }
+                                    {.variables = {mark, "ASAN_OPTIONS=detect_leaks=0"}});
+  while (::wait(nullptr) > 0 || !processes_with(mark).empty()) std::this_thread::yield();
   CHECK_MESSAGE(host.status == 0, host.err);
   CHECK_MESSAGE(box.counters.violations == 0, host.err);
   return host.out;

@@ -42,6 +42,16 @@ pid_t parent_of(const fs::path& process) {
   return name_end == std::string::npos ? 0 : std::stoi(line.substr(name_end + 4));
 }
 
+/// `test` gets each process's folder in /proc.
+std::vector<pid_t> processes_where(const std::function<bool(const fs::path&)>& test) {
+  std::vector<pid_t> found;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc")) {
+    const pid_t pid = std::atoi(entry.path().filename().c_str());
+    if (pid > 0 && test(entry.path())) found.push_back(pid);
+  }
+  return found;
+}
+
 }  // namespace
 
 Words operator+(Words first, const Words& second) {
@@ -92,12 +102,17 @@ std::string in_child(const std::function<std::string()>& check) {
 }
 
 std::vector<pid_t> children() {
-  std::vector<pid_t> found;
-  for (const fs::directory_entry& entry : fs::directory_iterator("/proc")) {
-    const pid_t pid = std::atoi(entry.path().filename().c_str());
-    if (pid > 0 && parent_of(entry.path()) == ::getpid()) found.push_back(pid);
-  }
-  return found;
+  return processes_where([](const fs::path& process) { return parent_of(process) == ::getpid(); });
+}
+
+std::vector<pid_t> processes_with(const std::string& variable) {
+  return processes_where([&](const fs::path& process) {
+    std::ifstream environment(process / "environ");
+    for (std::string entry; std::getline(environment, entry, '\0');) {
+      if (entry == variable) return true;
+    }
+    return false;
+  });
 }
 
 std::size_t count_threads() { return count_entries("/proc/self/task"); }

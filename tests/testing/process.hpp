@@ -35,6 +35,9 @@ std::string in_child(const std::function<std::string()>& check);
 /// This process's children, those that have not been reaped included.
 std::vector<pid_t> children();
 
+/// The living processes that began with `variable`, as NAME=VALUE, in their environment.
+std::vector<pid_t> processes_with(const std::string& variable);
+
 std::size_t count_threads();
 std::size_t count_descriptors();
 
