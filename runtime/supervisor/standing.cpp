@@ -29,6 +29,12 @@ void Standing::readmit() {
   if (phase_ == Phase::kAdmitted) start_over();
 }
 
+void Standing::reconsider(TimePoint now) {
+  if (phase_ != Phase::kBenched || !probe_at_) return;
+  phase_ = Phase::kRestarting;
+  hasten_probe(now);
+}
+
 void Standing::start_over() {
   const bool is_off = mode_ == GpuMode::kOff;
   phase_ = is_off ? Phase::kOff : Phase::kStarting;

@@ -34,7 +34,7 @@ struct Setback {
 
 /// One model's relation to the GPU, as a state machine. It is told the time and holds no lock.
 ///
-///     starting ──▶ admitted ◀──▶ restarting     at once, for the action "reinit"
+///     starting ──▶ admitted ◀──▶ restarting     at once, for the action "reinit" or a new policy
 ///         │          ▲  │            │
 ///         │    probe │  ▼            │
 ///         └───────▶ benched ◀────────┘          until the breaker allows a probe
@@ -54,6 +54,8 @@ class Standing {
   void hasten_probe(TimePoint now);
   /// Takes it off the GPU, with no incident, until it has passed its self-test again.
   void readmit();
+  /// If it is benched but not for good, the verdict is open again until a probe, which is due.
+  void reconsider(TimePoint now);
 
   [[nodiscard]] Phase phase() const { return phase_; }
   [[nodiscard]] bool awaits_verdict() const;

@@ -312,7 +312,17 @@ void Supervisor::finish_with_tidying() {
   publish();
 }
 
+/// Between a reload and its handover, a model that is benched has failed under the old settings.
+void Supervisor::reconsider_outdated_verdicts() {
+  if (handed_over_ == settings_) return;
+  for (const auto& model : models_) {
+    if (!settings_->can_keep_admission_of(*handed_over_, model->name))
+      model->standing.reconsider(clock_.now());
+  }
+}
+
 void Supervisor::publish() {
+  reconsider_outdated_verdicts();
   for (const auto& model : models_) model->route = model->standing.route(admitting_);
   routes_changed_.notify_all();
   chore_added_.notify_one();

@@ -107,6 +107,7 @@ class Supervisor {
   void apply_settings(ServedModel& model);
   void learn_from(ServedModel& model, const Ladder& ladder);
   void finish_with_tidying();
+  void reconsider_outdated_verdicts();
   void publish();
   [[nodiscard]] std::shared_ptr<ServedModel> next_probe() const;
   [[nodiscard]] IncidentIds active_incidents() const;

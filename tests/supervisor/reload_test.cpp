@@ -1,5 +1,6 @@
 // Changing the policy under open sessions.
 
+#include <csignal>
 #include <future>
 #include <thread>
 
@@ -82,6 +83,36 @@ TEST_CASE_FIXTURE(Reloaded,
   reload({});
   CHECK(rig.run_checked(model, 5).gpu_rows == 5);
   CHECK(summary(rig.health()) == "init_failed/worker_unavailable: retry, cpu (over)");
+}
+
+TEST_CASE_FIXTURE(Reloaded, "a call that needs the GPU waits for a reload that may repair it") {
+  reload({"gpu.mode=require", "gpu.device=3"});
+  check_refused();
+  reload({"gpu.mode=require", "gpu.device=2"});
+  check_refused();
+  rig.reload({"gpu.mode=require"});
+  CHECK(rig.run_checked(model, 5).gpu_rows == 5);
+}
+
+TEST_CASE_FIXTURE(Reloaded, "a failure under the old policy does not refuse a call under the new") {
+  reload({"gpu.mode=require", "gpu.call_timeout=1h"});
+  box.faults.trouble = Trouble::kHang;
+  auto call = std::async(std::launch::async, [&] { return rig.run_checked(model, 5); });
+  await_hang();
+  rig.reload({"gpu.mode=require", "gpu.memory_limit=64MiB"});
+  box.faults.trouble = Trouble::kNone;
+  ::kill(children().at(0), SIGKILL);
+  CHECK(call.get().gpu_rows == 5);
+}
+
+TEST_CASE_FIXTURE(Site, "wait_ready waits for a reload that may repair the GPU") {
+  const Runtime runtime(Policy().set("gpu.device=3"), {[](LogLevel, std::string_view) {}, {}});
+  const Session session = runtime.open(to_model(graph));
+  session.wait_ready();
+  CHECK(runtime.health().state == State::kDegraded);
+  runtime.reload(Policy());
+  session.wait_ready();
+  CHECK(runtime.health().state == State::kHealthy);
 }
 
 TEST_CASE_FIXTURE(Reloaded, "turning the GPU off ends the worker, and turning it on starts one") {
