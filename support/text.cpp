@@ -83,4 +83,8 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
   return *std::ranges::min_element(candidates, {}, distance);
 }
 
+bool resembles(std::string_view word, std::string_view meant) {
+  return 2 * edit_distance(word, meant) <= std::max(word.size(), meant.size());
+}
+
 }  // namespace denserun

@@ -63,4 +63,7 @@ std::string_view take_until(std::string_view& text, char separator);
 /// The candidate that the fewest edits separate from `word`.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 
+/// Whether `word` could be a typing mistake for `meant`.
+bool resembles(std::string_view word, std::string_view meant);
+
 }  // namespace denserun

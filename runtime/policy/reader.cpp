@@ -119,8 +119,10 @@ void read(const Entry& entry, Enum& value) {
   const std::string& word = entry.node.as_string()->get();
   const auto* found = std::ranges::find(kNames, word);
   if (found == kNames.end()) {
-    entry.refuse(quote(word), " is not one of ", join(kNames, ", "), "; did you mean ",
-                 quote(nearest(word, kNames)), '?');
+    // Unlike a wrong key, a wrong value would be accepted, and might do the opposite.
+    const std::string_view meant = nearest(word, kNames);
+    entry.refuse(quote(word), " is not one of ", join(kNames, ", "),
+                 resembles(word, meant) ? cat("; did you mean ", quote(meant), '?') : "");
   }
   value = static_cast<Enum>(found - kNames.begin());
 }

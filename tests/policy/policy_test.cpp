@@ -94,6 +94,11 @@ TEST_CASE("a mistake is refused with its file, line and the nearest valid name")
   check_refused("[gpu]\nmode = off", "edge.toml:2: ");
 }
 
+TEST_CASE("no value is suggested that is merely the least unlike") {
+  CHECK_THROWS_WITH(Policy().add_text("gpu.mode = 'auto'", "edge.toml"),
+                    R"(edge.toml:1: gpu.mode: "auto" is not one of prefer, require, off)");
+}
+
 TEST_CASE("text that would trip the TOML parser is refused") {
   check_refused("[gpu]\n[=]", "edge.toml:2: ");
   check_refused("[gpu]\nmode = é", "edge.toml:2: ");
