@@ -29,6 +29,8 @@ function(denserun_embed_policy target name file)
       DEPENDS "${file}" denserun::cli
       COMMENT "Checking the policy ${file}"
       VERBATIM)
-    target_sources(${target} PRIVATE "${folder}/${name}.checked")
+    # A source of the target would not do, since the target may be from another folder.
+    add_custom_target(${target}_${name}_check DEPENDS "${folder}/${name}.checked")
+    add_dependencies(${target} ${target}_${name}_check)
   endif()
 endfunction()

@@ -42,15 +42,18 @@ check_pkg_config() {
 }
 
 check_bad_policy_fails_the_build() {
-  mkdir "$work/typo"
+  mkdir -p "$work/typo/app"
   printf '[gpu]\nmood = "off"\n' >"$work/typo/typo.toml"
   cat >"$work/typo/CMakeLists.txt" <<CMAKE
 cmake_minimum_required(VERSION 3.22)
 project(typo C)
 find_package(denserun REQUIRED)
+add_subdirectory(app)
+denserun_embed_policy(typo policy typo.toml)
+CMAKE
+  cat >"$work/typo/app/CMakeLists.txt" <<CMAKE
 add_executable(typo "$PWD/examples/embed/main.c")
 target_link_libraries(typo denserun::denserun)
-denserun_embed_policy(typo policy typo.toml)
 CMAKE
   cmake -S "$work/typo" -B "$work/typo/build" -G Ninja -DCMAKE_PREFIX_PATH="$1" >/dev/null
   if cmake --build "$work/typo/build" >"$work/typo/log"; then false; fi
