@@ -45,7 +45,7 @@ find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND AND NOT DENSERUN_SANITIZE)
   pkg_check_modules(DENSERUN_HTTPLIB QUIET IMPORTED_TARGET cpp-httplib)
   if(DENSERUN_HTTPLIB_FOUND)
-    add_executable(denserun_service service/main.cpp service/predictor.cpp)
+    add_executable(denserun_service service/main.cpp service/predictor.cpp service/routes.cpp)
     denserun_configure(denserun_service)
     denserun_compile_by_folder(denserun_service)
     target_link_libraries(denserun_service

@@ -10,19 +10,16 @@
 #include <iostream>
 
 #include "predictor.hpp"
+#include "routes.hpp"
 
 namespace service {
 namespace {
 
-using httplib::Request;
-using httplib::Response;
 using namespace std::chrono_literals;
 
 constexpr const char* kUsage =
-    "usage: service MODEL [--policy FILE] [--host ADDRESS] [--port PORT] [--max-request BYTES]";
-constexpr const char* kJson = "application/json";
-/// Each open connection holds a thread.
-constexpr std::size_t kConnections = 64;
+    "usage: service MODEL [--policy FILE] [--host ADDRESS] [--port PORT] [--max-request BYTES] "
+    "[--connections COUNT]";
 
 struct Options {
   std::string model;
@@ -30,14 +27,15 @@ struct Options {
   std::string host = "127.0.0.1";
   std::uint16_t port = 8080;  ///< Zero for any that is free.
   std::size_t max_request = std::size_t{1} << 20;
+  std::uint16_t connections = 256;  ///< Each holds a thread while it is open.
 };
 
 void say(const std::string& message) { std::cerr << "service: " + message + '\n'; }
 
 template <class Number>
-void read_number(const std::string& option, const std::string& text, Number& number) {
+void read_number(const std::string& option, const std::string& text, Number& number, int least) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || *end != '\0')
+  if (error != std::errc() || *end != '\0' || number < static_cast<Number>(least))
     throw std::invalid_argument(option + " cannot be \"" + text + '"');
 }
 
@@ -52,9 +50,11 @@ Options parse_options(const std::vector<std::string>& words) {
     } else if (option == "--host") {
       options.host = value;
     } else if (option == "--port") {
-      read_number(option, value, options.port);
+      read_number(option, value, options.port, 0);
     } else if (option == "--max-request") {
-      read_number(option, value, options.max_request);
+      read_number(option, value, options.max_request, 1);
+    } else if (option == "--connections") {
+      read_number(option, value, options.connections, 1);
     } else {
       throw std::invalid_argument(kUsage);
     }
@@ -66,69 +66,13 @@ denserun::Policy read_policy(const Options& options) {
   return options.policy.empty() ? denserun::Policy() : denserun::Policy::load(options.policy);
 }
 
-void reply_error(Response& response, int status, const std::string& message) {
-  response.status = status;
-  response.set_content(error_json(message), kJson);
-}
-
-/// Counts the bytes as they come, since a chunked or compressed body does not declare its size.
-void answer(const Predictor& predictor, std::size_t max_request, const Request& request,
-            Response& response, const httplib::ContentReader& read) try {
-  std::string body;
-  bool too_large = false;
-  const auto keep = [&](const char* data, std::size_t size) {
-    too_large = body.size() + size > max_request;
-    if (!too_large) body.append(data, size);
-    return !too_large;
-  };
-  if (!request.is_multipart_form_data() && read(keep))
-    return response.set_content(predictor.predict(body), kJson);
-
-  response.set_header("Connection", "close");  // The rest of the body may be unread.
-  if (too_large || response.status == 413) {
-    reply_error(response, 413, "the request is over " + std::to_string(max_request) + " bytes");
-  } else {
-    reply_error(response, 400, "the request needs a whole body of JSON");
-  }
-} catch (const denserun::Error& error) {
-  const bool callers_fault = error.code() == denserun::ErrorCode::kInvalidArgument;
-  reply_error(response, callers_fault ? 400 : 503, error.what());
-}
-
-void add_routes(httplib::Server& server, const denserun::Runtime& runtime,
-                const Predictor& predictor, std::size_t max_request) {
-  server.set_payload_max_length(max_request);
-  server.Post("/predict", [&predictor, max_request](const Request& request, Response& response,
-                                                    const httplib::ContentReader& read) {
-    answer(predictor, max_request, request, response, read);
-  });
-  // A restart helps only if nothing is served and the GPU cannot come back without one.
-  server.Get("/livez", [&runtime](const Request&, Response& response) {
-    const denserun::Health health = runtime.health();
-    const bool stuck = health.state == denserun::State::kFailed && health.restart_required;
-    response.status = stuck ? 503 : 200;
-    response.set_content(stuck ? "restart required\n" : "ok\n", "text/plain");
-  });
-  // Degraded is ready: the CPU answers.
-  server.Get("/readyz", [&runtime](const Request&, Response& response) {
-    const denserun::Health health = runtime.health();
-    response.status = health.models[0].serving == denserun::Serving::kNone ? 503 : 200;
-    response.set_content(health.to_json(), kJson);
-  });
-  server.Get("/metrics", [&runtime](const Request&, Response& response) {
-    response.set_content(runtime.health().to_prometheus(), "text/plain; version=0.0.4");
-  });
-}
-
 void bind_port(httplib::Server& server, const Options& options) {
-  server.new_task_queue = [] { return new httplib::ThreadPool(kConnections); };
-  server.set_tcp_nodelay(true);
-  server.set_keep_alive_max_count(1000);
-  server.set_keep_alive_timeout(2);  // An idle connection delays a stop by this many seconds.
+  const auto listener = std::make_shared<int>(-1);
   // In place of SO_REUSEPORT, with which a second service would quietly share the port.
-  server.set_socket_options([](int socket) {
+  server.set_socket_options([listener](int socket) {
     const int on = 1;
     ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+    *listener = socket;
   });
   int port = options.port;
   if (port == 0) {
@@ -136,10 +80,21 @@ void bind_port(httplib::Server& server, const Options& options) {
   } else if (!server.bind_to_port(options.host, port)) {
     port = -1;
   }
-  if (port < 0)
+  // cpp-httplib's own backlog is 5, which costs a burst of clients a second.
+  if (port < 0 || ::listen(*listener, SOMAXCONN) != 0) {
+    const std::string reason =
+        *listener < 0 ? "no such address" : std::generic_category().message(errno);
     throw std::runtime_error("cannot listen on " + options.host + ':' +
-                             std::to_string(options.port));
+                             std::to_string(options.port) + ": " + reason);
+  }
   say("listening on http://" + options.host + ':' + std::to_string(port));
+}
+
+void set_up_connections(httplib::Server& server, std::size_t connections) {
+  server.new_task_queue = [connections] { return new httplib::ThreadPool(connections); };
+  server.set_tcp_nodelay(true);
+  server.set_keep_alive_max_count(1000);
+  server.set_keep_alive_timeout(2);  // An idle connection delays a stop by this many seconds.
 }
 
 void reload(const denserun::Runtime& runtime, const Options& options) try {
@@ -164,6 +119,7 @@ void serve(const Options& options) {
   const Predictor predictor(runtime, options.model);
   httplib::Server server;
   add_routes(server, runtime, predictor, options.max_request);
+  set_up_connections(server, options.connections);
   bind_port(server, options);
 
   std::future<bool> listener = std::async(std::launch::async, [&server] {

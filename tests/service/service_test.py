@@ -3,8 +3,10 @@
 Usage: cudasim healthy -- python3 service_test.py BUILD_FOLDER
 """
 
+import contextlib
 import http.client
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -57,6 +59,25 @@ class ServiceTest(unittest.TestCase):
         connection.close()
         return response.status, text
 
+    def begin_request(self):
+        """Returns once the service awaits the body, with a function that gets the reply."""
+        body = body_of([IMAGE])
+        client = socket.create_connection(("127.0.0.1", self.port))
+        replies = client.makefile("rb")
+        self.addCleanup(client.close)
+        self.addCleanup(replies.close)
+        client.sendall(
+            b"POST /predict HTTP/1.1\r\nExpect: 100-continue\r\nConnection: close\r\n"
+            b"Content-Length: %d\r\n\r\n" % len(body)
+        )
+        self.assertIn(b"100 Continue", replies.readline())
+
+        def finish():
+            client.sendall(body)
+            return replies.read()
+
+        return finish
+
     def predict(self):
         status, text = self.request("/predict", body_of([IMAGE, IMAGE]))
         self.assertEqual(status, 200, text)
@@ -99,6 +120,40 @@ class ServiceTest(unittest.TestCase):
                 self.assertIn(reason, json.loads(answer[1])["error"])
         self.assertEqual(self.request("/predict", body_of([]))[0], 200)
 
+    def statuses_of_replies(self, request):
+        """All that come before the service hangs up, which a further request asks it to."""
+        with socket.create_connection(("127.0.0.1", self.port)) as client:
+            client.sendall(request)
+            replies = client.recv(4096)
+            with contextlib.suppress(ConnectionError):
+                client.sendall(b"GET /livez HTTP/1.1\r\nConnection: close\r\n\r\n")
+                while part := client.recv(4096):
+                    replies += part
+        return list(map(int, re.findall(rb"HTTP/1.1 (\d+)", replies)))
+
+    def test_the_rest_of_a_refused_body_is_not_taken_for_requests(self):
+        body = b"1,\r\n" * (LIMIT // 8)
+        sized = b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+        chunks = 4 * (b"%x\r\n%s\r\n" % (len(body), body))
+        chunked = b"Transfer-Encoding: chunked\r\n\r\n%s0\r\n\r\n" % chunks
+        form = b"Content-Type: multipart/form-data; boundary=a\r\n" + sized
+        for line, rest, statuses in [
+            (b"POST /predict", chunked, [413]),
+            (b"POST /pre%0Adict/", chunked, [413]),
+            (b"POST /other", sized, [404, 200]),
+            (b"POST /predict", form, [400]),
+            (b"PUT /predict", sized, [405]),
+        ]:
+            with self.subTest(line=line, statuses=statuses):
+                request = line + b" HTTP/1.1\r\n" + rest
+                self.assertEqual(self.statuses_of_replies(request), statuses)
+
+    def test_a_proxys_pool_of_connections_leaves_room_for_probes(self):
+        begun = [self.begin_request() for _ in range(200)]
+        self.assertEqual(self.request("/livez")[0], 200)
+        for finish in begun:
+            self.assertIn(b'"gpu_rows":1', finish())
+
     def test_readiness_follows_the_policy_through_a_crash(self):
         self.predict()
         self.set_trouble("crash")
@@ -120,16 +175,10 @@ class ServiceTest(unittest.TestCase):
         self.assertEqual(self.predict()["cpu_rows"], 2)
 
     def test_a_stop_finishes_the_request_that_has_begun(self):
-        body = body_of([IMAGE])
-        with socket.create_connection(("127.0.0.1", self.port)) as client:
-            replies = client.makefile("rb")
-            head = b"POST /predict HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
-            client.sendall(head % len(body))
-            self.assertIn(b"100 Continue", replies.readline())
-            self.service.send_signal(signal.SIGTERM)
-            self.await_log("stopping")
-            client.sendall(body)
-            self.assertIn(b'"gpu_rows":1', replies.read())
+        finish = self.begin_request()
+        self.service.send_signal(signal.SIGTERM)
+        self.await_log("stopping")
+        self.assertIn(b'"gpu_rows":1', finish())
         self.assertEqual(self.service.wait(), 0)
 
     def test_a_port_that_is_taken_is_an_error(self):
@@ -137,7 +186,7 @@ class ServiceTest(unittest.TestCase):
             [BUILD / "service", MODEL, "--port", str(self.port)], capture_output=True, text=True
         )
         self.assertEqual(second.returncode, 2)
-        self.assertIn("cannot listen on 127.0.0.1", second.stderr)
+        self.assertIn(f"listen on 127.0.0.1:{self.port}: Address already in use", second.stderr)
 
 
 unittest.main()
