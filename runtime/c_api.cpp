@@ -6,6 +6,7 @@
 #include "denserun/denserun.h"
 #include "denserun/denserun.hpp"
 #include "internals.hpp"
+#include "model/batch.hpp"
 #include "session_impl.hpp"
 #include "support/text.hpp"
 
@@ -236,18 +237,19 @@ denserun_status denserun_session_run(const denserun_session* session, const dens
                                      size_t output_count, int64_t timeout_us,
                                      denserun_outcome* outcome, char** error) {
   return guard(error, [&] {
+    const auto& impl = Internals::impl_of(required(session, "session")->session);
+    check_view_counts(impl.model->graph(), input_count, output_count);
     const auto timeout = to_timeout(timeout_us);
     // Enough for 32 views, so that a call allocates nothing.
     alignas(OutputView) std::array<std::byte, 32 * sizeof(OutputView)> room;
     std::pmr::monotonic_buffer_resource memory(room.data(), room.size(),
                                                std::pmr::new_delete_resource());
-    const Outcome answered = Internals::impl_of(required(session, "session")->session)
-                                 .run(to_views(required(inputs, "inputs"), input_count, memory),
+    const Outcome answered = impl.run(to_views(required(inputs, "inputs"), input_count, memory),
                                       to_views(required(outputs, "outputs"), output_count, memory),
                                       timeout ? Deadline(steady_now() + *timeout) : std::nullopt);
     if (outcome == nullptr) return;
-    *outcome = {answered.gpu_rows, answered.cpu_rows, answered.degraded, answered.verified,
-                answered.late};
+    *outcome = {answered.gpu_rows, answered.cpu_rows, answered.degraded,
+                answered.verified, answered.late,     {}};
   });
 }
 

@@ -108,6 +108,10 @@ TEST_CASE_FIXTURE(CHost, "each C failure has its status and a message") {
                 "typo.toml:2");
   CHECK(denserun_policy_set(policy, "gpu.mood=1", nullptr) == DENSERUN_BAD_POLICY);
 
+  // The arrays are not read if their counts are wrong.
+  check_failure(denserun_session_run(session, inputs.data(), SIZE_MAX, outputs.data(), 784,
+                                     DENSERUN_NO_TIMEOUT, nullptr, &error),
+                DENSERUN_INVALID_ARGUMENT, "the model has 2 inputs");
   --inputs[1].size;
   check_failure(run(), DENSERUN_INVALID_ARGUMENT, "values, but");
   std::memset(&outputs[0].type, 1, sizeof(denserun_type));

@@ -115,7 +115,8 @@ DENSERUN_API denserun_status denserun_runtime_create(const denserun_policy* poli
                                                      denserun_log_callback on_log,
                                                      void* log_context, denserun_runtime** runtime,
                                                      char** error);
-/// Puts `policy` in place of the current one, and loses no call. See docs/policy.md.
+/// Puts `policy` in place of the current one, and loses no call. See docs/policy.md. To read a file
+/// again, create a new policy: on the old one, a key that was deleted would keep its value.
 DENSERUN_API denserun_status denserun_runtime_reload(const denserun_runtime* runtime,
                                                      const denserun_policy* policy, char** error);
 DENSERUN_API denserun_status denserun_runtime_state(const denserun_runtime* runtime,
@@ -147,9 +148,10 @@ typedef struct denserun_output {
 typedef struct denserun_outcome {
   size_t gpu_rows;
   size_t cpu_rows;
-  bool degraded;  ///< A GPU failure, or a workaround for one, shaped this call.
-  bool verified;  ///< Every row was computed or checked by the CPU.
-  bool late;      ///< The answer came after the timeout.
+  bool degraded;         ///< A GPU failure, or a workaround for one, shaped this call.
+  bool verified;         ///< Every row was computed or checked by the CPU.
+  bool late;             ///< The answer came after the timeout.
+  uint64_t reserved[3];  ///< Set to zero. Room for later versions, since the caller allocates this.
 } denserun_outcome;
 
 /// `name` selects the policy's [model.NAME]; NULL is "model". `max_rows` is the largest call

@@ -69,14 +69,17 @@ std::int64_t to_index(float value) {
 
 }  // namespace
 
+void check_view_counts(const Graph& graph, std::size_t inputs, std::size_t outputs) {
+  if (inputs == graph.inputs().size() && outputs == graph.outputs().size()) return;
+  refuse("the model has ", count_of(graph.inputs().size(), "input"), " and ",
+         count_of(graph.outputs().size(), "output"), ", but the call has ", inputs, " and ",
+         outputs);
+}
+
 Batch::Batch(const Graph& graph, std::span<const InputView> inputs,
              std::span<const OutputView> outputs)
     : graph_(graph), inputs_(inputs), outputs_(outputs) {
-  if (inputs.size() != graph.inputs().size() || outputs.size() != graph.outputs().size()) {
-    refuse("the model has ", count_of(graph.inputs().size(), "input"), " and ",
-           count_of(graph.outputs().size(), "output"), ", but the call has ", inputs.size(),
-           " and ", outputs.size());
-  }
+  check_view_counts(graph, inputs.size(), outputs.size());
   const Port& first = graph.inputs().front();
   const std::size_t width = width_of(graph, first);
   if (inputs[0].size() % width != 0) {

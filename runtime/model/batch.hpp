@@ -16,6 +16,9 @@ struct RowRange {
   [[nodiscard]] std::size_t end() const { return first + count; }
 };
 
+/// Throws Error (kInvalidArgument) unless `graph` has that many inputs and outputs.
+void check_view_counts(const Graph& graph, std::size_t inputs, std::size_t outputs);
+
 /// A caller's memory for one call, known to fit a graph.
 class Batch {
  public:
