@@ -109,13 +109,6 @@ auto to_views(const CView* views, std::size_t count, std::pmr::memory_resource& 
   return result;
 }
 
-/// A timeout of more than a year is none, since it could overflow the clock.
-std::optional<std::chrono::microseconds> to_timeout(std::int64_t microseconds) {
-  const std::chrono::microseconds timeout(microseconds);
-  if (microseconds < 0 || timeout > std::chrono::years(1)) return std::nullopt;
-  return timeout;
-}
-
 }  // namespace
 }  // namespace denserun::c_api
 
@@ -227,9 +220,9 @@ denserun_status denserun_session_open(const denserun_runtime* runtime, const den
 }
 
 bool denserun_session_wait_ready(const denserun_session* session, int64_t timeout_us) {
-  const auto timeout = to_timeout(timeout_us);
-  if (!timeout) return session->session.wait_ready();
-  return session->session.wait_ready(std::chrono::ceil<std::chrono::milliseconds>(*timeout));
+  if (timeout_us < 0) return session->session.wait_ready();
+  const std::chrono::microseconds timeout(timeout_us);
+  return session->session.wait_ready(std::chrono::ceil<std::chrono::milliseconds>(timeout));
 }
 
 denserun_status denserun_session_run(const denserun_session* session, const denserun_input* inputs,
@@ -239,14 +232,15 @@ denserun_status denserun_session_run(const denserun_session* session, const dens
   return guard(error, [&] {
     const auto& impl = Internals::impl_of(required(session, "session")->session);
     check_view_counts(impl.model->graph(), input_count, output_count);
-    const auto timeout = to_timeout(timeout_us);
+    const Deadline deadline =
+        timeout_us < 0 ? std::nullopt : limit_after(std::chrono::microseconds(timeout_us));
     // Enough for 32 views, so that a call allocates nothing.
     alignas(OutputView) std::array<std::byte, 32 * sizeof(OutputView)> room;
     std::pmr::monotonic_buffer_resource memory(room.data(), room.size(),
                                                std::pmr::new_delete_resource());
-    const Outcome answered = impl.run(to_views(required(inputs, "inputs"), input_count, memory),
-                                      to_views(required(outputs, "outputs"), output_count, memory),
-                                      timeout ? Deadline(steady_now() + *timeout) : std::nullopt);
+    const Outcome answered =
+        impl.run(to_views(required(inputs, "inputs"), input_count, memory),
+                 to_views(required(outputs, "outputs"), output_count, memory), deadline);
     if (outcome == nullptr) return;
     *outcome = {answered.gpu_rows, answered.cpu_rows, answered.degraded,
                 answered.verified, answered.late,     {}};

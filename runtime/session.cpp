@@ -30,10 +30,7 @@ RunResult Session::try_run(Inputs inputs, Outputs outputs, Deadline deadline) co
 }
 
 bool Session::wait_ready(std::optional<std::chrono::milliseconds> timeout) const {
-  // Longer ones, such as milliseconds::max(), would overflow the clock.
-  constexpr std::chrono::milliseconds kLongest = std::chrono::hours(24 * 365);
-  TimeLimit limit;
-  if (timeout && *timeout < kLongest) limit = steady_now() + std::max(*timeout, {});
+  const TimeLimit limit = timeout ? limit_after(*timeout) : std::nullopt;
   Engine& engine = *impl_->engine;
   return engine.is_forked() || engine.supervisor().wait_until_ready(*impl_->model, limit);
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,5 +41,13 @@ struct Environment {
 
   std::vector<std::string> entries;  ///< Each is NAME=VALUE.
 };
+
+/// Arguments or an environment as exec takes them. It refers to `strings`, which exec only reads.
+inline std::vector<char*> null_terminated(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(),
+                         [](const std::string& each) { return const_cast<char*>(each.c_str()); });
+  return pointers;
+}
 
 }  // namespace denserun

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -14,6 +15,13 @@ using Duration = std::chrono::steady_clock::duration;
 using TimeLimit = std::optional<TimePoint>;
 
 inline TimePoint steady_now() { return std::chrono::steady_clock::now(); }
+
+/// The end of a caller's timeout. A year or more, which could overflow the clock, never ends.
+template <class Count, class Period>
+TimeLimit limit_after(std::chrono::duration<Count, Period> timeout) {
+  if (std::chrono::duration<double>(timeout) >= std::chrono::days(365)) return std::nullopt;
+  return steady_now() + std::chrono::duration_cast<Duration>(std::max(timeout, {}));
+}
 
 /// Returns `done()`, once that is true or the limit has passed.
 template <class Predicate>

@@ -47,7 +47,7 @@ class Model:
         `outputs` names those to keep, in order; what only the others need is dropped.
         `activations` is for safetensors: what follows each layer, such as "relu" or "none".
         """
-        return Model(_core.Model.load(os.fspath(file), _names(outputs), _names(activations)))
+        return Model(_core.Model.load(os.fspath(file), as_names(outputs), as_names(activations)))
 
     @staticmethod
     def from_bytes(
@@ -58,7 +58,7 @@ class Model:
     ) -> "Model":
         """The same from memory. ONNX external data cannot be found this way."""
         data = data if isinstance(data, bytes) else memoryview(data).tobytes()
-        return Model(_core.Model.from_bytes(data, _names(outputs), _names(activations)))
+        return Model(_core.Model.from_bytes(data, as_names(outputs), as_names(activations)))
 
     @staticmethod
     def from_keras(model: Any, sample: Any = None, *, tolerance: float = _TOLERANCE) -> "Model":
@@ -135,7 +135,7 @@ class Model:
         self._core = _core.Model.from_bytes(state, (), ())
 
 
-def _names(names: Sequence[str]) -> list[str]:
+def as_names(names: Sequence[str]) -> list[str]:
     """A text is a sequence too, but is meant as one name."""
     return [names] if isinstance(names, str) else list(names)
 

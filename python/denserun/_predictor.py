@@ -12,7 +12,7 @@ import numpy as np
 
 from ._arrays import Array, as_float32, in_model_order
 from ._errors import InvalidArgumentError
-from ._model import Model, TensorSpec
+from ._model import Model, TensorSpec, as_names
 from ._policy import Policy
 from ._reports import Health
 from ._runtime import Outcome, Runtime, Session, require_type
@@ -111,16 +111,13 @@ class Predictor:
         return {**vars(self), "_homes": {}}
 
 
-def _listed(columns: Columns) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)
-
-
 def _sources(model: Model, inputs: Columns | Mapping[str, Columns] | None) -> list[list[str]]:
     names = [spec.name for spec in model.inputs]
     if inputs is not None and not isinstance(inputs, Mapping) and len(names) > 1:
         raise InvalidArgumentError(f"`inputs` must be a dict with the columns for each of {names}")
     sources = [
-        _listed(each) for each in (in_model_order([inputs], names) if inputs is not None else names)
+        as_names(each)
+        for each in (in_model_order([inputs], names) if inputs is not None else names)
     ]
     if not all(sources):
         raise InvalidArgumentError("`inputs` has an empty list of columns")
@@ -129,7 +126,7 @@ def _sources(model: Model, inputs: Columns | Mapping[str, Columns] | None) -> li
 
 def _targets(model: Model, outputs: Columns | None, name: str) -> list[str]:
     own = [spec.name for spec in model.outputs]
-    targets = own if outputs is None else _listed(outputs)
+    targets = own if outputs is None else as_names(outputs)
     if len(targets) != len(own):
         raise InvalidArgumentError(f"`outputs` must name one column for each of {own}")
     targets = [*targets, f"{name}_processor", f"{name}_cause", f"{name}_actor"]

@@ -75,14 +75,6 @@ axes::Sizes common_leading_axes(const std::vector<Buffer>& arrays,
   return first;
 }
 
-Deadline deadline_after(std::optional<double> seconds) {
-  // Longer ones, such as infinity, would overflow the clock.
-  constexpr std::chrono::duration<double> kLongest = std::chrono::hours(24 * 365);
-  if (!seconds || *seconds > kLongest.count()) return std::nullopt;
-  return steady_now() +
-         std::chrono::duration_cast<Duration>(std::chrono::duration<double>(*seconds));
-}
-
 }  // namespace
 
 ArraySession::ArraySession(Model model, Session session)
@@ -102,7 +94,8 @@ nb::object ArraySession::make_array(axes::Sizes leading, const TensorSpec& spec)
 }
 
 nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> timeout_seconds) const {
-  const Deadline deadline = deadline_after(timeout_seconds);
+  const Deadline deadline =
+      timeout_seconds ? limit_after(std::chrono::duration<double>(*timeout_seconds)) : std::nullopt;
   const std::vector<TensorSpec>& input_specs = model_.inputs();
   const std::vector<TensorSpec>& output_specs = model_.outputs();
   if (arrays.size() != input_specs.size()) return nb::none();

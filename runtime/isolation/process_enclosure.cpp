@@ -9,6 +9,7 @@
 #include "isolation/connection.hpp"
 #include "isolation/protocol.hpp"
 #include "isolation/system_call.hpp"
+#include "support/environment.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -20,12 +21,6 @@ using namespace std::chrono_literals;
 /// status is given up on quickly.
 constexpr auto kWaitForExitStatus = 1ms;
 constexpr auto kWaitAfterKill = 500ms;
-
-std::vector<char*> null_terminated(std::vector<std::string>& strings) {
-  std::vector<char*> pointers(strings.size() + 1);
-  std::ranges::transform(strings, pointers.begin(), [](std::string& each) { return each.data(); });
-  return pointers;
-}
 
 /// How a worker is started: with its two descriptors, no share in the host's input or output, none
 /// of the host's signal settings, and in a process group that the terminal's Ctrl-C does not reach.

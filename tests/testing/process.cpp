@@ -23,13 +23,6 @@ int wait_for(pid_t child) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-std::vector<char*> pointers_to(const Words& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 std::size_t count_entries(const char* folder) {
   return static_cast<std::size_t>(std::distance(fs::directory_iterator(folder), {}));
 }
@@ -77,8 +70,8 @@ Finished run_command(const Words& command, const std::string& input,
   }
   pid_t child = 0;
   const int error =
-      ::posix_spawnp(&child, command[0].c_str(), &actions, nullptr, pointers_to(command).data(),
-                     pointers_to(environment.entries).data());
+      ::posix_spawnp(&child, command[0].c_str(), &actions, nullptr, null_terminated(command).data(),
+                     null_terminated(environment.entries).data());
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), command[0]);
   const int status = wait_for(child);
