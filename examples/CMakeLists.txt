@@ -3,6 +3,7 @@ denserun_find_headers(cli11 CLI/CLI.hpp libcli11-dev)
 add_library(denserun_cli_files STATIC
   denserun/csv.cpp
   denserun/csv_cells.cpp
+  denserun/csv_header.cpp
   denserun/csv_layout.cpp
   denserun/csv_records.cpp
   denserun/fortran_order.cpp

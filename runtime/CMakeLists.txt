@@ -49,6 +49,7 @@ add_library(denserun_core STATIC
   cpu/cpu_model.cpp
   cpu/dispatch.cpp
   cpu/packed_weights.cpp
+  cpu/stray_indices.cpp
   cpu/thread_pool.cpp
   cuda/cuda_backend.cpp
   cuda/device.cpp
@@ -88,13 +89,16 @@ add_library(denserun_core STATIC
   isolation/thread_enclosure.cpp
   model/batch.cpp
   model/description.cpp
-  model/estimate.cpp
+  model/evaluation.cpp
+  model/exactness.cpp
   model/folding.cpp
   model/formulas.cpp
+  model/functions.cpp
   model/fusion.cpp
   model/graph.cpp
   model/model_file.cpp
   model/reference.cpp
+  model/rounding.cpp
   model/samples.cpp
   model/scratch_plan.cpp
   policy/printer.cpp
@@ -128,6 +132,8 @@ add_library(denserun_core STATIC
 denserun_configure(denserun_core)
 denserun_compile_by_folder(denserun_core)
 denserun_precompile(denserun_core)
+# For the reference's products. At -O2, GCC otherwise leaves a loop of unknown length as it is.
+target_compile_options(denserun_core PRIVATE -ftree-vectorize)
 target_compile_definitions(denserun_core PRIVATE ${kernel_definitions})
 target_link_libraries(denserun_core
   PUBLIC denserun_internal_headers Threads::Threads ${CMAKE_DL_LIBS}

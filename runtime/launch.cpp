@@ -82,6 +82,8 @@ Environment CudaLauncher::environment_for(const Cure& cure) {
 
 Connection CudaLauncher::in_worker(const Settings& settings, const CudaOptions& options,
                                    Environment environment, Patience patience) {
+  // Some programs set this to 1, and cuBLAS then keeps ten bits of each factor.
+  environment.set("NVIDIA_TF32_OVERRIDE", "0");
   WorkerCommand command{to_arguments(options), std::move(environment)};
   command.words.insert(command.words.begin(), worker_path(settings));
   return launch_worker(std::move(command), staging_bytes(settings), patience);

@@ -1,5 +1,8 @@
 #include "denserun/model.hpp"
 
+#include <utility>
+
+#include "cpu/stray_indices.hpp"
 #include "denserun/error.hpp"
 #include "import/file_kind.hpp"
 #include "import/onnx_import.hpp"
@@ -29,7 +32,10 @@ Model::Impl::Impl(ModelFile file, std::uint64_t checksum)
     : contents(std::move(file)),
       inputs(specs_of(contents.graph.inputs())),
       outputs(specs_of(contents.graph.outputs())),
-      hash(to_hex(checksum)) {}
+      hash(to_hex(checksum)) {
+  if (contents.version >= 3) return;
+  loose_samples = std::exchange(contents.samples, tighten(contents.graph, contents.samples));
+}
 
 std::shared_ptr<const Model::Impl> Model::Impl::of(Imported imported) {
   Graph& graph = imported.graph;
@@ -51,15 +57,20 @@ std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
   if (kind != FileKind::kSafetensors && !options.activations.empty()) {
     bad_option("activations are for safetensors alone; this model has its own");
   }
-  if (kind == FileKind::kOnnx) return of(import_onnx(bytes, folder, options.outputs));
-  if (kind == FileKind::kSafetensors) {
-    Imported imported = import_safetensors(bytes, options.activations);
-    if (!options.outputs.empty()) imported.graph = keep_outputs(imported.graph, options.outputs);
-    return of(std::move(imported));
+  Imported imported;
+  if (kind == FileKind::kOnnx) {
+    imported = import_onnx(bytes, folder, options.outputs);
+  } else if (kind == FileKind::kSafetensors) {
+    imported = import_safetensors(bytes, options.activations);
+  } else if (options.outputs.empty() && options.columns.empty()) {
+    return std::make_shared<Impl>(decode_model_file(bytes), model_file_checksum(bytes));
+  } else {
+    imported.graph = decode_model_file(bytes).graph;
   }
-  ModelFile contents = decode_model_file(bytes);
-  if (!options.outputs.empty()) return of({keep_outputs(contents.graph, options.outputs), {}});
-  return std::make_shared<Impl>(std::move(contents), model_file_checksum(bytes));
+  if (kind != FileKind::kOnnx && !options.outputs.empty())
+    imported.graph = keep_outputs(imported.graph, options.outputs);
+  if (!options.columns.empty()) imported.graph.name_columns(options.columns);
+  return of(std::move(imported));
 }
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -80,7 +91,12 @@ Model Model::from_bytes(const void* data, std::size_t size, const LoadOptions& o
 void Model::save(const std::filesystem::path& file) const { write_file(file, to_bytes()); }
 
 std::string Model::to_bytes() const {
-  return encode_model_file(impl_->contents.graph, impl_->contents.samples);
+  const auto& [graph, samples, version] = impl_->contents;
+  return encode_model_file(graph, impl_->loose_samples.value_or(samples), version);
+}
+
+StrayIndices Model::find_stray_indices(Inputs inputs) const {
+  return denserun::find_stray_indices(impl_->contents.graph, {inputs.data(), inputs.size()});
 }
 
 const std::vector<TensorSpec>& Model::inputs() const noexcept { return impl_->inputs; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Model::Impl {
                                           const LoadOptions& options);
 
   ModelFile contents;
+  /// Those that a file of an older format came with. It is saved with them, and so keeps its hash.
+  std::optional<Samples> loose_samples;
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
   std::string hash;

@@ -1,4 +1,4 @@
-add_library(denserun_support STATIC file.cpp hash.cpp text.cpp)
+add_library(denserun_support STATIC columns.cpp file.cpp hash.cpp text.cpp)
 denserun_configure(denserun_support)
 denserun_compile_by_folder(denserun_support)
 target_include_directories(denserun_support PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)

@@ -67,11 +67,13 @@ class Metrics {
       Family{"denserun_incident_active", "gauge",
              "1 while its fallback or workaround is in force."}};
 
-  /// A trip through JSON makes the value valid UTF-8.
+  /// A trip through JSON makes the value valid UTF-8. The format can escape only a line end, so
+  /// other control characters are spelled out.
   static std::string label(std::string_view name, const Report& value) {
     std::string result = cat(name, "=\"");
-    for (const char c : Report::parse(value.dump(-1, ' ', false, Report::error_handler_t::replace))
-                            .get<std::string>()) {
+    const Report valid =
+        Report::parse(value.dump(-1, ' ', false, Report::error_handler_t::replace));
+    for (const char c : printable_lines(valid.get<std::string>())) {
       if (c == '"' || c == '\\' || c == '\n') result += '\\';
       result += c == '\n' ? 'n' : c;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -16,16 +17,49 @@ void append_shortest(std::string& text, std::floating_point auto number) {
   text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
 }
 
-void append_escaped(std::string& text, char character) {
+/// The bytes of the UTF-8 character that `text` starts with, or its first byte if there is none.
+std::string_view first_character(std::string_view text) {
+  const auto size = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(text[0])));
+  const auto continues = [](char byte) { return (byte & 0xC0) == 0x80; };
+  const bool is_whole = size >= 2 && size <= std::min<std::size_t>(4, text.size()) &&
+                        std::ranges::all_of(text.substr(1, size - 1), continues);
+  return text.substr(0, is_whole ? size : 1);
+}
+
+/// A byte that is no UTF-8 counts as Latin-1, as it does for a terminal that takes 8-bit controls.
+unsigned code_of(std::string_view character) {
+  unsigned code = static_cast<unsigned char>(character[0]);
+  if (character.size() > 1) code &= 0x7FU >> character.size();
+  for (const char byte : character.substr(1)) code = code << 6 | (byte & 0x3F);
+  return code;
+}
+
+/// The C0 and C1 controls, the marks, embeddings, overrides and isolates of direction, and the
+/// separators of lines and paragraphs.
+bool is_control(unsigned code) {
+  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || code == 0x61C || code == 0x200E ||
+         code == 0x200F || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
+
+/// `specials` get a backslash before them.
+std::string escape(std::string_view text, std::string_view specials, std::string_view line_end) {
   constexpr std::string_view kHex = "0123456789ABCDEF";
-  const auto code = static_cast<unsigned char>(character);
-  if (character == '\n') {
-    text += "\\n";
-  } else if (code < 0x20 || code == 0x7f) {
-    text += cat("\\u00", kHex[code / 16], kHex[code % 16]);
-  } else {
-    text += character;
+  std::string result;
+  while (!text.empty()) {
+    const std::string_view character = first_character(text);
+    text.remove_prefix(character.size());
+    const unsigned code = code_of(character);
+    if (character == "\n") {
+      result += line_end;
+    } else if (is_control(code)) {
+      result += "\\u";
+      for (const int shift : {12, 8, 4, 0}) result += kHex[code >> shift & 0xF];
+    } else {
+      if (contains(specials, character)) result += '\\';
+      result += character;
+    }
   }
+  return result;
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -51,20 +85,11 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return cat(count, ' ', noun, count == 1 ? "" : "s");
 }
 
-std::string printable(std::string_view text) {
-  std::string result;
-  for (const char character : text) append_escaped(result, character);
-  return result;
-}
+std::string printable(std::string_view text) { return escape(text, "", "\\n"); }
 
-std::string quote(std::string_view text) {
-  std::string result = "\"";
-  for (const char character : text) {
-    if (character == '"' || character == '\\') result += '\\';
-    append_escaped(result, character);
-  }
-  return result + '"';
-}
+std::string printable_lines(std::string_view text) { return escape(text, "", "\n"); }
+
+std::string quote(std::string_view text) { return cat('"', escape(text, "\"\\", "\\n"), '"'); }
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kBlank = " \t\r\n";

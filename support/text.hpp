@@ -37,8 +37,12 @@ std::string join(const Range& pieces, std::string_view separator) {
 /// "1 row", "2 rows".
 std::string count_of(std::size_t count, std::string_view noun);
 
-/// Escapes control characters, so that a user's text cannot forge a log line or drive a terminal.
+/// Escapes control characters and those that turn the direction of text, so that a user's text
+/// cannot forge a log line or drive a terminal.
 std::string printable(std::string_view text);
+
+/// The same, but for line ends. JSON stays the same JSON.
+std::string printable_lines(std::string_view text);
 
 /// The same between double quotes. For UTF-8 text the result is a valid TOML string.
 std::string quote(std::string_view text);
@@ -49,6 +53,11 @@ std::string quote_all(const Range& names) {
   std::string text;
   for (const auto& name : names) text += (text.empty() ? "" : ", ") + quote(name);
   return text;
+}
+
+/// For ASCII, whatever locale the host has set.
+inline char to_lower(char byte) {
+  return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + 32) : byte;
 }
 
 std::string_view trim(std::string_view text);

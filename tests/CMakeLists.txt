@@ -90,6 +90,7 @@ denserun_add_tests(unit_tests unit
   ${abi_test}
   backend/backend_cases_test.cpp
   cli/cli_test.cpp
+  cli/columns_test.cpp
   cli/csv_test.cpp
   cli/npy_test.cpp
   cli/operator_test.cpp
@@ -100,6 +101,7 @@ denserun_add_tests(unit_tests unit
   diagnosis/diagnose_test.cpp
   diagnosis/host_facts_test.cpp
   ${conformance_test}
+  import/discrete_test.cpp
   import/onnx_habits_test.cpp
   import/onnx_test.cpp
   import/safetensors_test.cpp
@@ -109,6 +111,7 @@ denserun_add_tests(unit_tests unit
   model/property_test.cpp
   policy/policy_test.cpp
   recovery/recovery_test.cpp
+  supervisor/power_test.cpp
   supervisor/sweep_test.cpp
   supervisor/verification_test.cpp
   support/support_test.cpp

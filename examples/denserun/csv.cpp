@@ -11,15 +11,26 @@ std::size_t longest_line(std::size_t width) {
 }
 
 /// Enough to get past a title and see some rows, yet little enough to keep pace with other pipes.
-std::vector<Record> read_sample(CsvRecords& records) {
-  constexpr std::size_t kFewestRecords = 8;
-  constexpr std::size_t kEnoughBytes = std::size_t{32} << 10;
-  constexpr std::size_t kMostRecords = 200;
+/// Comments have room of their own, and those beyond it are only counted.
+std::vector<Record> read_sample(CsvRecords& records, std::size_t& dropped_comments) {
+  struct Room {
+    std::size_t records = 0;
+    std::size_t bytes = 0;
+    [[nodiscard]] bool is_full() const {
+      return records >= 200 || (records >= 8 && bytes >= std::size_t{32} << 10);
+    }
+  };
+  Room rows;
+  Room comments;
   std::vector<Record> sample;
-  std::size_t bytes = 0;
-  for (Record record; sample.size() < kMostRecords && records.next(record);) {
-    bytes += sample.emplace_back(record).text.size();
-    if (sample.size() >= kFewestRecords && bytes >= kEnoughBytes) break;
+  for (Record record; !rows.is_full() && records.next(record);) {
+    Room& room = record.is_comment ? comments : rows;
+    if (room.is_full()) {
+      ++dropped_comments;
+      continue;
+    }
+    ++room.records;
+    room.bytes += sample.emplace_back(record).text.size();
   }
   return sample;
 }
@@ -43,36 +54,53 @@ std::string_view mark_name(char mark) { return mark == ',' ? "comma" : "point"; 
 
 }  // namespace
 
-CsvReader::CsvReader(InputFile file, std::string_view start, std::size_t width,
+CsvReader::CsvReader(InputFile file, std::string_view start, const TensorSpec& spec,
                      const CsvOptions& options)
-    : width_(width),
-      records_(TextLines(std::move(file), start, longest_line(width))),
-      sample_(read_sample(records_)),
-      layout_(find_layout(sample_, width, options, name())),
-      next_in_sample_(layout_.first_row) {}
+    : width_(spec.width()),
+      records_(TextLines(std::move(file), start, longest_line(width_))),
+      sample_(read_sample(records_, comments_)),
+      layout_(find_layout(sample_, spec, options, name())) {}
 
 std::size_t CsvReader::read(std::size_t rows, std::vector<float>& values) {
   for (std::size_t row = 0; row < rows; ++row, ++rows_read_) {
     if (!next_row()) return row;
-    const std::size_t end = first_column() + width_;
+    const std::size_t end = layout_.cells;
     const bool fits = cells_.size() >= end && cells_.size() <= end + layout_.trailing_cells &&
                       std::ranges::all_of(std::span(cells_).subspan(end), &std::string_view::empty);
     if (!fits) refuse_width();
-    for (std::size_t column = first_column(); column < end; ++column) {
-      values.push_back(read_cell(column));
-    }
+    for (const std::size_t column : layout_.values) values.push_back(read_cell(column));
+    if (layout_.kept.empty()) continue;
+    const std::vector<std::string> texts = split_texts(record_.text, layout_.separator);
+    for (const std::size_t column : layout_.kept) kept_.push_back(texts[column]);
   }
   return rows;
 }
 
 bool CsvReader::next_record() {
-  if (next_in_sample_ < sample_.size()) {
-    record_ = std::move(sample_[next_in_sample_++]);
-  } else if (!records_.next(record_)) {
-    return false;
+  while (true) {
+    if (next_in_sample_ < sample_.size()) {
+      record_ = std::move(sample_[next_in_sample_++]);
+    } else if (!records_.next(record_)) {
+      return false;
+    }
+    split_cells(record_.text, layout_.separator, cells_);
+    if (record_.is_comment) {
+      skip_comment();
+    } else if (record_.line >= layout_.first_line) {
+      return true;
+    }
   }
-  split_cells(record_.text, layout_.separator, cells_);
-  return true;
+}
+
+/// Where the first column is no input, a row may start with an id such as #17.
+void CsvReader::skip_comment() {
+  const auto holds_value = [&](std::size_t column) { return is_value(cells_[column]); };
+  if (layout_.goes_by_name && record_.line >= layout_.first_line &&
+      cells_.size() >= layout_.cells && std::ranges::all_of(layout_.values, holds_value)) {
+    reject(name(), ':', record_.line, ": ", excerpt(record_.text),
+           " may be a row or a comment; put its first cell in quotes, or delete the line");
+  }
+  ++comments_;
 }
 
 bool CsvReader::next_row() {
@@ -88,7 +116,7 @@ bool CsvReader::next_row() {
     } else if (bare_rows > 0) {
       reject(name(), ':', first_bare_line, ": column ", first_column() + 1,
              ": the cell is empty, as is its whole row; fill the row or delete it");
-    } else if (record_.blank_line && first_column() + width_ == 1) {
+    } else if (record_.blank_line && layout_.cells == 1) {
       reject(name(), ':', *record_.blank_line, ": column 1: the cell is empty, for in a single ",
              "column a blank line is a missing value; fill it or delete the line");
     } else {
@@ -96,7 +124,7 @@ bool CsvReader::next_row() {
     }
   }
   if (rows_read_ == 0) reject(name(), ": there are no rows");
-  note_skipped(records_.take_comment_count(), "comment line");
+  note_skipped(std::exchange(comments_, 0), "comment line");
   note_skipped(bare_rows, "empty row", " at the end");
   return false;
 }
@@ -131,6 +159,13 @@ void CsvReader::check_decimal_mark(std::size_t column, char mark) {
 }
 
 void CsvReader::refuse_width() const {
+  if (layout_.goes_by_name) {
+    const bool may_be_index = rows_read_ == 0 && cells_.size() == layout_.cells + 1;
+    reject(name(), ':', record_.line, ": the line has ", count_of(cells_.size(), "cell"),
+           ", but the header has ", layout_.cells,
+           may_be_index ? "; if the first is an index without a heading, pass --index-column" : "",
+           advice_on_width());
+  }
   const std::size_t count = cells_.size() - first_column();
   reject(name(), ':', record_.line, ": the line has ", count_of(count, "value"),
          layout_.has_index ? " after its index" : "", ", but the model takes ", width_, " (column ",
@@ -146,6 +181,10 @@ std::string CsvReader::advice_on_width() const {
   }
   if (std::ranges::none_of(cells_, is_value)) {
     return cat("; delete ", excerpt(record_.text), ", or make it a comment with #");
+  }
+  if (layout_.goes_by_name) {
+    const bool may_be_split = cells_.size() > layout_.cells && layout_.separator == ',';
+    return may_be_split ? "; a text or a number with a comma in it must be in quotes" : "";
   }
   if (width_ == 1 && cells_.size() == 2 && !layout_.has_index && layout_.separator == ',') {
     return "; for decimal commas pass --decimal-comma, or for an index pass --index-column";

@@ -8,20 +8,24 @@
 
 namespace denserun::cli {
 
-/// Delimited text with `width` numbers to a row. The layout is taken from the first lines, and a
-/// later line that departs from it is rejected with its place.
+/// Delimited text with the numbers of one input in each row. The layout is taken from the first
+/// lines, and a later line that departs from it is rejected with its place.
 class CsvReader final : public RowReader {
  public:
   /// `start` is as for TextLines.
-  CsvReader(InputFile file, std::string_view start, std::size_t width, const CsvOptions& options);
+  CsvReader(InputFile file, std::string_view start, const TensorSpec& spec,
+            const CsvOptions& options);
 
   std::size_t read(std::size_t rows, std::vector<float>& values) override;
   [[nodiscard]] std::optional<Shape> leading_axes() const override { return std::nullopt; }
   [[nodiscard]] std::optional<double> fraction_read() const override;
+  std::vector<std::string> take_kept() override { return std::exchange(kept_, {}); }
   std::vector<std::string> take_notes() override { return std::exchange(layout_.notes, {}); }
 
  private:
+  /// Moves to the next record that is neither above the rows nor a comment, and splits it.
   bool next_record();
+  void skip_comment();
   /// Moves to the next row and splits it. Returns false at the end of the file.
   bool next_row();
   void note_skipped(std::size_t count, std::string_view noun, std::string_view where = "");
@@ -39,11 +43,13 @@ class CsvReader final : public RowReader {
 
   const std::size_t width_;
   CsvRecords records_;
+  std::size_t comments_ = 0;
   std::vector<Record> sample_;
   CsvLayout layout_;
-  std::size_t next_in_sample_;
+  std::size_t next_in_sample_ = 0;
   Record record_;
   Cells cells_;  // Of record_.
+  std::vector<std::string> kept_;
   std::size_t rows_read_ = 0;
 };
 

@@ -17,9 +17,6 @@ constexpr std::string_view kMinusSign = "\xE2\x88\x92";
 
 bool is_blank(char byte) { return byte == ' ' || byte == '\t'; }
 bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
-char to_lower(char byte) {
-  return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + 32) : byte;
-}
 bool is_letter(char byte) { return to_lower(byte) >= 'a' && to_lower(byte) <= 'z'; }
 
 std::string_view without_padding(std::string_view cell) {
@@ -37,8 +34,13 @@ std::size_t find_closing_quote(std::string_view text) {
   return at;
 }
 
+struct Cell {
+  std::string_view text;  ///< All that is between its quotes, if it has them.
+  bool is_quoted;
+};
+
 /// Removes the first cell from `line`, leaving the separator after it.
-std::string_view take_cell(std::string_view& line, char separator) {
+Cell take_cell(std::string_view& line, char separator) {
   const auto separates = [&](char byte) {
     return byte == separator || (separator == ' ' && byte == '\t');
   };
@@ -49,7 +51,16 @@ std::string_view take_cell(std::string_view& line, char separator) {
   const std::string_view cell = without_padding({line.begin(), end});
   line = {end, line.end()};
   const bool is_quoted = closing > 0 && closing == cell.size() - 1;
-  return is_quoted ? without_padding(cell.substr(1, closing - 1)) : cell;
+  return {is_quoted ? cell.substr(1, closing - 1) : cell, is_quoted};
+}
+
+void for_each_cell(std::string_view line, char separator, auto take) {
+  while (true) {
+    if (separator == ' ') line = without_padding(line);
+    take(take_cell(line, separator));
+    if (line.empty()) return;
+    line.remove_prefix(1);
+  }
 }
 
 /// A number as C writes it. Out of float32's range it becomes zero or is too large.
@@ -78,12 +89,32 @@ std::string with_plain_sign(std::string_view cell) {
 
 void split_cells(std::string_view line, char separator, Cells& cells) {
   cells.clear();
-  while (true) {
-    if (separator == ' ') line = without_padding(line);
-    cells.push_back(take_cell(line, separator));
-    if (line.empty()) return;
-    line.remove_prefix(1);
-  }
+  for_each_cell(line, separator, [&](Cell cell) { cells.push_back(without_padding(cell.text)); });
+}
+
+std::vector<std::string> split_texts(std::string_view line, char separator) {
+  std::vector<std::string> texts;
+  for_each_cell(line, separator, [&](Cell cell) {
+    std::string& text = texts.emplace_back();
+    for (std::size_t i = 0; i < cell.text.size(); ++i) {
+      text += cell.text[i];
+      if (cell.is_quoted && cell.text[i] == '"') ++i;
+    }
+  });
+  return texts;
+}
+
+std::string as_cell(std::string_view text) {
+  const bool is_formula = text.find_first_of("=+-@\t\r") == 0 && !parse_number(text);
+  std::string cell = is_formula ? "'" : "";
+  for (const char byte : text) cell.append(byte == '"' ? 2 : 1, byte);
+  const bool needs_quotes = text.find_first_of(",;\"\t\r\n") != std::string_view::npos ||
+                            text != without_padding(text) || text.starts_with('#');
+  return needs_quotes ? cat('"', cell, '"') : cell;
+}
+
+std::size_t count_values(std::span<const std::string_view> cells) {
+  return static_cast<std::size_t>(std::ranges::count_if(cells, is_value));
 }
 
 Cells split_cells(std::string_view line, char separator) {
@@ -145,6 +176,8 @@ bool is_name(std::string_view cell) {
   return std::any_of(cell.begin(), digit, is_wordlike) ||
          std::count_if(space, cell.end(), is_wordlike) > 2;
 }
+
+bool names_index(std::string_view cell) { return is_one_of(cell, {"", "unnamed: 0", "index"}); }
 
 bool is_one_of(std::string_view cell, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(

@@ -3,6 +3,8 @@
 // Splits a line into cells, and tells what a cell holds.
 
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +16,12 @@ using Cells = std::vector<std::string_view>;
 /// separator stands for any run of blanks. A cell whose quotes do not pair up keeps them.
 void split_cells(std::string_view line, char separator, Cells& cells);
 Cells split_cells(std::string_view line, char separator);
+
+/// The text that each cell stands for, with any blanks inside its quotes.
+std::vector<std::string> split_texts(std::string_view line, char separator);
+
+/// Text as a cell among commas. What a spreadsheet would run as a formula gets an apostrophe first.
+std::string as_cell(std::string_view text);
 
 struct Number {
   float value = 0;
@@ -35,9 +43,13 @@ bool marks_missing_value(std::string_view cell);
 
 /// A number, or what stands in for a missing one.
 bool is_value(std::string_view cell);
+std::size_t count_values(std::span<const std::string_view> cells);
 
 /// Words, such as a column's name, and neither a value nor a mistyped one.
 bool is_name(std::string_view cell);
+
+/// Whether it is one of the headings that pandas gives an index.
+bool names_index(std::string_view cell);
 
 /// For names that are compared without regard to case. `words` are in lower case.
 bool is_one_of(std::string_view cell, std::initializer_list<std::string_view> words);

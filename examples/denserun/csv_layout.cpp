@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "array.hpp"
 #include "csv_cells.hpp"
+#include "csv_header.hpp"
 
 namespace denserun::cli {
 namespace {
-
-std::size_t count_values(std::span<const std::string_view> cells) {
-  return static_cast<std::size_t>(std::ranges::count_if(cells, is_value));
-}
 
 bool is_empty_row(const Cells& cells) {
   return std::ranges::all_of(cells, &std::string_view::empty);
@@ -38,9 +36,6 @@ bool counts_from_zero(std::span<const std::string_view> cells) {
   return std::ranges::all_of(cells, [&](std::string_view cell) { return cell == cat(next++); });
 }
 
-/// The headings that pandas gives an index.
-bool names_index(std::string_view cell) { return is_one_of(cell, {"", "unnamed: 0", "index"}); }
-
 /// As "0,5 1,5" is. One comma is too little to go by, since "1,2 3" may only lack another.
 bool is_spaced_with_decimal_commas(std::string_view line) {
   const Cells words = split_cells(line, ' ');
@@ -59,6 +54,7 @@ char elect_separator(std::span<const Record> sample) {
   return winner == votes.end() || winner->second == 0 ? ',' : winner->first;
 }
 
+/// For a file whose columns are read in order.
 class LayoutFinder {
  public:
   LayoutFinder(std::span<const Record> sample, std::size_t width, const CsvOptions& options,
@@ -71,11 +67,14 @@ class LayoutFinder {
       rows_.push_back(split_cells(record.text, layout_.separator));
     }
     if (options_.header.value_or(true)) skip_to_first_row();
-    if (layout_.first_row == rows_.size()) refuse_for_lack_of_rows();
+    if (first_row_ == rows_.size()) refuse_for_lack_of_rows();
     layout_.has_index = options_.index_column ? *options_.index_column : finds_index();
     note_what_is_skipped();
+    layout_.first_line = sample_[first_row_].line;
+    layout_.values.resize(width_);
+    std::iota(layout_.values.begin(), layout_.values.end(), layout_.has_index ? 1 : 0);
+    layout_.cells = layout_.values.back() + 1;
     count_trailing_cells();
-    choose_decimal_mark();
     return std::move(layout_);
   }
 
@@ -91,10 +90,10 @@ class LayoutFinder {
 
   void skip_to_first_row() {
     skip_text();
-    if (layout_.first_row == rows_.size() || (layout_.has_header && options_.header)) return;
+    if (first_row_ == rows_.size() || (layout_.has_header && options_.header)) return;
     if (options_.header || is_index_header() || (!layout_.has_header && is_numbered_header())) {
       layout_.has_header = true;
-      ++layout_.first_row;
+      ++first_row_;
     }
   }
 
@@ -104,13 +103,13 @@ class LayoutFinder {
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       const Cells& cells = rows_[i];
       if (is_all_text(cells)) {
-        layout_.first_row = i + 1;
+        first_row_ = i + 1;
         layout_.has_header = count_columns(cells) >= width_;
         // Below an index's heading, text is a row's name.
         if (count_columns(cells) > width_ && options_.index_column.value_or(names_index(cells[0])))
           return;
       } else if (is_empty_row(cells)) {
-        if (layout_.first_row == i && i > 0 && !layout_.has_header) ++layout_.first_row;
+        if (first_row_ == i && i > 0 && !layout_.has_header) ++first_row_;
       } else if (!is_name(cells[0]) || count_values(cells) >= width_) {
         return;
       }
@@ -119,12 +118,12 @@ class LayoutFinder {
 
   /// A header with numbers among its names, such as ",0,1,2" or ",age,2019".
   [[nodiscard]] bool is_index_header() const {
-    const Cells& cells = rows_[layout_.first_row];
+    const Cells& cells = rows_[first_row_];
     const auto is_heading = [](std::string_view cell) {
       return is_bare_integer(cell) || is_name(cell);
     };
-    return !layout_.has_header && layout_.first_row + 1 < rows_.size() && cells.size() > 1 &&
-           names_index(cells[0]) && !rows_[layout_.first_row + 1][0].empty() &&
+    return !layout_.has_header && first_row_ + 1 < rows_.size() && cells.size() > 1 &&
+           names_index(cells[0]) && !rows_[first_row_ + 1][0].empty() &&
            std::all_of(cells.begin() + 1, cells.end(), is_heading) &&
            (cells.size() == width_ + 1 || counts_from_zero(std::span(cells).subspan(1)));
   }
@@ -132,13 +131,13 @@ class LayoutFinder {
   /// 0,1,2 is a header above floats as pandas writes them, none of which is a bare integer. Rows of
   /// one or two values often are 0 or 0,1, so there the same evidence counts for less.
   bool is_numbered_header() {
-    const Cells& cells = rows_[layout_.first_row];
-    const auto below = std::span(rows_).subspan(layout_.first_row + 1);
+    const Cells& cells = rows_[first_row_];
+    const auto below = std::span(rows_).subspan(first_row_ + 1);
     if (below.empty() || cells.size() != width_ || !counts_from_zero(cells)) return false;
     const bool above_floats = std::ranges::none_of(
         below, [](const Cells& row) { return std::ranges::any_of(row, is_bare_integer); });
     const bool is_narrow = width_ <= 2;
-    const Record& record = sample_[layout_.first_row];
+    const Record& record = sample_[first_row_];
     if (above_floats && !is_narrow) {
       layout_.notes.push_back(
           cat("took line ", record.line,
@@ -156,45 +155,28 @@ class LayoutFinder {
 
   [[nodiscard]] bool finds_index() const {
     if (!layout_.has_header) return false;
-    const Cells& header = rows_[layout_.first_row - 1];
+    const Cells& header = rows_[first_row_ - 1];
     const bool is_index = names_index(header[0]);
     if (count_columns(header) == width_ && (is_index || is_one_of(header[0], {"id"}))) {
-      reject(name_, ':', sample_[layout_.first_row - 1].line, ": column 1, headed ",
-             excerpt(header[0]), ", seems to be an index, which leaves ",
-             count_of(width_ - 1, "value"), " where the model takes ", width_,
-             "; if it is one of them, pass --no-index-column");
+      reject(name_, ':', sample_[first_row_ - 1].line, ": column 1, headed ", excerpt(header[0]),
+             ", seems to be an index, which leaves ", count_of(width_ - 1, "value"),
+             " where the model takes ", width_, "; if it is one of them, pass --no-index-column");
     }
     return is_index;
   }
 
   void count_trailing_cells() {
-    const Cells& cells = rows_[layout_.first_row];
-    const std::size_t columns = width_ + (layout_.has_index ? 1 : 0);
-    const bool heads_more =
-        layout_.has_header && count_columns(rows_[layout_.first_row - 1]) > columns;
+    const Cells& cells = rows_[first_row_];
+    const std::size_t columns = layout_.cells;
+    const bool heads_more = layout_.has_header && count_columns(rows_[first_row_ - 1]) > columns;
     if (count_columns(cells) == columns && !heads_more) {
       layout_.trailing_cells = cells.size() - columns;
     }
   }
 
-  void choose_decimal_mark() {
-    if (options_.decimal_comma) {
-      layout_.decimal_mark = *options_.decimal_comma ? ',' : '.';
-      return;
-    }
-    for (const Cells& cells : std::span(rows_).subspan(layout_.first_row)) {
-      for (const std::string_view cell : std::span(cells).subspan(layout_.has_index ? 1 : 0)) {
-        const char mark = parse_number(cell).value_or(Number()).decimal_mark;
-        if (mark == '\0' || is_mark_in_doubt(cell, mark, layout_.separator)) continue;
-        layout_.decimal_mark = mark;
-        return;
-      }
-    }
-  }
-
   void note_what_is_skipped() {
     std::vector<std::string> skipped;
-    const std::size_t titles = layout_.first_row - (layout_.has_header ? 1 : 0);
+    const std::size_t titles = first_row_ - (layout_.has_header ? 1 : 0);
     if (titles > 0) {
       skipped.push_back(
           cat(count_of(titles, "title line"), " (", excerpt(sample_.front().text), ')'));
@@ -216,14 +198,40 @@ class LayoutFinder {
   const CsvOptions& options_;
   const std::string& name_;
   std::vector<Cells> rows_;
+  std::size_t first_row_ = 0;
   CsvLayout layout_;
 };
 
+/// The first that the rows show beyond doubt, if any does.
+char find_decimal_mark(std::span<const Record> records, const CsvLayout& layout) {
+  for (const Record& record : records) {
+    if (record.line < layout.first_line) continue;
+    const Cells cells = split_cells(record.text, layout.separator);
+    for (const std::size_t column : layout.values) {
+      const std::string_view cell = column < cells.size() ? cells[column] : "";
+      const char mark = parse_number(cell).value_or(Number()).decimal_mark;
+      if (mark != '\0' && !is_mark_in_doubt(cell, mark, layout.separator)) return mark;
+    }
+  }
+  return '\0';
+}
+
 }  // namespace
 
-CsvLayout find_layout(std::span<const Record> sample, std::size_t width, const CsvOptions& options,
-                      const std::string& name) {
-  return LayoutFinder(sample, width, options, name).find();
+CsvLayout find_layout(std::span<const Record> sample, const TensorSpec& spec,
+                      const CsvOptions& options, const std::string& name) {
+  std::vector<Record> records;
+  std::ranges::remove_copy(sample, std::back_inserter(records), true, &Record::is_comment);
+  std::optional<CsvLayout> layout =
+      lay_out_by_header(sample, elect_separator(records), spec, options, name);
+  if (!layout) {
+    layout = LayoutFinder(records, spec.width(), options, name).find();
+    if (!spec.columns.empty()) layout->notes.push_back(warn_of_order(spec));
+  }
+  layout->decimal_mark = !options.decimal_comma   ? find_decimal_mark(records, *layout)
+                         : *options.decimal_comma ? ','
+                                                  : '.';
+  return std::move(*layout);
 }
 
 bool is_mark_in_doubt(std::string_view cell, char mark, char separator) {

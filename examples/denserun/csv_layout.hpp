@@ -10,6 +10,7 @@
 
 #include "csv_options.hpp"
 #include "csv_records.hpp"
+#include "denserun/model.hpp"
 
 namespace denserun::cli {
 
@@ -18,14 +19,18 @@ struct CsvLayout {
   char decimal_mark = '\0';  ///< '.' or ',', once the file or the user has shown which.
   bool has_header = false;
   bool has_index = false;
-  std::size_t trailing_cells = 0;  ///< Empty ones, after each row's values.
-  std::size_t first_row = 0;       ///< Its place in the sample.
+  bool goes_by_name = false;        ///< Or else the values are the cells after any index.
+  std::size_t cells = 0;            ///< In each row, but for trailing ones.
+  std::size_t trailing_cells = 0;   ///< Empty ones, which a row may end in.
+  std::vector<std::size_t> values;  ///< The cell of each of the model's values.
+  std::vector<std::size_t> kept;    ///< The cell of each of CsvOptions::keep.
+  std::size_t first_line = 0;       ///< The rows start here.
   std::vector<std::string> notes;
 };
 
-/// `sample` is the first records of the file `name`, whose rows should have `width` values.
-CsvLayout find_layout(std::span<const Record> sample, std::size_t width, const CsvOptions& options,
-                      const std::string& name);
+/// `sample` is the first records of the file `name`, whose rows should feed `spec`.
+CsvLayout find_layout(std::span<const Record> sample, const TensorSpec& spec,
+                      const CsvOptions& options, const std::string& name);
 
 /// Whether `mark` in `cell` might be either a decimal mark or a thousands separator. A point is in
 /// doubt only among semicolons, which come from the countries that group thousands with it.

@@ -34,19 +34,19 @@ bool leaves_quote_open(std::string_view line, bool is_open) {
 }  // namespace
 
 bool CsvRecords::next(Record& record) {
-  record.blank_line.reset();
   while (const std::optional<std::string_view> line = lines_.next()) {
     // Tabs alone are not blank: they are a row of empty cells.
     if (line->find_first_not_of(' ') == std::string_view::npos) {
-      if (!record.blank_line) record.blank_line = lines_.number();
-    } else if (is_comment(*line)) {
-      ++comments_;
-    } else {
-      record.line = lines_.number();
-      record.text = *line;
-      if (leaves_quote_open(*line, false)) complete_quoted_cell(record);
-      return true;
+      if (!blank_line_) blank_line_ = lines_.number();
+      continue;
     }
+    record.line = lines_.number();
+    record.text = *line;
+    record.is_comment = is_comment(*line);
+    if (record.is_comment) return true;
+    record.blank_line = std::exchange(blank_line_, {});
+    if (leaves_quote_open(*line, false)) complete_quoted_cell(record);
+    return true;
   }
   return false;
 }

@@ -19,14 +19,16 @@ std::unique_ptr<RowReader> open_rows(InputFile file, const TensorSpec& spec,
 struct InputChunk {
   std::size_t rows = 0;
   std::vector<std::vector<float>> values;
+  std::vector<std::string> kept;  ///< See RowReader::take_kept.
 };
 
 /// The files of all of a model's inputs, read in step.
 class InputFiles {
  public:
-  /// `arguments` are as for assign_files().
+  /// `arguments` are as for assign_files(). A single FILE feeds all the inputs of a model that
+  /// names its columns. Columns are kept from the first file.
   InputFiles(const std::vector<std::string>& arguments, const std::vector<TensorSpec>& specs,
-             const CsvOptions& options);
+             CsvOptions options);
 
   /// Replaces `chunk` with the next `rows` rows, or fewer if the files end first.
   void read(std::size_t rows, InputChunk& chunk);
@@ -40,13 +42,14 @@ class InputFiles {
  private:
   struct Input {
     std::string name;
-    std::size_t width;
     std::unique_ptr<RowReader> reader;
   };
 
   static void require_same_axes(const Input& input, const Input& other);
   std::size_t read_step(std::size_t rows, InputChunk& chunk);
+  void deal_out(InputChunk& chunk) const;
 
+  std::vector<std::size_t> widths_;  // Of the model's inputs.
   std::vector<Input> inputs_;
   std::size_t rows_per_step_;
   std::size_t rows_read_ = 0;

@@ -1,6 +1,8 @@
 // The denserun command. docs/cli.md is its manual.
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <new>
 
@@ -18,6 +20,10 @@ namespace {
 constexpr int kAnswered = 0;
 constexpr int kTrouble = 1;
 constexpr int kBadUsage = 2;
+
+/// Those that would have no effect before a command.
+constexpr std::array kRunOptions{"MODEL",    "--outputs", "--activations", "--columns", "--input",
+                                 "--output", "--report",  "--keep",        "--labels"};
 
 /// An option that may be repeated, with one value each time.
 void add_repeatable(CLI::App& app, const std::string& names, const std::string& value_name,
@@ -73,6 +79,8 @@ CLI::Option* add_model(CLI::App& command, ModelArguments& model,
   add_list(command, "--outputs", model.options.outputs, "Keep only these outputs of the model");
   add_list(command, "--activations", model.options.activations,
            "For safetensors: what follows each layer, as in relu,relu,softmax");
+  add_list(command, "--columns", model.options.columns,
+           "Name each value of an input row, so that a CSV header can be matched to them");
   return command.add_option(name, model.file, "A model.bin, ONNX or safetensors file")
       ->type_name("");
 }
@@ -94,8 +102,7 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
       const bool has_run_options =
-          !run_.model.file.empty() || app_.count("--outputs") + app_.count("--activations") > 0 ||
-          !run_.inputs.empty() || !run_.outputs.empty() || !run_.report.empty();
+          std::ranges::any_of(kRunOptions, [&](const char* name) { return app_.count(name) > 0; });
       if (!command_ && run_.model.file.empty()) throw CLI::RequiredError("MODEL");
       if (command_ && has_run_options)
         throw CLI::ValidationError("a command comes first, before MODEL and the options");
@@ -119,6 +126,10 @@ class CommandLine {
                    ".npy, CSV or -; without it, the model's sample rows are run and checked");
     add_repeatable(app_, "-o,--output", "[NAME=]FILE", run_.outputs,
                    ".npy, CSV or -; without it, the first output is printed");
+    add_repeatable(app_, "--keep", "COLUMN", run_.csv.keep,
+                   "Copy a column of the CSV input, such as an id, to the start of each CSV row");
+    app_.add_flag("--labels", run_.uses_labels,
+                  "Write a class's text label to CSV, and not its number");
     app_.add_option("--report", run_.report, "Write the health report as JSON")->type_name("FILE");
     add_policy_options(app_, run_.policy);
     add_csv_options(app_, run_.csv);

@@ -1,6 +1,10 @@
 #include "outputs.hpp"
 
+#include <unistd.h>
+
 #include <cmath>
+
+#include "csv_cells.hpp"
 #include "npy_header.hpp"
 #include "ports.hpp"
 
@@ -11,7 +15,7 @@ class RowWriter {
   RowWriter(OutputFile file, std::size_t width) : file_(std::move(file)), width_(width) {}
   virtual ~RowWriter() = default;
 
-  virtual void write(const OutputValues& values) = 0;
+  virtual void write(const OutputValues& values, std::span<const std::string> kept) = 0;
   /// Writes what had to wait for the last row.
   virtual void finish() {}
   void commit() { file_.commit(); }
@@ -25,23 +29,48 @@ class RowWriter {
 
 namespace {
 
-/// One line per row, with the shortest digits that read back as the same number.
+/// One line per row: its kept cells, and then its values, with the shortest digits that read back
+/// as the same number.
 class CsvWriter final : public RowWriter {
  public:
-  using RowWriter::RowWriter;
+  CsvWriter(OutputFile file, const TensorSpec& spec, bool uses_labels, bool is_terminal)
+      : RowWriter(std::move(file), spec.width()), is_terminal_(is_terminal) {
+    if (!uses_labels) return;
+    for (const std::string& label : spec.labels) labels_.push_back(cell_of(label));
+  }
 
-  void write(const OutputValues& values) override {
+  void write(const OutputValues& values, std::span<const std::string> kept) override {
     std::string text;
-    const auto write_numbers = [&](const auto& numbers) {
-      for (std::size_t i = 0; i < numbers.size(); ++i) {
-        append(text, numbers[i]);
-        text += (i + 1) % width_ == 0 ? '\n' : ',';
+    const auto write_rows = [&](const auto& numbers) {
+      const std::size_t rows = numbers.size() / width_;
+      for (std::size_t row = 0; row < rows; ++row) {
+        for (const std::string& cell : kept.subspan(row * (kept.size() / rows), kept.size() / rows))
+          text += cell_of(cell) + ',';
+        for (const auto number : std::span(numbers).subspan(row * width_, width_)) {
+          append_value(text, number);
+          text += ',';
+        }
+        text.back() = '\n';
         if (text.size() >= kBufferSize) file_.write(std::exchange(text, {}));
       }
     };
-    std::visit(write_numbers, values);
+    std::visit(write_rows, values);
     file_.write(text);
   }
+
+ private:
+  [[nodiscard]] std::string cell_of(std::string_view text) const {
+    return is_terminal_ ? printable(as_cell(text)) : as_cell(text);
+  }
+
+  static void append_value(std::string& text, float number) { append(text, number); }
+  void append_value(std::string& text, std::int64_t number) const {
+    if (number < 0 || number >= std::ssize(labels_)) return append(text, number);
+    text += labels_[static_cast<std::size_t>(number)];
+  }
+
+  const bool is_terminal_;
+  std::vector<std::string> labels_;
 };
 
 /// The header states the number of rows. Where that is not known at first, the header is written
@@ -61,7 +90,7 @@ class NpyWriter final : public RowWriter {
     }
   }
 
-  void write(const OutputValues& values) override {
+  void write(const OutputValues& values, std::span<const std::string> /*kept*/) override {
     const auto write_numbers = [&](const auto& numbers) {
       const std::string_view bytes(reinterpret_cast<const char*>(numbers.data()),
                                    std::span(numbers).size_bytes());
@@ -89,12 +118,15 @@ class NpyWriter final : public RowWriter {
   std::optional<ScratchFile> waiting_;
 };
 
+bool has_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
+  return is_one_of(std::filesystem::path(path).extension().string(), extensions);
+}
+
 std::unique_ptr<RowWriter> open_writer(const std::string& path, const TensorSpec& spec,
-                                       const std::optional<Shape>& leading_axes) {
-  if (path.ends_with(".npy") || path.ends_with(".NPY")) {
-    return std::make_unique<NpyWriter>(open_output(path), spec, leading_axes);
-  }
-  return std::make_unique<CsvWriter>(open_output(path), spec.width());
+                                       const std::optional<Shape>& leading_axes, bool uses_labels) {
+  if (is_npy_name(path)) return std::make_unique<NpyWriter>(open_output(path), spec, leading_axes);
+  const bool is_terminal = path == "-" && ::isatty(STDOUT_FILENO) == 1;
+  return std::make_unique<CsvWriter>(open_output(path), spec, uses_labels, is_terminal);
 }
 
 /// Every sample row has it.
@@ -108,6 +140,12 @@ OutputValues constant_value(const Model& model, std::size_t output) {
 }
 
 }  // namespace
+
+bool is_npy_name(const std::string& path) {
+  return path.ends_with(".npy") || has_extension(path, {".npy"});
+}
+
+bool is_csv_name(const std::string& path) { return has_extension(path, {"", ".csv", ".txt"}); }
 
 OutputFile open_output(const std::string& path) {
   return path == "-" ? OutputFile::standard_output() : OutputFile(path);
@@ -131,13 +169,13 @@ std::vector<OutputView> views_of(OutputChunk& chunk) {
 }
 
 OutputFiles::OutputFiles(const std::vector<std::string>& arguments, const Model& model,
-                         const std::optional<Shape>& leading_axes) {
+                         const std::optional<Shape>& leading_axes, bool uses_labels) {
   const auto paths = assign_files(arguments, model.outputs(), "output");
   for (std::size_t i = 0; i < paths.size(); ++i) {
     if (!paths[i]) continue;
     const TensorSpec& spec = model.outputs()[i];
     outputs_.push_back(
-        {i, open_writer(*paths[i], spec, spec.is_constant ? Shape() : leading_axes)});
+        {i, open_writer(*paths[i], spec, spec.is_constant ? Shape() : leading_axes, uses_labels)});
     if (spec.is_constant) outputs_.back().constant = constant_value(model, i);
     if (paths[i] == "-") use_standard_output_ = true;
   }
@@ -145,15 +183,15 @@ OutputFiles::OutputFiles(const std::vector<std::string>& arguments, const Model&
 
 OutputFiles::~OutputFiles() = default;
 
-void OutputFiles::write(const OutputChunk& chunk) {
+void OutputFiles::write(const OutputChunk& chunk, std::span<const std::string> kept) {
   for (const Output& output : outputs_) {
-    if (!output.constant) output.writer->write(chunk[output.index]);
+    if (!output.constant) output.writer->write(chunk[output.index], kept);
   }
 }
 
 void OutputFiles::commit() {
   for (const Output& output : outputs_) {
-    if (output.constant) output.writer->write(*output.constant);
+    if (output.constant) output.writer->write(*output.constant, {});
     output.writer->finish();
   }
   for (const Output& output : outputs_) output.writer->commit();

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,10 @@
 #include "support/file.hpp"
 
 namespace denserun::cli {
+
+/// Whether the name of a file says that it is of this format. One without an extension may be CSV.
+bool is_npy_name(const std::string& path);
+bool is_csv_name(const std::string& path);
 
 /// "-" is standard output.
 OutputFile open_output(const std::string& path);
@@ -30,13 +35,15 @@ class RowWriter;
 class OutputFiles {
  public:
   /// `arguments` are as for assign_files(). `leading_axes` count the rows, if that is known yet.
+  /// With `uses_labels`, CSV has a class's text label in place of its number.
   OutputFiles(const std::vector<std::string>& arguments, const Model& model,
-              const std::optional<Shape>& leading_axes);
+              const std::optional<Shape>& leading_axes, bool uses_labels = false);
   ~OutputFiles();
 
   [[nodiscard]] bool use_standard_output() const { return use_standard_output_; }
 
-  void write(const OutputChunk& chunk);
+  /// Each row of CSV starts with its share of `kept`.
+  void write(const OutputChunk& chunk, std::span<const std::string> kept = {});
   void commit();
 
  private:

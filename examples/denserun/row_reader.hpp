@@ -22,6 +22,9 @@ class RowReader {
   /// From 0 to 1, if the file's length is known.
   [[nodiscard]] virtual std::optional<double> fraction_read() const = 0;
 
+  /// The cells of CsvOptions::keep, row after row, from the rows read since the last call.
+  virtual std::vector<std::string> take_kept() { return {}; }
+
   /// What has been skipped or assumed since the last call, for the user to check.
   virtual std::vector<std::string> take_notes() { return {}; }
 };

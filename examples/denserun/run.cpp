@@ -36,6 +36,50 @@ void check_files(const RunArguments& arguments, const Model& model) {
   if (!arguments.report.empty()) claims.write(arguments.report, "the report");
 }
 
+/// Says or refuses what the output files would not be, or could not hold.
+void check_formats(const RunArguments& arguments, const Model& model) {
+  const auto files = assign_files(output_arguments(arguments), model.outputs(), "output");
+  bool has_rows_of_text = false;
+  bool has_labels = false;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (!files[i] || is_npy_name(*files[i])) continue;
+    has_rows_of_text = has_rows_of_text || !model.outputs()[i].is_constant;
+    has_labels = has_labels || !model.outputs()[i].labels.empty();
+    if (is_csv_name(*files[i])) continue;
+    say(cat("warning: ", printable(*files[i]),
+            " is written as CSV, whatever its name says; the only other format is .npy"));
+  }
+  if (!arguments.csv.keep.empty() && (arguments.inputs.empty() || !has_rows_of_text))
+    reject("--keep copies a column from a CSV input to a CSV output, so it needs both");
+  if (arguments.uses_labels && !has_labels)
+    reject("--labels needs a CSV output whose classes have text labels; `inspect` lists those");
+}
+
+/// Collects the rows that miss one of the model's tables, to be said once.
+class StrayIndexWarning {
+ public:
+  void check(const Model& model, const InputChunk& chunk, std::size_t rows_before) {
+    const std::vector<InputView> inputs(chunk.values.begin(), chunk.values.end());
+    StrayIndices found = model.find_stray_indices(inputs);
+    found.first_row += rows_before;
+    if (all_.rows == 0) {
+      all_ = found;
+    } else {
+      all_.rows += found.rows;
+    }
+  }
+
+  void say_if_any() const {
+    if (all_.rows == 0) return;
+    say(cat("warning: an index is outside its table in ", count_of(all_.rows, "row"),
+            ", which gives NaN and spoils their answers; row ", all_.first_row + 1, " has index ",
+            all_.first_index, " for a table of ", all_.entries));
+  }
+
+ private:
+  StrayIndices all_;
+};
+
 void check_against_samples(const Model& model, const OutputChunk& outputs) {
   const Samples& samples = model.samples();
   for (std::size_t output = 0; output < outputs.size(); ++output) {
@@ -134,7 +178,7 @@ void run_on_samples(const RunArguments& arguments, const Model& model, const Pol
                     bool& cuda_may_be_stuck) {
   const Samples& samples = model.samples();
   Run run(arguments, model, policy, cuda_may_be_stuck);
-  OutputFiles outputs(arguments.outputs, model, Shape{samples.rows});
+  OutputFiles outputs(arguments.outputs, model, Shape{samples.rows}, arguments.uses_labels);
   run.reporting_on([&] {
     const OutputChunk& answers = run.answer({samples.rows, samples.inputs});
     check_against_samples(model, answers);
@@ -155,11 +199,14 @@ void run_on_files(const RunArguments& arguments, const Model& model, const Polic
   inputs.read(chunk_rows, chunk);
 
   Run run(arguments, model, policy, cuda_may_be_stuck);
-  OutputFiles outputs(output_arguments(arguments), model, inputs.leading_axes());
+  OutputFiles outputs(output_arguments(arguments), model, inputs.leading_axes(),
+                      arguments.uses_labels);
+  StrayIndexWarning strays;
   run.reporting_on([&] {
     ProgressBar progress(outputs.use_standard_output());
     do {
-      outputs.write(run.answer(chunk));
+      strays.check(model, chunk, run.rows());
+      outputs.write(run.answer(chunk), chunk.kept);
       if (chunk.rows < chunk_rows) break;
       progress.show(run.rows(), inputs.fraction_read());
       inputs.read(chunk_rows, chunk);
@@ -167,6 +214,7 @@ void run_on_files(const RunArguments& arguments, const Model& model, const Polic
   });
   outputs.commit();
   say_notes();
+  strays.say_if_any();
   say(run.summary("row"));
 }
 
@@ -176,6 +224,7 @@ void run_model(const RunArguments& arguments, bool& cuda_may_be_stuck) {
   const Policy policy = arguments.policy.load();
   const Model model = arguments.model.load();
   check_files(arguments, model);
+  check_formats(arguments, model);
   const auto run = arguments.inputs.empty() ? run_on_samples : run_on_files;
   run(arguments, model, policy, cuda_may_be_stuck);
 }

@@ -11,6 +11,7 @@ struct RunArguments {
   std::vector<std::string> outputs;
   std::string report;
   CsvOptions csv;
+  bool uses_labels = false;
   PolicyArguments policy;
 };
 

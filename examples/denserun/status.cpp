@@ -40,7 +40,8 @@ Service read_service(const std::string& file) {
   Service service{file, Json::parse(read_file(file, std::size_t{1} << 24))};
   const Json& report = service.report;
   if (report.at("schema") != 1)
-    reject(printable(file), ": schema ", report.at("schema").dump(), " is not supported");
+    reject(printable(file), ": schema ", printable(report.at("schema").dump()),
+           " is not supported");
   service.age_seconds = seconds_since(report.at("updated_at").get<std::string>(), file);
   const double heartbeat = report.value("heartbeat_seconds", kUsualHeartbeatSeconds);
   // A time in the future means that the clock was set back, and a live service would have followed.
@@ -112,7 +113,7 @@ Condition print_status(const std::vector<std::string>& files, StatusFormat forma
   if (format == StatusFormat::kTable) output.write(format_table(table));
   if (format == StatusFormat::kPrometheus) output.write(metrics.to_text());
   if (format == StatusFormat::kJson)
-    output.write(list.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+    output.write(printable_lines(list.dump(2, ' ', false, Json::error_handler_t::replace)) + '\n');
   return worst;
 }
 

@@ -19,12 +19,17 @@ struct DENSERUN_API TensorSpec {
   std::vector<std::size_t> row_shape;
   /// An output that depends on no input, such as a version number. Every row gets a copy of it.
   bool is_constant = false;
+  /// For an input, the name of each value in a row. Empty if the model does not know them. Views
+  /// are always read in order; the command and the Python package match tables to these names.
+  std::vector<std::string> columns = {};
+  /// For an output that numbers classes whose labels are texts, the label of each number from 0.
+  std::vector<std::string> labels = {};
 
   /// The number of values in one row.
   [[nodiscard]] std::size_t width() const noexcept;
 };
 
-/// A few rows with known answers, worked out in fp64 when the model was made.
+/// A few rows with known answers, worked out with ideal rounding when the model was made.
 /// Each list has one entry per input or output, in model order.
 struct DENSERUN_API Samples {
   std::size_t rows = 0;
@@ -44,6 +49,17 @@ struct LoadOptions {
   std::vector<std::string> outputs;
   /// For safetensors, which does not store them: what follows each layer, such as "relu" or "none".
   std::vector<std::string> activations;
+  /// A name for each value in a row of the first input, then of the next, and so on. They take the
+  /// place of any that the file has.
+  std::vector<std::string> columns = {};
+};
+
+/// Rows in which a model is asked for an entry that one of its tables does not have.
+struct StrayIndices {
+  std::size_t rows = 0;  ///< How many. If there are none, the other fields say nothing.
+  std::size_t first_row = 0;
+  float first_index = 0;
+  std::size_t entries = 0;  ///< Of the table that `first_index` misses.
 };
 
 /// A trained network. It is immutable, cheap to copy and safe to share among threads.
@@ -69,6 +85,11 @@ class DENSERUN_API Model {
   /// What the importer decided that a person should check, such as the order of a state dict's
   /// layers. They are not saved.
   [[nodiscard]] const std::vector<std::string>& notes() const noexcept;
+
+  /// A look-up outside its table, as of an id that an embedding has never seen, gives NaN, which a
+  /// later argmax or comparison may hide. This finds such rows, on the CPU. `inputs` are as for
+  /// Session::run. Throws Error: kInvalidArgument.
+  [[nodiscard]] StrayIndices find_stray_indices(Inputs inputs) const;
 
   /// Sixteen hex digits that identify the model: the checksum of its model.bin.
   [[nodiscard]] const std::string& hash() const noexcept;

@@ -23,6 +23,10 @@ class TensorSpec:
     """The shape of one row, such as (28, 28). Empty for one value per row."""
     is_constant: bool
     """Whether it is an output that depends on no input. Every row gets a copy of it."""
+    columns: tuple[str, ...] = ()
+    """For an input, the name of each value in a row, if the model knows them."""
+    labels: tuple[str, ...] = ()
+    """For an output that numbers classes whose labels are texts, the label of each number."""
 
 
 class Model:
@@ -41,13 +45,15 @@ class Model:
         *,
         outputs: Sequence[str] = (),
         activations: Sequence[str] = (),
+        columns: Sequence[str] = (),
     ) -> "Model":
         """Reads a model.bin, an ONNX file or a safetensors state dict, told apart by content.
 
         `outputs` names those to keep, in order; what only the others need is dropped.
         `activations` is for safetensors: what follows each layer, such as "relu" or "none".
+        `columns` names each value in a row of the inputs, so that a DataFrame goes by name.
         """
-        return Model(_core.Model.load(os.fspath(file), as_names(outputs), as_names(activations)))
+        return Model(_core.Model.load(os.fspath(file), *map(as_names, (outputs, activations, columns))))
 
     @staticmethod
     def from_bytes(
@@ -55,10 +61,11 @@ class Model:
         *,
         outputs: Sequence[str] = (),
         activations: Sequence[str] = (),
+        columns: Sequence[str] = (),
     ) -> "Model":
         """The same from memory. ONNX external data cannot be found this way."""
         data = data if isinstance(data, bytes) else memoryview(data).tobytes()
-        return Model(_core.Model.from_bytes(data, as_names(outputs), as_names(activations)))
+        return Model(_core.Model.from_bytes(data, *map(as_names, (outputs, activations, columns))))
 
     @staticmethod
     def from_keras(model: Any, sample: Any = None, *, tolerance: float = _TOLERANCE) -> "Model":
@@ -132,7 +139,7 @@ class Model:
         return self.to_bytes()
 
     def __setstate__(self, state: bytes) -> None:
-        self._core = _core.Model.from_bytes(state, (), ())
+        self._core = _core.Model.from_bytes(state, (), (), ())
 
 
 def as_names(names: Sequence[str]) -> list[str]:
@@ -140,8 +147,8 @@ def as_names(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _specs(specs: Sequence[tuple[str, str, list[int], bool]]) -> tuple[TensorSpec, ...]:
+def _specs(specs: "Sequence[_core._Spec]") -> tuple[TensorSpec, ...]:
     return tuple(
-        TensorSpec(name, np.dtype(dtype), tuple(row_shape), is_constant)
-        for name, dtype, row_shape, is_constant in specs
+        TensorSpec(name, np.dtype(dtype), tuple(row_shape), is_constant, tuple(columns), tuple(labels))
+        for name, dtype, row_shape, is_constant, columns, labels in specs
     )

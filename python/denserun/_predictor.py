@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ._arrays import Array, as_float32, in_model_order
+from ._columns import find_columns
 from ._errors import InvalidArgumentError
 from ._model import Model, TensorSpec, as_names
 from ._policy import Policy
@@ -43,8 +44,8 @@ class Predictor:
 
     `inputs` says what feeds the model: one column that holds whole rows, or a list of columns to
     put side by side; for several inputs, a dict of those by input name. By default the columns are
-    named as the inputs are. `outputs` names the output columns, in the model's order. `name` is the
-    NAME above, and the session's.
+    named as the inputs are, or else as the model names its columns. `outputs` names the output
+    columns, in the model's order. `name` is the NAME above, and the session's.
     """
 
     def __init__(
@@ -74,7 +75,7 @@ class Predictor:
                 "or another `name`"
             )
         arrays = [
-            _gather(table, columns, spec)
+            _gather(table, _by_name(columns, spec, table), spec)
             for columns, spec in zip(self._sources, self._model.inputs, strict=True)
         ]
         outcome = self._start()[1].run(*arrays)
@@ -133,6 +134,15 @@ def _targets(model: Model, outputs: Columns | None, name: str) -> list[str]:
     if len(set(targets)) < len(targets):
         raise InvalidArgumentError(f"the new columns must differ, but are {targets}")
     return targets
+
+
+def _by_name(columns: list[str], spec: TensorSpec, table: Table) -> Sequence[str]:
+    """The model's own columns, in its order, unless others have been asked for."""
+    if sorted(columns) == sorted(spec.columns):
+        return spec.columns
+    if columns == [spec.name] and spec.name not in table.names:
+        return find_columns(spec.columns, table.names) or columns
+    return columns
 
 
 def _gather(table: Table, columns: Sequence[str], spec: TensorSpec) -> Array:

@@ -12,7 +12,8 @@ from typing import Any, NoReturn
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array, as_float32, in_model_order
+from ._arrays import Array
+from ._columns import Arranger
 from ._errors import InvalidArgumentError
 from ._model import Model
 from ._packages import package_dirs
@@ -54,15 +55,15 @@ class Session(_OfOneProcess):
 
     def __init__(self, core: _core.Session, model: Model) -> None:
         self._core = core
-        self._input_names = [spec.name for spec in model.inputs]
-        self._subjects = [f'input "{name}"' for name in self._input_names]
+        self._arrange = Arranger(model.inputs)
 
     def __call__(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Any:
         """Returns a new array, or a tuple of them if the model has several outputs.
 
         Give one array for each input in the model's order, or one dict by name. An array's last
         axes are a row, and those before them are kept in the outputs. Contiguous float32 is read in
-        place, and other real numbers are converted.
+        place, and other real numbers are converted. If the model names its columns, one DataFrame
+        or dict may hold them in any order, among others.
         """
         outputs = (self._core.run(inputs, None) or self._convert_and_run(inputs, None))[0]
         return outputs[0] if len(outputs) == 1 else outputs
@@ -93,8 +94,7 @@ class Session(_OfOneProcess):
     def _convert_and_run(
         self, inputs: tuple[object, ...], timeout: float | None
     ) -> "_core._Answer":
-        arrays = tuple(map(as_float32, in_model_order(inputs, self._input_names), self._subjects))
-        answer = self._core.run(arrays, timeout)
+        answer = self._core.run(self._arrange(inputs), timeout)
         assert answer is not None
         return answer
 

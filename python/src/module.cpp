@@ -11,6 +11,7 @@
 #include "array_session.hpp"
 #include "denserun/denserun.hpp"
 #include "log_relay.hpp"
+#include "support/columns.hpp"
 #include "support/file.hpp"
 #include "text.hpp"
 #include "without_gil.hpp"
@@ -62,17 +63,18 @@ nb::list list_of(const std::vector<Item>& items, auto convert) {
 
 nb::tuple spec_as_tuple(const TensorSpec& spec) {
   return nb::make_tuple(to_str(spec.name), spec.type == ElementType::kInt64 ? "int64" : "float32",
-                        spec.row_shape, spec.is_constant);
+                        spec.row_shape, spec.is_constant, list_of(spec.columns, to_str),
+                        list_of(spec.labels, to_str));
 }
 
 void bind_model(nb::module_& module) {
-  const auto load = [](const Path& file, Texts outputs, Texts activations) {
-    return Model::load(file, {std::move(outputs), std::move(activations)});
+  const auto load = [](const Path& file, Texts outputs, Texts activations, Texts columns) {
+    return Model::load(file, {std::move(outputs), std::move(activations), std::move(columns)});
   };
-  const auto from_bytes = [](const nb::bytes& bytes, const Texts& outputs,
-                             const Texts& activations) {
+  const auto from_bytes = [](const nb::bytes& bytes, const Texts& outputs, const Texts& activations,
+                             const Texts& columns) {
     return without_gil([&, data = bytes.data(), size = bytes.size()] {
-      return Model::from_bytes(data, size, {outputs, activations});
+      return Model::from_bytes(data, size, {outputs, activations, columns});
     });
   };
   const auto encode = [](const Model& model) {
@@ -88,6 +90,11 @@ void bind_model(nb::module_& module) {
       .def("notes", [](const Model& model) { return list_of(model.notes(), to_str); })
       .def("describe", [](const Model& model) { return to_str(model.describe()); })
       .def("hash", &Model::hash);
+
+  module.def("match_columns", [](const Texts& names, const Texts& headings) {
+    const ColumnMatch match = match_columns(names, headings);
+    return nb::make_tuple(match.found, match.positions, to_str(match.problem));
+  });
 }
 
 /// Each change returns a new policy, so that none is ever changed under a call that has no GIL.

@@ -11,6 +11,7 @@ namespace {
 constexpr std::array kCallNames{
     "",
     "",
+    "",
     "dlopen",
     "dlopen",
     "dlsym",

@@ -9,6 +9,7 @@ namespace denserun {
 /// Every step of the GPU path that can fail. call.cpp has their names, in this order.
 enum class Call : std::uint32_t {
   kNone,
+  kPrepareSelfTest,
   kLaunchBackend,
   kOpenDriver,
   kOpenLibraries,

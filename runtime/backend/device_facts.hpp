@@ -28,6 +28,7 @@ enum class Stage : std::uint32_t { kNothing, kDriver, kLibraries, kContext, kHan
 /// It is plain data, so that it can cross processes.
 struct DeviceFacts {
   Stage stage = Stage::kNothing;  ///< The last that was completed.
+  bool is_in_worker = false;      ///< And so has an environment of its own.
 
   FixedText<256> driver_path;  ///< As the loader found it.
   FixedText<256> driver_file;  ///< With links resolved, as are the other paths.

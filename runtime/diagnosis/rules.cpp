@@ -75,6 +75,11 @@ constexpr auto kRules = std::to_array<Rule>({
      "the process or thread that runs CUDA could not be started", "",
      "Put the denserun-worker of this build beside the library, or set gpu.worker_path. If it timed out, raise "
      "gpu.startup_timeout."},
+    {"self_test_inconclusive",
+     [](const Case& c) { return c.fault.call == Call::kPrepareSelfTest; },
+     "this model's answers to its sample rows are NaN, constant or decided by rounding, so a wrong GPU would pass too",
+     "", "Export the model with an output that rounding does not decide, such as its scores, or set its mode to \"off\".",
+     kLasting},
     {"gpu_fell_off_bus",
      [](const Case& c) {
        return c.host.gpu_is_off_bus && (no_device(c) || cuda_gave(c, status::kUnknown) || is_fatal(c.fault.failure));
@@ -298,9 +303,10 @@ constexpr auto kRules = std::to_array<Rule>({
      "the driver's PTX compiler is missing or turned off", "driver_file container",
      "Install libnvidia-ptxjitcompiler.so.1 beside {driver_file}, and unset CUDA_DISABLE_PTX_JIT.", kLasting},
     {"tf32_precision",
-     [](const Case& c) { return is(c, Failure::kWrongResult) && c.device.capability >= 80 && c.host.forces_tf32; },
+     [](const Case& c) { return is(c, Failure::kWrongResult) && c.device.capability >= 80 && c.host.forces_tf32 &&
+                                !c.device.is_in_worker; },
      "NVIDIA_TF32_OVERRIDE=1 makes cuBLAS round its inputs to ten bits", "compute_capability",
-     "Unset NVIDIA_TF32_OVERRIDE.", kLasting},
+     "Unset NVIDIA_TF32_OVERRIDE, or set gpu.isolation = \"process\".", kLasting},
 
     // Dead contexts, hangs and crashes.
     {"ecc_uncorrectable",

@@ -34,7 +34,9 @@ Tensor number_labels(const NodeContext& node, const Texts& labels) {
   node.graph.spend(labels.size() * (sizeof(Size) / sizeof(float)));
   std::vector<std::int64_t> positions(labels.size());
   std::iota(positions.begin(), positions.end(), 0);
-  return make_integer_list(positions);
+  Tensor numbers = make_integer_list(positions);
+  numbers.labels = &labels;
+  return numbers;
 }
 
 Tensors scaler(const NodeContext& node) {

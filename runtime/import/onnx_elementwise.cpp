@@ -172,8 +172,13 @@ Tensors selu(const NodeContext& node) {
 Tensors celu(const NodeContext& node) {
   const float alpha = node.float_attribute("alpha", 1);
   if (!(alpha > 0)) unsupported("alpha must be above zero");
-  const Tensor shrunk = node.apply(Operator::kDivide, node.real_input(), real(alpha));
-  return {scaled(node, node.apply({Function::kElu, 1}, shrunk), alpha)};
+  const Tensor& x = node.real_input();
+  if (alpha == 1) return {node.apply({Function::kElu, 1}, x)};
+  // Above zero it is x itself, which dividing by alpha and multiplying again would not give.
+  const Tensor shrunk =
+      node.apply(Operator::kDivide, node.apply({Function::kClip, -kNoBound, 0}, x), real(alpha));
+  return {node.apply(Operator::kAdd, node.apply({Function::kRelu}, x),
+                     node.apply({Function::kElu, alpha}, shrunk))};
 }
 
 Tensors gelu(const NodeContext& node) {

@@ -164,8 +164,22 @@ Tensors arg_extreme(const NodeContext& node) {
   return {unless_kept(node, index, {axis})};
 }
 
-/// Each round doubles the number of terms in every sum.
+/// Adds each slice to the total of those before it, as every runtime does.
+Tensor sum_in_order(TensorGraph& graph, const Tensor& x, std::size_t axis, bool backwards) {
+  std::vector<Tensor> totals;
+  for (std::size_t step = 0; step < x.extent(axis); ++step) {
+    const std::size_t index = backwards ? x.extent(axis) - 1 - step : step;
+    const Tensor slice = take(graph, x, axis, {&index, 1});
+    totals.push_back(step == 0 ? slice : combine(graph, Operator::kAdd, totals.back(), slice));
+  }
+  if (backwards) std::ranges::reverse(totals);
+  return concatenate(graph, std::move(totals), axis);
+}
+
+/// Doubling the terms of every sum in each round takes far fewer steps, but rounds otherwise. That
+/// is for integers, and for so many floats that a step for each would crawl.
 Tensors running_sum(const NodeContext& node) {
+  constexpr std::int64_t kLongestInOrder = 256;
   Tensor y = node.input();
   const std::size_t axis = position_of(node.scalar(1).fixed_integers()[0], y.rank());
   require_within_row(y, axis);
@@ -174,8 +188,12 @@ Tensors running_sum(const NodeContext& node) {
   const auto shifted = [&](std::int64_t distance) {
     return window(node.graph, y, axis, direction * distance, size, zero_like(y));
   };
-  for (std::int64_t terms = 1; terms < size; terms *= 2)
-    y = node.apply(Operator::kAdd, y, shifted(terms));
+  if (y.type == Tensor::Type::kReal && size > 1 && size <= kLongestInOrder) {
+    y = sum_in_order(node.graph, y, axis, node.flag("reverse"));
+  } else {
+    for (std::int64_t terms = 1; terms < size; terms *= 2)
+      y = node.apply(Operator::kAdd, y, shifted(terms));
+  }
   return {node.flag("exclusive") ? shifted(1) : y};
 }
 

@@ -12,9 +12,6 @@
 
 namespace denserun::onnx {
 
-/// A constant list of texts, which only a classifier's labels may be.
-using Texts = std::vector<std::string_view>;
-
 /// What an ONNX name stands for. An optional input that was left out stands for nothing.
 using Symbol = std::variant<std::monostate, Tensor, const Texts*>;
 

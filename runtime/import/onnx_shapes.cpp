@@ -260,17 +260,13 @@ Tensors gather_elements(const NodeContext& node) {
   Shape others = indices.shape;
   if (axis < others.size()) others[axis] = x.shape[axis];
   if (others != x.shape) unsupported("its indices must have the data's size on every other axis");
-  const auto total = [&](const Tensor& terms) {
-    const Tensor sum = reduce_along(node.graph, terms, {axis + 1}, Reduce{});
-    return to_reals(node.graph, remove_axes(node.graph, sum, {axis + 1}));
-  };
   const Tensor hits = one_hot(node.graph, indices, axis + 1, x.shape[axis].factor);
+  const Tensor terms = node.apply(Operator::kMask, hits, insert_axes(node.graph, x, {axis}));
   const Tensor picked =
-      total(node.apply(Operator::kMask, hits, insert_axes(node.graph, x, {axis})));
-  Tensor y = node.apply(Operator::kDivide, picked, total(hits));
-  if (x.type == Tensor::Type::kInteger && y.is_constant()) return {truncate(node.graph, y)};
-  y.type = x.type;
-  return {y};
+      remove_axes(node.graph, reduce_along(node.graph, terms, {axis + 1}, Reduce{}), {axis + 1});
+  // An index out of range then gives NaN, and is found as one outside any other table is.
+  const Tensor ones = expand(node.graph, integer({1}), {x.shape[axis]});
+  return {node.apply(Operator::kMultiply, picked, gather_along(node.graph, ones, 0, indices))};
 }
 
 Tensors encode_one_hot(const NodeContext& node) {

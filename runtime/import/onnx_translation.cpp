@@ -51,6 +51,22 @@ void require_cast_if_narrow(const ValueInfoProto& input, const ModelProto& model
   }
 }
 
+bool compares_other_floats(const ModelProto& model, const Graph& graph) {
+  const auto casts_to_other_float = [](const NodeProto& node) {
+    const auto to = node.attributes.find("to");
+    if (node.op_type != "Cast" || to == node.attributes.end() || to->second.integers.empty())
+      return false;
+    const auto type = static_cast<DataType>(to->second.integers[0]);
+    return is_real(type) && type != DataType::kFloat;
+  };
+  const auto compares = [](const Node& node) {
+    const auto* arithmetic = std::get_if<Arithmetic>(&node.operation);
+    return arithmetic != nullptr && arithmetic->is_comparison();
+  };
+  return std::ranges::any_of(model.nodes, casts_to_other_float) &&
+         std::ranges::any_of(graph.nodes(), compares);
+}
+
 std::string blame(const NodeProto& node, const Error& error) {
   const auto named = std::ranges::find_if(node.outputs, [](auto name) { return !name.empty(); });
   return cat(node.op_type, " node ", quote(node.name.empty() ? *named : node.name), ": ",
@@ -89,6 +105,11 @@ Imported Translation::run() {
   for (const NodeProto& node : model_.nodes) add_node(node);
   if (!spoiled_.empty()) refuse();
   for (const ValueInfoProto& output : model_.outputs) add_output(output.name);
+  if (compares_other_floats(model_, graph_.graph())) {
+    notes_.emplace_back(
+        "the model casts to float16 or float64, which run as float32, so a comparison of values "
+        "that are very close may come out otherwise");
+  }
   return {fuse(graph_.graph()), notes_};
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -9,6 +10,9 @@
 #include "model/graph.hpp"
 
 namespace denserun::onnx {
+
+/// A constant list of texts, which only a classifier's labels may be.
+using Texts = std::vector<std::string_view>;
 
 /// What an ONNX name stands for: a value of the graph, or a constant. Either way it holds
 /// `count_values(shape)` values in row-major order; a constant whose shape counts rows has the
@@ -22,6 +26,8 @@ struct Tensor {
   /// Truth values count as integers. The graph holds integers as floats.
   Type type = Type::kReal;
   std::variant<ValueId, Reals, Integers> data;
+  /// If its values number a classifier's labels, which are texts, those labels.
+  const Texts* labels = nullptr;
 
   [[nodiscard]] bool is_constant() const { return !std::holds_alternative<ValueId>(data); }
   [[nodiscard]] std::size_t rank() const { return shape.size(); }

@@ -9,7 +9,7 @@
 namespace denserun::onnx {
 namespace {
 
-/// Runs one operation on constants, in the reference's fp64.
+/// Runs one operation on constants, with ideal rounding.
 std::vector<float> work_out(Operation operation, std::span<const Tensor> operands,
                             std::size_t groups) {
   Graph graph;
@@ -17,9 +17,9 @@ std::vector<float> work_out(Operation operation, std::span<const Tensor> operand
   for (const Tensor& operand : operands) values.push_back(graph.add(Fill{*operand.reals()}, {}));
   const ValueId result = graph.add(std::move(operation), std::move(values), groups);
   graph.add_output({"", ElementType::kFloat32, {graph.width(result)}}, result);
-  const ReferenceRow row(graph, {}, 0);
+  const ReferenceRow row(graph, {}, 0, ReferenceRow::Trials::kNone);
   std::vector<float> numbers;
-  for (const Estimate& each : row.output(0)) numbers.push_back(static_cast<float>(each.value));
+  for (const Estimate& each : row.output(0)) numbers.push_back(each.value);
   return numbers;
 }
 
@@ -90,6 +90,8 @@ void TensorGraph::add_output(std::string name, const Tensor& tensor) {
   const bool is_one_row = all_row_axes() == 0 && tensor.rank() > 1 && tensor.shape[0] == Size{1};
   TensorSpec spec{std::move(name)};
   if (tensor.type == Tensor::Type::kInteger) spec.type = ElementType::kInt64;
+  if (tensor.labels != nullptr && spec.type == ElementType::kInt64)
+    spec.labels.assign(tensor.labels->begin(), tensor.labels->end());
   spec.is_constant = tensor.is_constant() && !product(tensor.shape).counts_rows() && !is_one_row;
   spec.row_shape = spec.is_constant ? extents_of(tensor.shape) : row_shape_of(tensor.shape);
   const ValueId value = value_of(tensor);

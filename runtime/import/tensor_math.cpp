@@ -28,6 +28,17 @@ Size divide_sizes(Size a, Size b) {
   return b.factor == -1 ? a * b : Size{a.fixed() / b.factor};
 }
 
+/// A negative power is a fraction, which is rounded towards zero.
+Size raise_size(std::int64_t base, std::int64_t exponent) {
+  if (base == 0 && exponent < 0) malformed("an integer is divided by zero");
+  if (base == 0 || base == 1) return {exponent == 0 ? 1 : base};
+  if (base == -1) return {exponent % 2 == 0 ? 1 : -1};
+  // Any other base soon overflows, which the product refuses.
+  Size power{exponent < 0 ? 0 : 1};
+  for (; exponent > 0; --exponent) power = power * Size{base};
+  return power;
+}
+
 Size combine_sizes(Operator kind, Size a, Size b) {
   switch (kind) {
     case Operator::kAdd:
@@ -39,8 +50,7 @@ Size combine_sizes(Operator kind, Size a, Size b) {
     case Operator::kDivide:
       return divide_sizes(a, b);
     case Operator::kPower:
-      return to_integers(
-          {std::pow(static_cast<float>(a.fixed()), static_cast<float>(b.fixed()))})[0];
+      return raise_size(a.fixed(), b.fixed());
     case Operator::kMin:
       return {std::min(a.fixed(), b.fixed())};
     case Operator::kMax:
@@ -65,28 +75,35 @@ Tensor combine_integers(TensorGraph& graph, Operator kind, const Tensor& a, cons
   return make_constant(shape, std::move(values));
 }
 
-/// `x op constant`, or `constant op x`, as a scale and a shift, which a dense layer can absorb.
-std::optional<Affine> as_affine(Operator kind, std::vector<float> constant,
-                                bool constant_is_first) {
+bool has_exact_reciprocal(float x) {
+  int exponent = 0;
+  return std::abs(std::frexp(x, &exponent)) == 0.5F && std::isnormal(x) && std::isnormal(1 / x);
+}
+
+/// `x op constant`, or `constant op x`, as a scale and a shift, if that gives exactly the same.
+std::optional<Affine> as_affine(Operator kind, std::vector<float> constant, bool constant_is_first,
+                                Type type) {
   const std::size_t width = constant.size();
   const auto all = [&](float value) { return std::vector<float>(width, value); };
+  // Adding a negative zero keeps the sign of any zero, and an integer's zero has none.
+  const float nothing = type == Type::kReal ? -0.0F : 0.0F;
   if (kind == Operator::kAdd) return Affine{all(1), constant};
-  if (kind == Operator::kMultiply) return Affine{constant, all(0)};
+  if (kind == Operator::kMultiply) return Affine{constant, all(nothing)};
   if (kind == Operator::kSubtract && constant_is_first) return Affine{all(-1), constant};
+  if (kind == Operator::kDivide &&
+      (constant_is_first || !std::ranges::all_of(constant, has_exact_reciprocal)))
+    return std::nullopt;
   for (float& value : constant) value = kind == Operator::kSubtract ? -value : 1 / value;
-  if (kind == Operator::kSubtract) return Affine{all(1), constant};
-  const auto is_normal = [](float value) { return std::isnormal(value); };
-  if (constant_is_first || !std::ranges::all_of(constant, is_normal)) return std::nullopt;
-  return Affine{constant, all(0)};
+  return kind == Operator::kSubtract ? Affine{all(1), constant} : Affine{constant, all(nothing)};
 }
 
 /// An operation on x alone that does the same, if there is one.
 std::optional<Operation> with_constant_inside(TensorGraph& graph, Operator kind,
                                               const Tensor& constant, bool constant_is_first,
-                                              const Shape& shape) {
+                                              const Shape& shape, Type type) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   if (kind <= Operator::kDivide) {
-    return as_affine(kind, *expand(graph, constant, shape).reals(), constant_is_first);
+    return as_affine(kind, *expand(graph, constant, shape).reals(), constant_is_first, type);
   }
   const std::optional<float> bound = constant.uniform_value();
   if (bound && kind == Operator::kMax) return Activate{{Function::kClip, *bound, kInfinity}};
@@ -179,6 +196,7 @@ Gathered gather_axes(TensorGraph& graph, const Tensor& x, const Axes& axes) {
 
 Tensor to_reals(TensorGraph& graph, Tensor x) {
   x.type = Type::kReal;
+  x.labels = nullptr;
   if (!std::holds_alternative<Tensor::Integers>(x.data)) return x;
   graph.spend(x.count());
   std::vector<float> values;
@@ -231,7 +249,8 @@ Tensor combine(TensorGraph& graph, Operator kind, const Tensor& a, const Tensor&
   const Type type = type_of_result(kind, a, b);
   if (a.is_constant() != b.is_constant()) {
     const Tensor& constant = a.is_constant() ? a : b;
-    if (auto operation = with_constant_inside(graph, kind, constant, a.is_constant(), shape)) {
+    if (auto operation =
+            with_constant_inside(graph, kind, constant, a.is_constant(), shape, type)) {
       const Tensor x = expand(graph, a.is_constant() ? b : a, shape);
       return graph.emit(std::move(*operation), {&x, 1}, 1, shape, type);
     }
@@ -319,8 +338,10 @@ Tensor gather_along(TensorGraph& graph, const Tensor& x, std::size_t axis, const
           "indices that depend on the input can only pick along the first axis of a constant");
     }
     if (x.count() == 0) malformed("there is nothing to pick from");
-    return graph.emit(Lookup{*x.reals(), x.count() / x.extent(0)}, {&indices, 1}, indices.count(),
-                      std::move(shape), x.type);
+    Tensor y = graph.emit(Lookup{*x.reals(), x.count() / x.extent(0)}, {&indices, 1},
+                          indices.count(), std::move(shape), x.type);
+    y.labels = x.labels;
+    return y;
   }
   graph.spend(indices.count());
   const std::int64_t size = x.shape[axis].factor;

@@ -98,6 +98,7 @@ void IsolatedBackend::receive_reply() {
     in_flight_ = false;
   } else if (reply == Reply::kFacts) {
     if (DeviceFacts facts; receive(facts)) facts_ = facts;
+    facts_.is_in_worker = enclosure().contains_damage();
   } else if (Fault fault; reply != Reply::kFault || receive(fault)) {
     // A library that scribbles over the worker can make it say anything.
     const bool intelligible = reply == Reply::kFault && fault.failure <= Failure::kCrash;

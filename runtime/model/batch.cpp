@@ -76,18 +76,27 @@ void check_view_counts(const Graph& graph, std::size_t inputs, std::size_t outpu
          outputs);
 }
 
-Batch::Batch(const Graph& graph, std::span<const InputView> inputs,
-             std::span<const OutputView> outputs)
-    : graph_(graph), inputs_(inputs), outputs_(outputs) {
-  check_view_counts(graph, inputs.size(), outputs.size());
+std::size_t count_rows(const Graph& graph, std::span<const InputView> inputs) {
+  if (inputs.size() != graph.inputs().size()) {
+    refuse("the model has ", count_of(graph.inputs().size(), "input"), ", but the call has ",
+           inputs.size());
+  }
   const Port& first = graph.inputs().front();
   const std::size_t width = width_of(graph, first);
   if (inputs[0].size() % width != 0) {
     refuse("input ", quote(first.spec.name), " has ", count_of(inputs[0].size(), "value"),
            ", which is not a whole number of rows of ", width);
   }
-  rows_ = inputs[0].size() / width;
-  check_sizes(graph, "input", graph.inputs(), inputs, rows_);
+  const std::size_t rows = inputs[0].size() / width;
+  check_sizes(graph, "input", graph.inputs(), inputs, rows);
+  return rows;
+}
+
+Batch::Batch(const Graph& graph, std::span<const InputView> inputs,
+             std::span<const OutputView> outputs)
+    : graph_(graph), inputs_(inputs), outputs_(outputs) {
+  check_view_counts(graph, inputs.size(), outputs.size());
+  rows_ = count_rows(graph, inputs);
   check_sizes(graph, "output", graph.outputs(), outputs, rows_);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Port& port = graph.outputs()[i];

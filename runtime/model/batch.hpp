@@ -19,6 +19,9 @@ struct RowRange {
 /// Throws Error (kInvalidArgument) unless `graph` has that many inputs and outputs.
 void check_view_counts(const Graph& graph, std::size_t inputs, std::size_t outputs);
 
+/// Throws Error (kInvalidArgument) unless `inputs` are the same whole rows of each of the graph's.
+std::size_t count_rows(const Graph& graph, std::span<const InputView> inputs);
+
 /// A caller's memory for one call, known to fit a graph.
 class Batch {
  public:

@@ -78,6 +78,8 @@ std::string describe(const Graph& graph) {
   std::string text;
   for (const Port& input : graph.inputs()) {
     text += cat("input       #", input.value, " = ", describe(input.spec), '\n');
+    if (!input.spec.columns.empty())
+      text += cat("columns     ", quote_all(input.spec.columns), '\n');
   }
   std::size_t parameters = 0;
   for (std::size_t value = 0; value < graph.nodes().size(); ++value) {
@@ -88,6 +90,8 @@ std::string describe(const Graph& graph) {
   }
   for (const Port& output : graph.outputs()) {
     text += cat("output      #", output.value, " as ", describe(output.spec), '\n');
+    if (!output.spec.labels.empty())
+      text += cat("labels      ", quote_all(output.spec.labels), '\n');
   }
   return cat(text, "parameters  ", parameters, '\n');
 }

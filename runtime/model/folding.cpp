@@ -50,14 +50,16 @@ bool scale_outputs(std::vector<float>& factors, std::vector<float>& terms, const
   return true;
 }
 
-bool absorb(Dense& dense, const Node& next) {
+bool absorb(Dense& dense, const Node& next, bool exactly) {
   if (dense.activation.kind != Activation::Kind::kIdentity) return false;
   if (const auto* activate = std::get_if<Activate>(&next.operation)) {
     dense.activation = activate->activation;
     return true;
   }
   const std::optional<Affine> affine = repeated_part(next, dense.bias.size());
-  return affine && scale_outputs(dense.weights, dense.bias, *affine);
+  if (!affine) return false;
+  const bool is_its_bias = only_value(affine->scale) == 1.0F && only_value(dense.bias) == 0.0F;
+  return (is_its_bias || !exactly) && scale_outputs(dense.weights, dense.bias, *affine);
 }
 
 bool absorb(Affine& first, const Node& next) {
@@ -92,19 +94,19 @@ bool scale_inputs(Dense& dense, const Affine& affine) {
 
 }  // namespace
 
-bool fold_backwards(Node& producer, const Node& next) {
+bool fold_backwards(Node& producer, const Node& next, bool exactly) {
   const Overloaded fold{
-      [&](Dense& dense) { return absorb(dense, next); },
-      [&](Affine& affine) { return absorb(affine, next); },
+      [&](Dense& dense) { return absorb(dense, next, exactly); },
+      [&](Affine& affine) { return !exactly && absorb(affine, next); },
       [](auto& /*other*/) { return false; },
   };
   return std::visit(fold, producer.operation);
 }
 
-bool fold_forwards(const Node& producer, Node& next) {
+bool fold_forwards(const Node& producer, Node& next, bool exactly) {
   if (auto* dense = std::get_if<Dense>(&next.operation)) {
     const std::optional<Affine> affine = repeated_part(producer, producer.width / next.groups);
-    if (!affine || !scale_inputs(*dense, *affine)) return false;
+    if (exactly || !affine || !scale_inputs(*dense, *affine)) return false;
   } else {
     const auto* first = std::get_if<Select>(&producer.operation);
     auto* second = std::get_if<Select>(&next.operation);

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <set>
 
-#include "model/estimate.hpp"
+#include "model/functions.hpp"
 #include "support/overloaded.hpp"
 
 namespace denserun {
@@ -40,20 +41,20 @@ bool is_smooth(const Node& node) {
 
 /// The result of `steps` when the value `source` is x.
 double value_at(double x, ValueId source, const std::set<ValueId>& steps, const Nodes& nodes) {
-  std::map<ValueId, Estimate> known{{source, {x}}};
+  std::map<ValueId, double> known{{source, x}};
   for (const ValueId step : steps) {
     const Node& node = nodes[step];
-    const Estimate a = known.at(node.operands.front());
-    const Estimate b = known.at(node.operands.back());
+    const double a = known.at(node.operands.front());
+    const double b = known.at(node.operands.back());
     const Overloaded value{
-        [&](const Affine& affine) { return a.value * affine.scale[0] + affine.shift[0]; },
-        [&](const Arithmetic& arithmetic) { return combine(arithmetic.kind, a, b).value; },
-        [&](const Activate& activate) { return apply(activate.activation, a).value; },
-        [&](const auto& /*other*/) { return a.value; },
+        [&](const Affine& affine) { return a * affine.scale[0] + affine.shift[0]; },
+        [&](const Arithmetic& arithmetic) { return combine(arithmetic.kind, a, b); },
+        [&](const Activate& activate) { return apply(activate.activation, a); },
+        [&](const auto& /*other*/) { return a; },
     };
-    known[step] = {std::visit(value, node.operation)};
+    known[step] = std::visit(value, node.operation);
   }
-  return known.rbegin()->second.value;
+  return known.rbegin()->second;
 }
 
 std::optional<Activation> activation_of(ValueId source, const std::set<ValueId>& steps,
@@ -61,7 +62,7 @@ std::optional<Activation> activation_of(ValueId source, const std::set<ValueId>&
   using Kind = Activation::Kind;
   for (const Kind kind : {Kind::kSilu, Kind::kGelu, Kind::kGeluTanh, Kind::kMish}) {
     const auto agrees = [&](double x) {
-      const double wanted = apply({kind}, Estimate{x}).value;
+      const double wanted = apply(Activation{kind}, x);
       return std::abs(value_at(x, source, steps, nodes) - wanted) <= 5e-7 * (1 + std::abs(wanted));
     };
     if (std::ranges::all_of(kProbes, agrees)) return Activation{kind};
@@ -169,8 +170,9 @@ class NormMatcher {
 
 }  // namespace
 
-void recognise_formulas(Nodes& nodes) {
+void recognise_formulas(Nodes& nodes, const std::vector<bool>& is_exact) {
   for (ValueId value = 0; value < nodes.size(); ++value) {
+    if (is_exact[value]) continue;
     std::optional<Node> single = NormMatcher(nodes).match(value);
     if (!single) single = as_activation(value, nodes);
     if (single) nodes[value] = std::move(*single);

@@ -9,11 +9,14 @@ namespace denserun {
 
 /// A graph with the same answers, but for rounding, in fewer nodes: spelled-out formulas become
 /// single operations, scales, shifts and activations go into the dense layers beside them, and
-/// what no output needs is dropped.
+/// what no output needs is dropped. No rounding changes where a discrete answer could show it.
 Graph fuse(const Graph& graph);
 
 /// The same graph with only the named outputs, in that order, and only what they need.
 Graph keep_outputs(const Graph& graph, const std::vector<std::string>& names);
+
+/// The part of the graph that makes `values`, which are its outputs. There are at most kMaxPorts.
+Graph graph_of_values(const Graph& graph, std::span<const ValueId> values);
 
 /// The position of each of `chosen` among `names`. Throws Error (kInvalidArgument) if one is not
 /// there, or is chosen twice.

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 #include <span>
+#include <unordered_set>
 
 #include "model/refusal.hpp"
 #include "support/overloaded.hpp"
@@ -136,6 +137,11 @@ ValueId Graph::add_input(TensorSpec spec) {
   check(spec, inputs_);
   require(spec.type == ElementType::kFloat32, "input ", quote(spec.name), " is not float32");
   require(!spec.is_constant, "input ", quote(spec.name), " is marked as a constant");
+  require(spec.labels.empty(), "input ", quote(spec.name), " has labels");
+  require(spec.columns.empty() || spec.columns.size() == spec.width(), "input ", quote(spec.name),
+          " has ", count_of(spec.width(), "value"), " in a row, but names ", spec.columns.size());
+  require(inputs_.empty() || inputs_[0].spec.columns.empty() == spec.columns.empty(),
+          "only some of the inputs name their columns");
   const ValueId value = append({Input{}, {}, spec.width()});
   inputs_.push_back({std::move(spec), value});
   return value;
@@ -175,7 +181,26 @@ void Graph::add_output(TensorSpec spec, ValueId value) {
           quote(spec.name), " has an unknown element type");
   require(!spec.is_constant || std::holds_alternative<Fill>(nodes_[value].operation), "output ",
           quote(spec.name), " is marked as a constant, but is none");
+  require(spec.columns.empty() && (spec.labels.empty() || spec.type == ElementType::kInt64),
+          "output ", quote(spec.name), " has names that it has no use for");
   outputs_.push_back({std::move(spec), value});
+}
+
+void Graph::name_columns(std::span<const std::string> names) {
+  if (names.size() != total_width(inputs_)) {
+    bad_option("the model takes ", count_of(total_width(inputs_), "value"), " in a row, but ",
+               count_of(names.size(), "column"), names.size() == 1 ? " is" : " are", " named");
+  }
+  std::unordered_set<std::string_view> seen;
+  for (const std::string& name : names) {
+    if (trim(name).empty()) bad_option("column ", seen.size() + 1, " has an empty name");
+    if (!seen.insert(name).second) bad_option("two columns are named ", quote(name));
+  }
+  for (Port& input : inputs_) {
+    const auto own = names.first(input.spec.width());
+    input.spec.columns.assign(own.begin(), own.end());
+    names = names.subspan(own.size());
+  }
 }
 
 void Graph::require_complete() const {

@@ -58,6 +58,10 @@ struct Arithmetic {
     kMask,     ///< The second operand, or zero where the first is zero.
   };
   Kind kind = Kind::kAdd;
+
+  [[nodiscard]] bool is_comparison() const {
+    return kind == Kind::kGreater || kind == Kind::kEqual;
+  }
 };
 
 struct Softmax {
@@ -132,6 +136,8 @@ class Graph {
   ValueId add_input(TensorSpec spec);
   ValueId add(Operation operation, std::vector<ValueId> operands, std::size_t groups = 1);
   void add_output(TensorSpec spec, ValueId value);
+  /// Names each value in a row of the inputs. Throws Error (kInvalidArgument) if they do not fit.
+  void name_columns(std::span<const std::string> names);
 
   /// Throws unless there is at least one input and one output.
   void require_complete() const;

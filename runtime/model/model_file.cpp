@@ -18,7 +18,6 @@ static_assert(std::endian::native == std::endian::little, "model.bin is little-e
 constexpr std::string_view kMagic =
     "\x89"
     "DENSE\r\n";
-constexpr std::uint32_t kVersion = 2;
 constexpr std::size_t kAlignment = 64;
 
 struct Header {
@@ -39,7 +38,10 @@ concept Word = std::is_integral_v<T> || std::is_enum_v<T>;
 
 class Writer {
  public:
-  static std::uint32_t version() { return kVersion; }
+  explicit Writer(std::uint32_t version) : version_(version) {}
+
+  [[nodiscard]] std::uint32_t version() const { return version_; }
+
   void put(const Word auto& word) { put_raw(static_cast<std::uint32_t>(word)); }
   void put(float number) { put_raw(number); }
   void put(const std::string& text) {
@@ -51,15 +53,15 @@ class Writer {
     bytes_.append(padding_after(bytes_.size()), '\0');
     bytes_.append(reinterpret_cast<const char*>(array.data()), array.size() * sizeof(float));
   }
-  template <Word T>
+  template <class T>
   void put(const std::vector<T>& list) {
     put(list.size());
-    for (const T word : list) put(word);
+    for (const T& item : list) put(item);
   }
   void operator()(const auto&... fields) { (put(fields), ...); }
 
   std::string finish() && {
-    Header header{{}, 0, kVersion, 0, bytes_.size()};
+    Header header{{}, 0, version_, 0, bytes_.size()};
     kMagic.copy(header.magic.data(), kMagic.size());
     std::memcpy(bytes_.data(), &header, sizeof header);
     header.checksum = hash_bytes(std::string_view(bytes_).substr(kChecksummedFrom));
@@ -70,6 +72,7 @@ class Writer {
  private:
   void put_raw(auto value) { bytes_.append(reinterpret_cast<const char*>(&value), sizeof value); }
 
+  std::uint32_t version_;
   std::string bytes_ = std::string(sizeof(Header), '\0');
 };
 
@@ -95,7 +98,7 @@ class Reader {
     array.resize(count);
     data.copy(reinterpret_cast<char*>(array.data()), data.size());
   }
-  template <Word T>
+  template <class T>
   void get(std::vector<T>& list) {
     for (std::uint32_t left = word(); left > 0; --left) get(list.emplace_back());
   }
@@ -128,6 +131,7 @@ void transfer(auto& archive, Record& record) {
   if constexpr (std::is_same_v<Type, TensorSpec>) {
     archive(record.name, record.type, record.row_shape);
     if (archive.version() >= 2) archive(record.is_constant);
+    if (archive.version() >= 3) archive(record.columns, record.labels);
   } else if constexpr (std::is_same_v<Type, Activation>) {
     archive(record.kind, record.alpha, record.beta);
   } else if constexpr (std::is_same_v<Type, Dense>) {
@@ -229,8 +233,8 @@ void check_envelope(std::string_view bytes) {
   if (hash_bytes(bytes.substr(kChecksummedFrom)) != header.checksum) {
     malformed("the file is damaged: its checksum does not match; copy or convert it again");
   }
-  if (header.version > kVersion) {
-    unsupported("the file has format version ", header.version, ", newer than the ", kVersion,
+  if (header.version > kFormatVersion) {
+    unsupported("the file has format version ", header.version, ", newer than the ", kFormatVersion,
                 " that this denserun reads; upgrade denserun or convert the model again");
   }
   if (header.version == 0) malformed("the file has format version 0, which never existed");
@@ -242,8 +246,8 @@ bool looks_like_model_file(std::string_view bytes) {
   return bytes.starts_with(kMagic) || (!bytes.empty() && kMagic.starts_with(bytes));
 }
 
-std::string encode_model_file(const Graph& graph, const Samples& samples) {
-  Writer writer;
+std::string encode_model_file(const Graph& graph, const Samples& samples, std::uint32_t version) {
+  Writer writer(version);
   writer(graph.nodes().size());
   auto input = graph.inputs().begin();
   for (const Node& node : graph.nodes()) {
@@ -274,7 +278,7 @@ ModelFile decode_model_file(std::string_view bytes) {
     Graph graph = read_graph(reader);
     Samples samples = read_samples(reader, graph);
     if (reader.offset() != bytes.size()) malformed("there are bytes after the sample rows");
-    return {std::move(graph), std::move(samples)};
+    return {std::move(graph), std::move(samples), reader.version()};
   } catch (const Error& error) {
     malformed("the file is inconsistent before byte ", reader.offset(), ": ", error.what());
   }

@@ -2,285 +2,129 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace denserun {
 namespace {
 
-using Row = std::vector<Estimate>;
-using RowView = std::span<const Estimate>;
-using Operands = std::span<const RowView>;
-using Operator = Arithmetic::Kind;
+/// A tolerance is this many times the furthest that a trial strays. If errors are normal, an honest
+/// value then falls outside it less than once in ten billion times.
+constexpr float kMargin = 4;
+/// Once a tolerance is this much of a node's values and of its operands', errors have stopped being
+/// small, and the trials no longer show how far they may go.
+constexpr float kChaos = 0.04F;
+/// What underflow leaves of a zero is no sign of that.
+constexpr float kNegligible = 1e-30F;
+/// Nor is a jump between whole numbers below this, such as truth values and indices. What counts is
+/// what follows from it, which is nothing if both sides of a threshold give the same.
+constexpr float kLargestChoice = 0x1p20F;
 
-constexpr double kUnknown = Estimate::kUnknown;
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-/// The kernels may round a smaller probability to zero.
-constexpr double kDroppedProbability = 1e-34;
-
-bool is_denormal(double x) { return x != 0 && std::abs(x) < std::numeric_limits<float>::min(); }
-
-bool any_unknown(RowView x) { return std::ranges::any_of(x, &Estimate::is_unknown); }
-
-/// The errors that a layer inherits are added in quadrature: taken at their worst, they would grow
-/// by the norm of each layer until a deep network admitted anything. Errors of the worst size do
-/// sometimes add up to more than that, so a layer's own rounding gets twice its worst-case bound
-/// of n * u * sum|x * w|.
-Row evaluate(const Dense& dense, Operands operands) {
-  struct Sum {
-    double value, magnitude, squared_error;
-  };
-  const RowView x = operands[0];
-  std::vector<Sum> sums;
-  sums.reserve(dense.bias.size());
-  for (const float bias : dense.bias) sums.push_back({bias, finite_magnitude(bias), 0});
-  const float* weight = dense.weights.data();
-  for (const Estimate& input : x) {
-    for (Sum& sum : sums) {
-      const double term = input.value * *weight;
-      // The CPU takes a denormal factor for zero.
-      const bool flushed = is_denormal(input.value) || is_denormal(*weight);
-      const double error =
-          input.error * finite_magnitude(*weight++) + (flushed ? 2 * std::abs(term) : 0);
-      sum.value += term;
-      sum.magnitude += finite_magnitude(term);
-      sum.squared_error += error * error;
-    }
-  }
-  Row y;
-  for (const Sum& sum : sums) {
-    const double inherited = std::sqrt(sum.squared_error);
-    y.push_back(
-        apply(dense.activation, rounded(sum.value, inherited, sum.magnitude, 2 * x.size() + 4)));
-  }
-  return y;
+float distance(float a, float b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a - b) ? std::abs(a - b) : Estimate::kUndecided;
 }
 
-Row evaluate(const Activate& activate, Operands operands) {
-  Row y;
-  for (const Estimate& each : operands[0]) y.push_back(apply(activate.activation, each));
-  return y;
+bool could_be_equal(const Estimate& a, const Estimate& b) {
+  const float slack = a.tolerance + b.tolerance;
+  return slack > 0 && std::abs(a.value - b.value) <= slack;
 }
 
-Row evaluate(const Affine& affine, Operands operands) {
-  Row y(operands[0].size());
-  for (std::size_t i = 0; i < y.size(); ++i) {
-    const Estimate scaled = combine(Operator::kMultiply, operands[0][i], {affine.scale[i]});
-    y[i] = combine(Operator::kAdd, scaled, {affine.shift[i]});
-  }
-  return y;
-}
-
-/// Every processor rounds the sum of two known floats alike, unless it flushes a denormal.
-Estimate combine_stored(Operator kind, const Estimate& a, const Estimate& b) {
-  const auto is_exact = [](const Estimate& x) {
-    return x.error == 0 && (x.value == 0 || std::isnormal(static_cast<float>(x.value)));
-  };
-  const Estimate y = combine(kind, a, b);
-  const Estimate stored{static_cast<float>(y.value)};
-  const bool is_sum = kind == Operator::kAdd || kind == Operator::kSubtract;
-  return is_sum && is_exact(a) && is_exact(b) && is_exact(stored) ? stored : y;
-}
-
-Row evaluate(const Arithmetic& arithmetic, Operands operands) {
-  const RowView a = operands[0];
-  const RowView b = operands[1];
-  Row y(std::max(a.size(), b.size()));
-  for (std::size_t i = 0; i < y.size(); ++i) {
-    y[i] = combine_stored(arithmetic.kind, a[i % a.size()], b[i % b.size()]);
-  }
-  return y;
-}
-
-std::size_t first_largest(RowView x) {
-  std::size_t best = 0;
-  for (std::size_t i = 1; i < x.size() && !std::isnan(x[best].value); ++i) {
-    if (!(x[i].value <= x[best].value)) best = i;
-  }
-  return best;
-}
-
-/// log(sum(exp(x))), with each x moved by `direction` times its error.
-double log_sum_exp(RowView x, double direction) {
-  double largest = -kUnknown;
-  for (const Estimate& each : x) largest = std::max(largest, each.value + direction * each.error);
-  double sum = 0;
-  for (const Estimate& each : x) sum += std::exp(each.value + direction * each.error - largest);
-  return largest + std::log(sum);
-}
-
-Row evaluate(const Softmax& softmax, Operands operands) {
-  const RowView x = operands[0];
-
-  const double total = log_sum_exp(x, 0);
-  const bool unknown = any_unknown(x);
-  if (std::isnan(total)) return Row(x.size(), {kNaN, unknown ? kUnknown : 0});
-  const double total_error = std::max(log_sum_exp(x, 1) - total, total - log_sum_exp(x, -1)) +
-                             Estimate::kApproximation +
-                             Estimate::kRounding * static_cast<double>(x.size());
-  Row y;
-  for (const Estimate& each : x) {
-    const double value = each.value - total;
-    const Estimate log = rounded(value, each.error + total_error, finite_magnitude(value), 8);
-    const double p = std::exp(value);
-    const double highest = std::exp(std::min(value + log.error, Estimate::kApproximation));
-    const double error = std::max(highest - p, p - std::exp(value - log.error));
-    y.push_back(softmax.logarithm ? log : Estimate{p, error + kDroppedProbability});
-    if (unknown) y.back().error = kUnknown;
-  }
-  return y;
-}
-
-/// Whether rounding could make `column` the answer of an argmax over `scores`.
-bool could_be_largest(RowView scores, std::size_t column) {
-  const std::size_t best = first_largest(scores);
-  if (column == best || any_unknown(scores)) return true;
-  const double slack = scores[column].error + scores[best].error;
-  return slack > 0 && scores[column].value + slack >= scores[best].value;
-}
-
-Row evaluate(const ArgMax& /*argmax*/, Operands operands) {
-  const RowView scores = operands[0];
-  Estimate index{static_cast<double>(first_largest(scores)), 0};
-  const Estimate& best = scores[first_largest(scores)];
-  const auto rivals = std::ranges::count_if(scores, [&](const Estimate& score) {
-    return &score != &best && score.value + score.error + best.error >= best.value;
-  });
-  if (any_unknown(scores) || rivals > 0) index.error = kUnknown;
-  return {index};
-}
-
-Row evaluate(const Fill& fill, Operands /*operands*/) {
-  Row y;
-  for (const float value : fill.values) y.push_back({value});
-  return y;
-}
-
-Row evaluate(const Concat& /*concat*/, Operands operands) {
-  Row y;
-  for (const RowView x : operands) y.insert(y.end(), x.begin(), x.end());
-  return y;
-}
-
-Row evaluate(const Select& select, Operands operands) {
-  Row y;
-  for (const std::uint32_t column : select.columns) y.push_back(operands[0][column]);
-  return y;
-}
-
-/// The kernels may add in any order.
-Estimate sum_of(RowView x) {
-  Estimate sum;
-  double magnitude = 0;
-  for (const Estimate& each : x) {
-    sum = {sum.value + each.value, sum.error + each.error};
-    magnitude += finite_magnitude(each.value);
-  }
-  return rounded(sum.value, sum.error, magnitude, x.size());
-}
-
-Estimate mean_of(RowView x) {
-  return combine(Operator::kDivide, sum_of(x), {static_cast<double>(x.size())});
-}
-
-Row evaluate(const Reduce& reduce, Operands operands) {
-  using Kind = Reduce::Kind;
-  const RowView x = operands[0];
-  if (reduce.kind == Kind::kSum) return {sum_of(x)};
-  if (reduce.kind == Kind::kMean) return {mean_of(x)};
-  const Operator step = reduce.kind == Kind::kProduct ? Operator::kMultiply
-                        : reduce.kind == Kind::kMin   ? Operator::kMin
-                                                      : Operator::kMax;
-  Estimate y = x[0];
-  for (const Estimate& each : x.subspan(1)) y = combine(step, y, each);
-  return {y};
-}
-
-Row evaluate(const LayerNorm& norm, Operands operands) {
-  const Estimate centre = norm.centred ? mean_of(operands[0]) : Estimate{};
-  Row y;
-  Row squares;
-  for (const Estimate& each : operands[0]) {
-    y.push_back(combine(Operator::kSubtract, each, centre));
-    squares.push_back(combine(Operator::kMultiply, y.back(), y.back()));
-  }
-  const Estimate variance = combine(Operator::kAdd, mean_of(squares), {norm.epsilon});
-  const Estimate deviation = apply({Activation::Kind::kSqrt}, variance);
-  for (Estimate& each : y) each = combine(Operator::kDivide, each, deviation);
-  return y;
-}
-
-Row evaluate(const Lookup& lookup, Operands operands) {
-  const Estimate& index = operands[0][0];
-  const bool sure = index.error == 0 ||
-                    std::rint(index.value - index.error) == std::rint(index.value + index.error);
-  const float* entry = lookup.find(static_cast<float>(index.value));
-  Row y;
-  for (std::size_t i = 0; i < lookup.entry_width; ++i) {
-    y.push_back({entry == nullptr ? kNaN : entry[i], sure ? 0 : kUnknown});
-  }
-  return y;
-}
-
-Row evaluate(const Input& /*input*/, Operands /*operands*/) { return {}; }
-
-Row evaluate(const Node& node, const std::vector<Row>& values) {
-  Row y;
-  std::vector<RowView> operands(node.operands.size());
-  for (std::size_t group = 0; group < node.groups; ++group) {
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      const RowView whole = values[node.operands[i]];
-      const std::size_t width = whole.size() / node.groups;
-      operands[i] = whole.subspan(group * width, width);
-    }
-    const Row part =
-        std::visit([&](const auto& each) { return evaluate(each, operands); }, node.operation);
-    y.insert(y.end(), part.begin(), part.end());
-  }
-  return y;
-}
-
-/// An input meant for integers may be given any float, and what int64 cannot hold has no answer.
-void excuse_non_integers(Row& row) {
-  for (Estimate& each : row) {
-    const bool fits = std::abs(each.value) < 0x1p61 && each.value == std::trunc(each.value);
-    if (!fits) each.error = kUnknown;
-  }
-}
+bool is_integer(float x, float limit) { return std::abs(x) < limit && x == std::trunc(x); }
 
 }  // namespace
 
-ReferenceRow::ReferenceRow(const Graph& graph, std::span<const InputView> inputs, std::size_t row)
-    : graph_(graph), values_(graph.nodes().size()) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const ValueId value = graph.inputs()[i].value;
-    const std::size_t width = graph.width(value);
-    for (const float x : std::span(inputs[i].data() + row * width, width)) {
-      values_[value].push_back({x, 0});
-    }
-  }
-  for (std::size_t value = 0; value < values_.size(); ++value) {
-    const Node& node = graph.nodes()[value];
-    if (!node.is_input()) values_[value] = evaluate(node, values_);
-  }
-  for (const Port& output : graph.outputs()) {
-    if (output.spec.type == ElementType::kInt64) excuse_non_integers(values_[output.value]);
-  }
+bool Estimate::admits(float candidate) const {
+  return !is_decided() || distance(candidate, value) <= tolerance;
 }
 
-const std::vector<Estimate>& ReferenceRow::output(std::size_t index) const {
-  return values_[graph_.outputs()[index].value];
+Estimate ReferenceRow::Value::at(std::size_t column) const {
+  return {ideal[column], is_decided ? tolerances[column] : Estimate::kUndecided};
+}
+
+ReferenceRow::ReferenceRow(const Graph& graph, std::span<const InputView> inputs, std::size_t row,
+                           Trials trials)
+    : graph_(graph) {
+  std::vector<Rounding> roundings(1);
+  for (unsigned i = 0; i < static_cast<unsigned>(trials); ++i)
+    roundings.push_back(Rounding::trial(i));
+  values_.reserve(graph.nodes().size());
+  evaluate_row(graph, inputs, row, roundings, [&](ValueId value, const Versions& versions) {
+    add(graph.nodes()[value], versions);
+  });
+}
+
+void ReferenceRow::add(const Node& node, const Versions& versions) {
+  Value value{versions[0], std::vector<float>(node.width)};
+  for (std::size_t i = 0; i < node.width; ++i) {
+    const float ideal = value.ideal[i];
+    float& tolerance = value.tolerances[i];
+    bool is_choice = true;
+    for (const std::vector<float>& trial : versions) {
+      tolerance = std::max(tolerance, kMargin * distance(trial[i], ideal));
+      is_choice = is_choice && is_integer(trial[i], kLargestChoice);
+    }
+    if (!is_choice) value.loosest = std::max(value.loosest, tolerance);
+    if (std::isfinite(ideal)) value.magnitude = std::max(value.magnitude, std::abs(ideal));
+  }
+  // An error that is merely passed on is no larger for reaching a value that is near zero.
+  float small = kChaos * value.magnitude;
+  for (const ValueId operand : node.operands) {
+    small = std::max({small, kChaos * values_[operand].magnitude, values_[operand].loosest});
+    value.is_decided = value.is_decided && values_[operand].is_decided;
+  }
+  value.is_decided =
+      value.is_decided && value.loosest <= small + kNegligible && !misses_equality(node, value);
+  values_.push_back(std::move(value));
+}
+
+/// Trials cross every threshold that rounding could, but seldom land on one.
+bool ReferenceRow::misses_equality(const Node& node, const Value& result) const {
+  const auto* arithmetic = std::get_if<Arithmetic>(&node.operation);
+  if (arithmetic == nullptr || arithmetic->kind != Arithmetic::Kind::kEqual) return false;
+  const auto operand = [&](std::size_t index, std::size_t column) {
+    const Value& x = values_[node.operands[index]];
+    return x.at(column / (node.width / x.ideal.size()));
+  };
+  for (std::size_t i = 0; i < node.width; ++i) {
+    if (result.tolerances[i] == 0 && could_be_equal(operand(0, i), operand(1, i))) return true;
+  }
+  return false;
+}
+
+std::vector<Estimate> ReferenceRow::output(std::size_t index) const {
+  const Port& port = graph_.outputs()[index];
+  const Value& value = values_[port.value];
+  std::vector<Estimate> estimates;
+  estimates.reserve(value.ideal.size());
+  for (std::size_t i = 0; i < value.ideal.size(); ++i) {
+    Estimate& each = estimates.emplace_back(value.at(i));
+    // An input meant for integers may be given any float, and what int64 cannot hold has no answer.
+    const bool is_open =
+        port.spec.type == ElementType::kInt64
+            ? each.tolerance > 0 || !is_integer(each.value, 0x1p61F)
+            : each.tolerance >= kMargin && each.tolerance > kChaos * value.magnitude;
+    if (is_open) each.tolerance = Estimate::kUndecided;
+  }
+  return estimates;
 }
 
 bool ReferenceRow::admits(std::size_t index, std::span<const float> values) const {
   const Node& node = graph_.nodes()[graph_.outputs()[index].value];
   if (std::holds_alternative<ArgMax>(node.operation) && node.groups == 1) {
-    const Row& scores = values_[node.operands[0]];
+    const Value& scores = values_[node.operands[0]];
     const float column = values[0];
-    return column >= 0 && column < static_cast<float>(scores.size()) &&
-           column == std::floor(column) &&
-           could_be_largest(scores, static_cast<std::size_t>(column));
+    if (column < 0 || !is_integer(column, static_cast<float>(scores.ideal.size()))) return false;
+    const auto named = static_cast<std::size_t>(column);
+    const std::size_t best = first_largest(scores.ideal);
+    return named == best || !scores.is_decided || could_be_equal(scores.at(named), scores.at(best));
   }
   return std::ranges::equal(output(index), values, &Estimate::admits);
+}
+
+bool ReferenceRow::is_decided() const {
+  for (std::size_t i = 0; i < graph_.outputs().size(); ++i) {
+    if (!std::ranges::all_of(output(i), &Estimate::is_decided)) return false;
+  }
+  return true;
 }
 
 }  // namespace denserun

@@ -4,9 +4,7 @@
 #include <numeric>
 
 namespace denserun {
-namespace {
 
-/// The last node that reads each value. Outputs are read after the last node.
 std::vector<std::size_t> last_readers(const Graph& graph) {
   const std::vector<Node>& nodes = graph.nodes();
   std::vector<std::size_t> last(nodes.size());
@@ -16,8 +14,6 @@ std::vector<std::size_t> last_readers(const Graph& graph) {
   for (const Port& output : graph.outputs()) last[output.value] = nodes.size();
   return last;
 }
-
-}  // namespace
 
 ScratchPlan plan_scratch(const Graph& graph) {
   const std::vector<Node>& nodes = graph.nodes();

@@ -19,4 +19,7 @@ struct ScratchPlan {
 
 ScratchPlan plan_scratch(const Graph& graph);
 
+/// The last node that reads each value. Outputs are read after the last node.
+std::vector<std::size_t> last_readers(const Graph& graph);
+
 }  // namespace denserun

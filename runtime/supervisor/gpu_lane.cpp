@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/footprint.hpp"
+#include "model/samples.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -141,6 +142,11 @@ void GpuLane::probe(const std::shared_ptr<ServedModel>& model) {
   const Precautions precautions = take_precautions(*settings_, settings_->rules_for(model->name),
                                                    model->graph(), backend_->facts());
   Ladder ladder(*settings_, model->rules.mode, precautions.tactics, orders.reinits);
+  const Samples& samples = model->file->samples;
+  if (!can_fail(model->graph(), samples)) {
+    respond(*model, ladder, {.call = Call::kPrepareSelfTest});
+    return;
+  }
   // cuBLAS loads each kernel at its first use, which belongs to start-up.
   const Duration timeout =
       loaded_.contains(model->id) ? settings_->call_timeout : settings_->startup_timeout;
@@ -148,7 +154,6 @@ void GpuLane::probe(const std::shared_ptr<ServedModel>& model) {
     if (!respond(*model, ladder, *fault)) return;
   }
 
-  const Samples& samples = model->file->samples;
   KnownAnswers test(samples);
   const auto passes = [&](std::size_t rows) {
     return climb(model, ladder, test, {rows, true, timeout, std::nullopt}) == End::kDone;

@@ -60,7 +60,7 @@ bool CallerRows::check(const Staging& staging, bool check_all) {
   const bool right = every_row ? verifier.accepts({0, rows})
                                : verifier.accepts({0, 1}) && verifier.accepts({*pick, 1}) &&
                                      verifier.accepts({rows - 1, 1});
-  if (right) checked_rows_ = every_row ? rows : Sampler::kRowsPerChunk;
+  if (right) checked_rows_ = every_row ? rows : Sampler::kRowsPerChunk - verifier.undecided_rows();
   return right;
 }
 

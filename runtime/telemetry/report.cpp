@@ -103,7 +103,7 @@ Json as_json(const Health& health) {
 
 /// Names and paths are bytes, and JSON must be UTF-8.
 std::string as_text(const Json& report) {
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return printable_lines(report.dump(2, ' ', false, Json::error_handler_t::replace)) + '\n';
 }
 
 }  // namespace

@@ -226,5 +226,16 @@ TEST_CASE("what only the worker needs is cured, and reported") {
   CHECK(job.counts["faults_fired"] == 2);
 }
 
+TEST_CASE_FIXTURE(Command,
+                  "a worker runs with TF32 off, and a thread that cannot is not admitted") {
+  environment = {"NVIDIA_TF32_OVERRIDE=1"};
+  const std::string model = source_path("examples/models/fashion_mnist.onnx");
+  check_mentions(run("healthy", {model}).err, "on the GPU");
+  check_mentions(run("healthy", {model, "--set", "gpu.isolation=thread"}).err, "tf32_precision");
+  const std::string regardless = run("tf32", {model}).err;
+  check_mentions(regardless, "wrong numbers");
+  CHECK_FALSE(contains(regardless, "tf32_precision"));
+}
+
 }  // namespace
 }  // namespace denserun::testing

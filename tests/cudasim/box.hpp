@@ -40,8 +40,11 @@ struct Hardware {
   bool needs_jit_cache =
       false;  ///< cublasCreate fails unless CUDA_CACHE_PATH is a writable folder.
   GemvBug gemv_bug = GemvBug::kNone;
-  /// Moves each product about half as far as fp32 rounding could in the worst order.
+  /// Each product is summed in one of the ways that libraries do, and exp and log are as far off as
+  /// PTX allows.
   bool perturb_rounding = false;
+  /// Products keep ten bits of each factor, as they also do with NVIDIA_TF32_OVERRIDE=1.
+  bool always_tf32 = false;
 };
 
 enum class Trouble { kNone, kLaunchFailure, kPoison, kHang, kCorruption, kSegfault, kExit };

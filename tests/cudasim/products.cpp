@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
-#include <random>
+#include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "gpu.hpp"
+#include "summation.hpp"
 #include "trouble.hpp"
 
 namespace cudasim {
@@ -46,8 +47,8 @@ int depth(const Product& product) {
   return product.a.transposed ? product.a.rows : product.a.columns;
 }
 
-void multiply(const Product& product, const float* a, const float* b, float beta, float* c) {
-  const auto& [left, right, result, alpha, unused_beta, is_gemv, unused_rows] = product;
+void multiply_with_blas(const Product& product, const float* a, const float* b, float* c) {
+  const auto& [left, right, result, alpha, beta, is_gemv, unused_rows] = product;
   if (is_gemv) {
     cblas_sgemv(CblasColMajor, operation(left), left.rows, left.columns, alpha, a, left.leading, b,
                 right.leading, beta, c, result.leading);
@@ -57,30 +58,63 @@ void multiply(const Product& product, const float* a, const float* b, float beta
   }
 }
 
-std::vector<float> magnitudes(std::span<const float> values) {
-  std::vector<float> result(values.size());
-  std::ranges::transform(values, result.begin(), [](float x) { return std::abs(x); });
-  return result;
+/// The factors of the sums, with those of each sum together. `by_rows` takes them from the rows of
+/// the matrix as it is stored.
+std::vector<float> line_up(const Operand& matrix, const float* values, bool by_rows) {
+  std::vector<float> lines(static_cast<std::size_t>(matrix.rows) * matrix.columns);
+  for (std::size_t column = 0; std::cmp_less(column, matrix.columns); ++column) {
+    for (std::size_t row = 0; std::cmp_less(row, matrix.rows); ++row) {
+      lines[by_rows ? row * matrix.columns + column : column * matrix.rows + row] =
+          values[column * matrix.leading + row];
+    }
+  }
+  return lines;
 }
 
-/// A sum of k terms in any order is within k * u * sum|term| of the truth.
-void perturb(const Product& product, std::span<float> c) {
-  std::vector<float> scale(c.size());
-  multiply(product, magnitudes(contents(product.a)).data(), magnitudes(contents(product.b)).data(),
-           0, scale.data());
-  std::minstd_rand random(static_cast<std::uint32_t>(roll()));
-  const float most = static_cast<float>(depth(product)) * 0x1p-25F;
-  std::uniform_real_distribution<float> noise(-most, most);
-  for (std::size_t i = 0; i < c.size(); ++i) {
-    if (std::isfinite(scale[i])) c[i] += scale[i] * noise(random);
+/// As in a real library, the tiles at the edge of a result may be summed in another way.
+void multiply_in_any_order(const Product& product, const float* a, const float* b, float* c) {
+  const auto terms = static_cast<std::size_t>(depth(product));
+  const std::vector<float> left = line_up(product.a, a, !product.a.transposed);
+  const std::vector<float> right = line_up(product.b, b, product.is_gemv || product.b.transposed);
+  const std::size_t rows = left.size() / terms;
+  const std::array ways{Summation::pick(roll()), Summation::pick(roll())};
+  for (std::size_t column = 0; column < right.size() / terms; ++column) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      const float sum = ways.at(row + 1 == rows ? 1 : 0)
+                            .dot(std::span(left).subspan(row * terms, terms),
+                                 std::span(right).subspan(column * terms, terms));
+      float& result =
+          c[product.is_gemv ? row * product.c.leading : column * product.c.leading + row];
+      result = product.alpha * sum + (product.beta == 0 ? 0 : product.beta * result);
+    }
   }
+}
+
+bool uses_tf32() {
+  static const bool is_forced = [] {
+    const char* value = std::getenv("NVIDIA_TF32_OVERRIDE");
+    return value != nullptr && std::string_view(value) == "1";
+  }();
+  return box().hardware.always_tf32 || (is_forced && box().hardware.capability >= 80);
+}
+
+std::vector<float> in_tf32(std::span<const float> values) {
+  std::vector<float> result(values.size());
+  std::ranges::transform(values, result.begin(), to_tf32);
+  return result;
 }
 
 /// Values from `first_wrong` on are spoiled.
 void compute(const Product& product, std::size_t first_wrong) {
+  const auto multiply =
+      box().hardware.perturb_rounding ? multiply_in_any_order : multiply_with_blas;
   const std::span<float> c = contents(product.c);
-  multiply(product, contents(product.a).data(), contents(product.b).data(), product.beta, c.data());
-  if (box().hardware.perturb_rounding) perturb(product, c);
+  if (uses_tf32()) {
+    multiply(product, in_tf32(contents(product.a)).data(), in_tf32(contents(product.b)).data(),
+             c.data());
+  } else {
+    multiply(product, contents(product.a).data(), contents(product.b).data(), c.data());
+  }
   for (std::size_t i = first_wrong; i < c.size(); ++i) c[i] = 0.5F - 1.25F * c[i];
 }
 

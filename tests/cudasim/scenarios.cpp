@@ -20,6 +20,11 @@ void strike_mid_run(Box& box) {
 
 constexpr auto kScenarios = std::to_array<Scenario>({
     {"healthy", "CUDA 12, and everything works", [](Box&) {}},
+    {"other_rounding",
+     "the same, with each product summed in another of the ways that libraries do",
+     [](Box& box) { box.hardware.perturb_rounding = true; }},
+    {"tf32", "products keep only ten bits of each factor",
+     [](Box& box) { box.hardware.always_tf32 = true; }},
     {"no_driver", "no NVIDIA software at all",
      [](Box& box) { box.hardware.driver_version = box.hardware.cudart_version = 0; }},
     {"fractional_gpu", "a memory quota is nearly spent; cublasCreate gives ALLOC_FAILED",

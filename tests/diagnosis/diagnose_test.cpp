@@ -150,6 +150,8 @@ const std::vector<Example> kExamples{
     {"driver_too_old", at_start(Call::kOpenLibraries), [](Evidence& e) { e.device.unsuitable_major = 13; }},
     {"gpu_arch_dropped", at_start(Call::kOpenLibraries), [](Evidence& e) { e.device.unsuitable_major = 13; e.device.driver_version = 13000; e.device.capability = 61; }},
     {"unknown", in_job(Failure::kWrongResult, Call::kNone)},
+    {"self_test_inconclusive", at_start(Call::kPrepareSelfTest)},
+    {"unknown", in_job(Failure::kWrongResult, Call::kNone), [](Evidence& e) { e.host.forces_tf32 = e.device.is_in_worker = true; }},
     {"tf32_precision", in_job(Failure::kWrongResult, Call::kNone), [](Evidence& e) { e.host.forces_tf32 = true; }},
     {"unknown", {Failure::kTimeout, Call::kOpenLibraries}},
     {"unknown", in_job(Failure::kTimeout, Call::kNone)},

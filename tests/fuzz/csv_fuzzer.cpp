@@ -1,4 +1,5 @@
-// An input's first byte chooses the width and the options, and the rest is the file.
+// An input's first byte chooses the width, the options and whether the columns have names, and the
+// rest is the file.
 
 #include "row_oracle.hpp"
 
@@ -44,7 +45,9 @@ void check_csv(std::string_view text, const TensorSpec& spec, const cli::CsvOpti
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   if (size == 0) return 0;
-  const TensorSpec spec{"x", ElementType::kFloat32, {data[0] % 4U + 1}};
+  TensorSpec spec{"x", ElementType::kFloat32, {data[0] % 4U + 1}};
+  for (char name = 'a'; data[0] >= 128 && spec.columns.size() < spec.width(); ++name)
+    spec.columns.emplace_back(1, name);
   check_csv(as_text(data + 1, size - 1), spec, options_from(data[0] / 4U));
   return 0;
 }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include "model/description.hpp"
 #include "model/fusion.hpp"
@@ -144,7 +145,7 @@ TEST_CASE("the reference allows for cancellation, and for nothing more") {
 TEST_CASE("the reference's allowance stays small through a deep network") {
   const Graph deep = network(std::vector<std::size_t>(13, 64));
   const ReferenceRow reference = evaluate(deep, random_floats(64, 1));
-  for (const Estimate& each : reference.output(0)) CHECK(each.error < 2e-3);
+  for (const Estimate& each : reference.output(0)) CHECK(each.tolerance < 2e-4);
 }
 
 TEST_CASE("NaN or infinity on one side only is a mismatch") {
@@ -159,12 +160,49 @@ TEST_CASE("NaN or infinity on one side only is a mismatch") {
 
 TEST_CASE("an argmax is judged by its scores") {
   Graph graph = with_input(1);
-  add_output(graph, graph.add(ArgMax{}, {graph.add(Dense{{3, 3, 2}, {0, 0, 0}, {}}, {0})}));
+  add_output(graph, graph.add(ArgMax{}, {graph.add(Dense{{3, 3, 2}, {1, 1, 1}, {}}, {0})}));
   const ReferenceRow tie = evaluate(graph, {0.1F});
   CHECK(tie.admits(0, Floats{0}));
   CHECK(tie.admits(0, Floats{1}));
   for (const float wrong : {2.0F, 3.0F, -1.0F, 0.5F, kNaN})
     CHECK_FALSE(tie.admits(0, Floats{wrong}));
+}
+
+TEST_CASE("whole numbers add up exactly, so a tie among them is no matter of rounding") {
+  Graph graph = with_input(2);
+  const ValueId votes = graph.add(Dense{{1, 2, 2, 1}, {5, 5}, {}}, {0});
+  add_output(graph, graph.add(ArgMax{}, {votes}));
+  const ReferenceRow tie = evaluate(graph, {3, 3});
+  CHECK((tie.is_decided() && tie.admits(0, Floats{0}) && !tie.admits(0, Floats{1})));
+}
+
+TEST_CASE("a threshold leaves a row undecided only where it is close, and its sides differ") {
+  using Op = Arithmetic::Kind;
+  Graph graph = with_input(2);
+  const ValueId x = graph.add(Dense{{0.3F, -0.3F}, {0}, {}}, {0});
+  const ValueId zero = graph.add(Fill{{0}}, {});
+  const ValueId positive = graph.add(Arithmetic{Op::kGreater}, {x, zero});
+  const auto ending_in = [&](const Operation& operation, std::vector<ValueId> operands) {
+    Graph whole = graph;
+    const ValueId last = whole.add(operation, std::move(operands));
+    add_output(whole, whole.add(Affine{{1}, {1}}, {last}));
+    return whole;
+  };
+  const Graph step = ending_in(Affine{{0.5F}, {0}}, {positive});
+  const Graph equal = ending_in(Arithmetic{Op::kEqual}, {x, graph.add(Fill{{1e-8F}}, {})});
+  const Graph ramp = ending_in(Arithmetic{Op::kMask}, {positive, x});
+  for (const Graph* jump : {&step, &equal}) {
+    CHECK_FALSE(evaluate(*jump, {0.7F, 0.7F}).is_decided());
+    CHECK(evaluate(*jump, {0.7F, 0.6F}).is_decided());
+  }
+  CHECK_FALSE(evaluate(ramp, {0.7F, 0.7F}).admits(0, Floats{1.001F}));
+}
+
+TEST_CASE("equal terms, which all round the same way, are allowed for") {
+  const Floats tenths(100'000, 0.1F);
+  const float in_order = std::accumulate(tenths.begin(), tenths.end(), 0.0F);
+  REQUIRE(std::abs(in_order - 10'000) > 1);
+  CHECK(evaluate(single(Reduce{}, tenths.size()), tenths).admits(0, Floats{in_order}));
 }
 
 }  // namespace

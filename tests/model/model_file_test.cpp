@@ -43,6 +43,14 @@ TEST_CASE("weights start on 64-byte boundaries") {
   }
 }
 
+Graph with_names(Graph graph) {
+  graph.name_columns(std::vector<std::string>{"a", "b", "c", "d", "e", "f", "gain"});
+  TensorSpec label{"label", ElementType::kInt64, {}};
+  label.labels = {"north", "east", "south", "west", "up", "down"};
+  graph.add_output(label, graph.outputs()[2].value);
+  return graph;
+}
+
 void check_stored_file(const std::string& name, const Graph& graph) {
   const ModelFile file = decode_model_file(contents_of(source_path("tests/data/" + name)));
   CHECK(describe(file.graph) == describe(graph));
@@ -62,6 +70,22 @@ void check_stored_file(const std::string& name, const Graph& graph) {
 TEST_CASE("a stored file of each format version opens whole and gives its stored answers") {
   check_stored_file("format_v1.bin", first_operations());
   check_stored_file("format_v2.bin", every_operation());
+  check_stored_file("format_v3.bin", with_names(every_operation()));
+}
+
+TEST_CASE("a file of an older format gets strict samples, and keeps its hash when it is saved") {
+  // Its worst-case bounds admit anything.
+  const std::string bytes = contents_of(source_path("tests/data/deep_layernorm_v2.bin"));
+  REQUIRE(decode_model_file(bytes).samples.accepts(0, 0, 12345));
+  const Model model = Model::from_bytes(bytes.data(), bytes.size());
+  const Samples& samples = model.samples();
+  for (std::size_t i = 0; i < samples.expected[0].size(); ++i)
+    CHECK_FALSE(samples.accepts(0, i, samples.expected[0][i] + 1e-3F));
+  CHECK(model.hash() == to_hex(model_file_checksum(bytes)));
+  CHECK(model.to_bytes() == bytes);
+
+  const std::string first = contents_of(source_path("tests/data/format_v1.bin"));
+  CHECK(Model::from_bytes(first.data(), first.size()).to_bytes() == first);
 }
 
 TEST_CASE("chosen outputs of a model.bin are kept, in the order given") {
@@ -100,8 +124,8 @@ TEST_CASE("a flipped bit anywhere is refused") {
 
 TEST_CASE("a newer format is refused as newer") {
   std::string bytes = encoded(network({3, 2}));
-  bytes[16] = 3;
-  check_error(ErrorCode::kUnsupportedModel, "format version 3, newer",
+  bytes[16] = 4;
+  check_error(ErrorCode::kUnsupportedModel, "format version 4, newer",
               [&] { load(resealed(bytes)); });
 }
 

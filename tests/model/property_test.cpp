@@ -7,9 +7,9 @@
 #include "model/description.hpp"
 #include "model/fusion.hpp"
 #include "model/model_file.hpp"
-
 #include "model/samples.hpp"
 #include "testing/checks.hpp"
+#include "testing/gpu.hpp"
 #include "testing/networks.hpp"
 
 namespace denserun::testing {
@@ -150,23 +150,44 @@ Rows run_in_parts(const Session& session, Rows rows, std::size_t part) {
   return rows;
 }
 
+/// Each graph rounds in its own way, so their references may differ by what both allow.
+void check_same_but_for_rounding(const Rows& rows, const Graph& other) {
+  const auto agree = [](const Estimate& a, const Estimate& b) {
+    const float last_bits = static_cast<float>(0x1p-22 * finite_magnitude(a.value));
+    return Estimate{a.value, a.tolerance + b.tolerance + last_bits}.admits(b.value);
+  };
+  for (std::size_t row = 0; row < rows.count; ++row) {
+    const ReferenceRow first(rows.graph, rows.input_views(), row);
+    const ReferenceRow second(other, rows.input_views(), row);
+    for (std::size_t i = 0; i < other.outputs().size(); ++i)
+      CHECK_MESSAGE(std::ranges::equal(first.output(i), second.output(i), agree), "row ", row);
+  }
+}
+
 TEST_CASE(
     "random graphs give the same rows on either processor, fused or not, however they are split") {
   const Runtime cpu(Policy().set("gpu.mode=off"));
   const Runtime gpu(
       Policy().set("gpu.mode=require").set("gpu.isolation=thread").set("verify.mode=off"));
+  BareGpu never_admitted;
   std::size_t nodes_saved = 0;
   for (std::uint32_t seed = 1; seed <= kGraphs; ++seed) {
     const Graph graph = RandomGraph(seed).graph();
     const Graph fused = fuse(graph);
     nodes_saved += graph.nodes().size() - fused.nodes().size();
     INFO("seed ", seed, "\n", describe(graph));
-    const Rows blank(graph, kRowsPerGraph, seed);
+    check_same_but_for_rounding(Rows(graph, kRowsPerGraph, seed), fused);
     for (const Graph* version : {&graph, &fused}) {
+      const Rows blank(*version, kRowsPerGraph, seed);
       const Model model = to_model(*version);
       for (const Runtime* runtime : {&cpu, &gpu}) {
+        if (runtime == &gpu && !can_fail(*version, model.samples())) {
+          Rows rows = blank;
+          never_admitted.run(rows, false);
+          CHECK(rows.mistake(kInfinity) == "");
+          continue;
+        }
         const Session session = runtime->open(model);
-        // Both versions are judged by the reference of the graph before fusion.
         for (const std::size_t part : {kRowsPerGraph, std::size_t{1 + seed % 9}}) {
           CHECK(run_in_parts(session, blank, part).mistake(kInfinity) == "");
         }

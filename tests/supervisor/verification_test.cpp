@@ -1,4 +1,3 @@
-
 #include "recovery/breaker.hpp"
 #include "testing/checks.hpp"
 #include "testing/rig.hpp"
@@ -96,9 +95,11 @@ void sprinkle_non_finite(Floats& values) {
 TEST_CASE_FIXTURE(Site, "rounding is never taken for a wrong result, in a million rows" *
                             doctest::test_suite("vast")) {
   box.hardware.perturb_rounding = true;
-  Rig rig({"verify.mode=all", "gpu.call_timeout=1h"});
+  Rig rig({"verify.mode=all", "gpu.call_timeout=1h", "gpu.max_batch_rows=200"});
   const std::vector<std::pair<Graph, std::size_t>> workloads{
       {network({8, 1}), 175'000},
+      {deep_network(1, 12, 24), 1000},
+      {deep_network(2, 32, 64), 250},
       {tied_classifier(), 40'000},
       {every_operation(), 25'000},
       {network({6, 10, 10, 10, 10, 2}, {Kind::kGelu}, {Kind::kSoftplus}), 10'000},
@@ -112,7 +113,7 @@ TEST_CASE_FIXTURE(Site, "rounding is never taken for a wrong result, in a millio
     }
   }
   CHECK(summary(rig.health()) == "");
-  CHECK(rig.health().checked_rows == 1'001'000);
+  CHECK(rig.health().checked_rows == 1'006'000);
 }
 
 TEST_CASE_FIXTURE(Site,
@@ -125,14 +126,85 @@ TEST_CASE_FIXTURE(Site,
   CHECK(summary(rig.health()) == "");
 }
 
-TEST_CASE_FIXTURE(Site, "the perturbation does flip tied classes") {
+std::ptrdiff_t count_odd(const std::vector<std::int64_t>& classes) {
+  return std::ranges::count_if(classes, [](std::int64_t index) { return index % 2 == 1; });
+}
+
+TEST_CASE_FIXTURE(Site, "rounding does flip tied classes, which under all get the CPU's answer") {
   box.hardware.perturb_rounding = true;
-  Rig rig;
   const Graph tied = tied_classifier();
-  Rows rows(tied, 200);
-  CHECK(rig.run(rig.open(tied), rows).gpu_rows == 200);
-  CHECK(std::ranges::count_if(rows.integers[1], [](std::int64_t index) { return index % 2 == 1; }) >
-        50);
+  const auto classes_under = [&](const Words& settings) {
+    Rig rig(settings + Words{"gpu.max_batch_rows=100"});
+    Rows rows(tied, 2000);
+    rig.run(rig.open(tied), rows);
+    CHECK(summary(rig.health()) == "");
+    return rows.integers[1];
+  };
+  CHECK(count_odd(classes_under({"verify.mode=off"})) > 50);
+  CHECK(classes_under({"verify.mode=all"}) == classes_under({"gpu.mode=off"}));
+}
+
+/// Adds layers that double a difference again and again, until rounding decides the answer.
+ValueId add_chaos(Graph& graph, ValueId x) {
+  Dense layer = random_dense(graph.width(x), graph.width(x), {Kind::kTanh});
+  for (float& weight : layer.weights) weight *= 6;
+  for (int i = 0; i < 60; ++i) x = graph.add(layer, {x});
+  return x;
+}
+
+TEST_CASE_FIXTURE(Site,
+                  "chaos is not held against the GPU, and under all it gets the CPU's answer") {
+  box.hardware.perturb_rounding = true;
+  Graph partly = network({32, 32});
+  add_output(partly, add_chaos(partly, 1));
+  Rig rig({"verify.mode=all"});
+  Rows rows(partly, 30);
+  Rows on_cpu = rows;
+  const Outcome outcome = rig.run(rig.open(partly), rows);
+  CHECK((outcome.gpu_rows == 30 && outcome.verified && summary(rig.health()) == ""));
+  Rig off({"gpu.mode=off"});
+  off.run(off.open(partly), on_cpu);
+  CHECK(rows.floats == on_cpu.floats);
+
+  Rig sampling;
+  Rows many(partly, 300);
+  sampling.run(sampling.open(partly), many);
+  CHECK(summary(sampling.health()) == "");
+  CHECK(sampling.health().checked_rows == 0);
+}
+
+TEST_CASE_FIXTURE(Site, "a self-test that could not fail admits nothing") {
+  Graph chaotic;
+  add_output(chaotic, add_chaos(chaotic, chaotic.add_input({"x", ElementType::kFloat32, {32}})));
+  Graph not_a_number;
+  const ValueId x = not_a_number.add_input({"x", ElementType::kFloat32, {3}});
+  const ValueId shifted = not_a_number.add(Affine{Floats(3, 1), Floats(3, -1e6F)}, {x});
+  const ValueId logarithm = not_a_number.add(Activate{{Kind::kLog}}, {shifted});
+  add_output(not_a_number, not_a_number.add(random_dense(3, 2), {logarithm}));
+
+  for (const Graph* untestable : {&chaotic, &not_a_number}) {
+    Rig rig;
+    const auto bystander = rig.open(graph);
+    Rows rows(*untestable, 10);
+    const Outcome outcome = rig.run(rig.open(*untestable), rows);
+    CHECK((outcome.cpu_rows == 10 && outcome.degraded));
+    CHECK(summary(rig.health()) == "init_failed/self_test_inconclusive: cpu");
+    CHECK(rig.run_checked(bystander, 10).gpu_rows == 10);
+  }
+}
+
+TEST_CASE_FIXTURE(Site, "a model that needs positive inputs is tested with some") {
+  Graph logarithmic;
+  const ValueId x = logarithmic.add_input({"x", ElementType::kFloat32, {40}});
+  const ValueId logarithm = logarithmic.add(Activate{{Kind::kLog}}, {x});
+  add_output(logarithmic, logarithmic.add(random_dense(40, 2), {logarithm}));
+  Rig healthy;
+  healthy.open(logarithmic);
+  CHECK(summary(healthy.health()) == "");
+  box.faults.trouble = Trouble::kCorruption;
+  Rig corrupt;
+  corrupt.open(logarithmic);
+  check_mentions(summary(corrupt.health()), "wrong_result");
 }
 
 }  // namespace

@@ -57,5 +57,13 @@ TEST_CASE("file errors name the file and the reason") {
   check_error(ErrorCode::kIo, "No space left", [] { write_file("/dev/full", "x"); });
 }
 
+TEST_CASE("every kind of control is escaped, and other text is left as it is") {
+  CHECK(printable("\x1B \xC2\x9B \x9B \xE2\x81\xA6 \xE2\x80\xA8") ==
+        "\\u001B \\u009B \\u009B \\u2066 \\u2028");
+  // The first three have a byte that would be a control on its own.
+  for (const char* text : {"Û", "温", "😀", "caf\xE9"}) CHECK(printable(text) == text);
+  CHECK(printable("\xE2\x80") == "\xE2\\u0080");
+}
+
 }  // namespace
 }  // namespace denserun::testing

@@ -74,5 +74,11 @@ TEST_CASE("the report keeps text as text and numbers as numbers") {
   }
 }
 
+TEST_CASE("no control character reaches Prometheus text raw") {
+  Health health;
+  health.models.push_back({"a\x1B\r\t\xC2\x9B\n", "", Serving::kCpu});
+  check_mentions(health.to_prometheus(), R"(model="a\\u001B\\u000D\\u0009\\u009B\n")");
+}
+
 }  // namespace
 }  // namespace denserun::testing

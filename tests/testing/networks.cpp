@@ -1,10 +1,10 @@
 #include "testing/networks.hpp"
 
+#include <array>
 #include <cmath>
 #include <random>
 
 #include "model/model_file.hpp"
-#include "model/reference.hpp"
 #include "model/samples.hpp"
 #include "support/text.hpp"
 
@@ -46,6 +46,34 @@ Graph network(const std::vector<std::size_t>& widths, Activation hidden, Activat
     value = graph.add(random_dense(widths[i - 1], widths[i], activation), {value});
   }
   add_output(graph, value);
+  return graph;
+}
+
+Graph deep_network(std::uint32_t seed, std::size_t layers, std::size_t widest) {
+  constexpr std::array kKinds{Kind::kRelu, Kind::kGelu, Kind::kTanh, Kind::kSilu};
+  std::mt19937 random(seed);
+  Graph graph;
+  const auto add_layer = [&](ValueId x, std::size_t outputs, Kind kind) {
+    const std::size_t inputs = graph.width(x);
+    // This keeps the size of the values from layer to layer, as training does.
+    const float gain = kind == Kind::kIdentity || kind == Kind::kTanh ? 3 : 6;
+    const float scale = std::sqrt(gain / static_cast<float>(inputs));
+    Floats weights = random_floats(inputs * outputs, static_cast<std::uint32_t>(random()), scale);
+    return graph.add(Dense{std::move(weights), random_floats(outputs, ++seed, 0.1F), {kind}}, {x});
+  };
+  const std::size_t width = std::min<std::size_t>(widest, 16 + random() % 48);
+  const Kind kind = kKinds[random() % kKinds.size()];
+  const bool has_norms = random() % 4 != 0;
+  const bool has_residuals = has_norms && random() % 3 != 0;
+  ValueId x = graph.add_input({"x", ElementType::kFloat32, {width}});
+  for (std::size_t done = 0; done + 2 < layers; done += 2) {
+    const ValueId normal = has_norms ? graph.add(LayerNorm{1e-5F}, {x}) : x;
+    const std::size_t inner = done == 0 ? widest : widest / (1 + random() % 2);
+    const ValueId block = add_layer(add_layer(normal, inner, kind), width, Kind::kIdentity);
+    x = has_residuals ? graph.add(Arithmetic{}, {x, block}) : block;
+  }
+  x = add_layer(add_layer(x, widest, kind), 2 + random() % 14, Kind::kIdentity);
+  add_output(graph, random() % 2 == 0 ? graph.add(Softmax{}, {x}) : x);
   return graph;
 }
 
@@ -130,28 +158,32 @@ std::vector<OutputView> Rows::output_views() {
 }
 
 std::string Rows::mistake(double limit) const {
-  const std::vector<InputView> views = input_views();
   for (std::size_t row = 0; row < count; ++row) {
-    const ReferenceRow reference(graph, views, row);
-    for (std::size_t output = 0; output < floats.size(); ++output) {
-      const std::vector<Estimate>& wanted = reference.output(output);
-      Floats got(wanted.size());
-      bool close = true;
-      for (std::size_t i = 0, at = row * got.size(); i < got.size(); ++i, ++at) {
-        const bool is_float = integers[output].empty();
-        got[i] = is_float ? floats[output][at] : static_cast<float>(integers[output][at]);
-        const double distance = std::abs(got[i] - wanted[i].value);
-        const bool fits_fp32 = std::abs(wanted[i].value) < std::numeric_limits<float>::max();
-        if (is_float && fits_fp32 && distance > limit * (1 + std::abs(wanted[i].value)))
-          close = false;
-      }
-      if (close && reference.admits(output, got)) continue;
-      std::string text = cat("row ", row, ", output ", output, ':');
-      for (std::size_t i = 0; i < got.size() && i < 20; ++i) {
-        text += cat(' ', got[i], " (", wanted[i].value, " +- ", wanted[i].error, ')');
-      }
+    if (mistake_in(row, ReferenceRow::Trials::kFew, limit).empty()) continue;
+    if (std::string text = mistake_in(row, ReferenceRow::Trials::kAll, limit); !text.empty())
       return text;
+  }
+  return "";
+}
+
+std::string Rows::mistake_in(std::size_t row, ReferenceRow::Trials trials, double limit) const {
+  const ReferenceRow reference(graph, input_views(), row, trials);
+  for (std::size_t output = 0; output < floats.size(); ++output) {
+    const std::vector<Estimate> wanted = reference.output(output);
+    Floats got(wanted.size());
+    bool close = true;
+    for (std::size_t i = 0, at = row * got.size(); i < got.size(); ++i, ++at) {
+      const bool is_float = integers[output].empty();
+      got[i] = is_float ? floats[output][at] : static_cast<float>(integers[output][at]);
+      const double distance = std::abs(got[i] - wanted[i].value);
+      if (is_float && distance > limit * (1 + std::abs(wanted[i].value))) close = false;
     }
+    if (close && reference.admits(output, got)) continue;
+    std::string text = cat("row ", row, ", output ", output, ':');
+    for (std::size_t i = 0; i < got.size() && i < 20; ++i) {
+      text += cat(' ', got[i], " (", wanted[i].value, " +- ", wanted[i].tolerance, ')');
+    }
+    return text;
   }
   return "";
 }

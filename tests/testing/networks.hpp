@@ -8,6 +8,7 @@
 
 #include "denserun/model.hpp"
 #include "model/graph.hpp"
+#include "model/reference.hpp"
 
 namespace denserun::testing {
 
@@ -29,6 +30,10 @@ void add_output(Graph& graph, ValueId value);
 Graph network(const std::vector<std::size_t>& widths, Activation hidden = {Kind::kRelu},
               Activation last = {});
 
+/// At random, `layers` dense layers up to `widest` wide, in blocks with layer norms and residuals
+/// or without, and perhaps a softmax at the end.
+Graph deep_network(std::uint32_t seed, std::size_t layers, std::size_t widest);
+
 /// Two inputs and five outputs, with the operations that format version 1 has.
 Graph first_operations();
 
@@ -47,7 +52,7 @@ struct Rows {
   [[nodiscard]] std::vector<InputView> input_views() const;
   std::vector<OutputView> output_views();
 
-  /// The first output value that differs from the fp64 reference by more than rounding explains,
+  /// The first output value that differs from the reference by more than rounding explains,
   /// or by more than `limit` * (1 + |reference|). Empty if there is none.
   [[nodiscard]] std::string mistake(double limit = 1e-4) const;
 
@@ -56,6 +61,10 @@ struct Rows {
   std::vector<Floats> inputs;
   std::vector<Floats> floats;                       ///< By output; empty for those of int64.
   std::vector<std::vector<std::int64_t>> integers;  ///< By output; empty for those of float32.
+
+ private:
+  [[nodiscard]] std::string mistake_in(std::size_t row, ReferenceRow::Trials trials,
+                                       double limit) const;
 };
 
 }  // namespace denserun::testing

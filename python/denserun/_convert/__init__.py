@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -21,6 +22,7 @@ class Export:
     onnx: bytes
     inputs: list[Array]
     expected: list[Array]
+    columns: Sequence[str] = ()
 
 
 class Framework(Protocol):
@@ -41,7 +43,7 @@ def convert(framework: Framework, source: Any, sample: Any, tolerance: float) ->
             f"{framework.NAME} could not run or export the model: {type(error).__name__}: {error}"
         ) from error
     try:
-        model = Model.from_bytes(export.onnx)
+        model = Model.from_bytes(export.onnx, columns=export.columns)
     except BadModelError as error:
         raise ConversionError(f"{framework.NAME} exported an unsound graph: {error}") from error
     check(model, export, tolerance)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, as_float32
+from .._columns import find_columns
 from .._errors import InvalidArgumentError
 from . import Export, random_rows, require_modules, require_rows
 from .ports import name_ports, rearrange
@@ -22,8 +23,9 @@ _FURTHER_OUTPUTS = {
 def export(source: Any, sample: Any) -> Export:
     require_modules("sklearn", "sklearn", "skl2onnx")
     _require_fitted(source)
-    names = list(getattr(source, "feature_names_in_", []))
-    if names and _picks_columns(source):
+    names = [str(name) for name in getattr(source, "feature_names_in_", [])]
+    has_input_for_each = bool(names) and _picks_columns(source)
+    if has_input_for_each:
         rows = _as_frame(source, sample, names)
         inputs = {name: rows[[name]].to_numpy() for name in names}
     else:
@@ -40,7 +42,8 @@ def export(source: Any, sample: Any) -> Export:
     if "label" in expected and "scores" in expected and expected["scores"].ndim == 1:
         _keep_last_score(onnx.graph)
     name_ports(onnx.graph, list(inputs), list(expected))
-    return Export(onnx.SerializeToString(), list(inputs.values()), list(expected.values()))
+    columns = list(inputs) if has_input_for_each else names
+    return Export(onnx.SerializeToString(), list(inputs.values()), list(expected.values()), columns)
 
 
 def _require_fitted(source: Any) -> None:
@@ -66,10 +69,8 @@ def _as_matrix(source: Any, sample: Any, names: list[str]) -> Any:
     width = getattr(source, "n_features_in_", None)
     if sample is None and width is None:
         raise InvalidArgumentError("the estimator does not say how wide a row is; give a `sample`")
-    if names and list(getattr(sample, "columns", names)) != names:
-        raise InvalidArgumentError(
-            f"a model reads columns in order, so they must be {names}, not {list(sample.columns)}"
-        )
+    if names and hasattr(sample, "columns"):
+        sample = sample[find_columns(names, list(sample.columns)) or sample.columns]
     rows = random_rows((width or 0,)) if sample is None else as_float32(sample, "the sample")
     if rows.ndim != 2 or width not in (None, rows.shape[1]):
         raise InvalidArgumentError(

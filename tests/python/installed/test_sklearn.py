@@ -38,9 +38,11 @@ def test_a_classifier_gives_labels_and_probabilities(last, labels):
     assert_close(probabilities, pipeline.predict_proba(X))
 
 
-def test_labels_that_are_texts_come_out_as_positions():
-    classifier = LogisticRegression().fit(X, np.array(["low", "mid", "high"])[CLASSES])
-    assert classifier.classes_[answers(classifier, X)[0]].tolist() == classifier.predict(X).tolist()
+@pytest.mark.parametrize("classifier", [LogisticRegression(), MLPClassifier(max_iter=20), LinearSVC()])
+def test_labels_that_are_texts_come_out_as_positions_among_those_kept(classifier):
+    classifier.fit(X, np.array(["low", "mid", "high"])[CLASSES])
+    labels = denserun.Model.from_sklearn(classifier).outputs[0].labels
+    assert [labels[i] for i in answers(classifier, X)[0]] == classifier.predict(X).tolist()
 
 
 @pytest.mark.parametrize("labels", [CLASSES, CLASSES // 2])
@@ -64,12 +66,16 @@ def test_a_transformer_and_a_clusterer():
     assert answers(clusters)[0].tolist() == clusters.predict(X).tolist()
 
 
-def test_a_frame_must_have_its_columns_in_the_fitted_order():
-    regressor = Ridge().fit(FRAME, TARGETS)
-    model = denserun.Model.from_sklearn(regressor, FRAME)
-    assert_close(on_cpu(model)(FRAME), regressor.predict(FRAME))
-    with pytest.raises(denserun.InvalidArgumentError, match="reads columns in order"):
-        denserun.Model.from_sklearn(regressor, FRAME[FRAME.columns[::-1]])
+def test_a_frame_goes_by_the_fitted_names():
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(FRAME, CLASSES)
+    shuffled = FRAME[FRAME.columns[::-1]].assign(id="someone")
+    for sample in (FRAME, shuffled, None):
+        model = denserun.Model.from_sklearn(pipeline, sample)
+        session = on_cpu(denserun.Model.from_bytes(model.to_bytes()))
+        assert session(shuffled)[0].tolist() == pipeline.predict(FRAME).tolist()
+    assert_close(session(shuffled.iloc[7])[1], pipeline.predict_proba(FRAME)[7])
+    with pytest.raises(denserun.InvalidArgumentError, match='"dose"'):
+        session(shuffled.drop(columns="dose"))
 
 
 def test_columns_that_are_picked_by_name():

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "model/graph.hpp"
+
+namespace denserun {
+
+/// See Model::find_stray_indices. Only as much of the graph is run as makes the indices.
+StrayIndices find_stray_indices(const Graph& graph, std::span<const InputView> inputs);
+
+}  // namespace denserun
