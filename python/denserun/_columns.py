@@ -13,7 +13,7 @@ from ._model import TensorSpec
 
 
 def find_columns(names: Sequence[str], keys: Sequence[Any]) -> list[Any] | None:
-    """The key for each of `names`, or None if there is none for any. Having only some is an error."""
+    """The key for each of `names`, or None if there is none for any. Only some is an error."""
     found, positions, problem = _core.match_columns(names, [str(key) for key in keys])
     if found == 0:
         return None

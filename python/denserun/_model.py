@@ -53,7 +53,9 @@ class Model:
         `activations` is for safetensors: what follows each layer, such as "relu" or "none".
         `columns` names each value in a row of the inputs, so that a DataFrame goes by name.
         """
-        return Model(_core.Model.load(os.fspath(file), *map(as_names, (outputs, activations, columns))))
+        return Model(
+            _core.Model.load(os.fspath(file), *map(as_names, (outputs, activations, columns)))
+        )
 
     @staticmethod
     def from_bytes(
@@ -149,6 +151,8 @@ def as_names(names: Sequence[str]) -> list[str]:
 
 def _specs(specs: "Sequence[_core._Spec]") -> tuple[TensorSpec, ...]:
     return tuple(
-        TensorSpec(name, np.dtype(dtype), tuple(row_shape), is_constant, tuple(columns), tuple(labels))
+        TensorSpec(
+            name, np.dtype(dtype), tuple(row_shape), is_constant, tuple(columns), tuple(labels)
+        )
         for name, dtype, row_shape, is_constant, columns, labels in specs
     )

@@ -38,7 +38,9 @@ def test_a_classifier_gives_labels_and_probabilities(last, labels):
     assert_close(probabilities, pipeline.predict_proba(X))
 
 
-@pytest.mark.parametrize("classifier", [LogisticRegression(), MLPClassifier(max_iter=20), LinearSVC()])
+@pytest.mark.parametrize(
+    "classifier", [LogisticRegression(), MLPClassifier(max_iter=20), LinearSVC()]
+)
 def test_labels_that_are_texts_come_out_as_positions_among_those_kept(classifier):
     classifier.fit(X, np.array(["low", "mid", "high"])[CLASSES])
     labels = denserun.Model.from_sklearn(classifier).outputs[0].labels
