@@ -149,6 +149,7 @@ void evaluate_group(const Dense& dense, GroupOperands& operands, std::size_t gro
                     std::span<Rounding> roundings, Versions& y) {
   const std::size_t outputs = dense.bias.size();
   std::vector<RowView> x;
+  x.reserve(y.size());
   for (std::size_t version = 0; version < y.size(); ++version)
     x.push_back(operands.of(version, group)[0]);
 

@@ -161,7 +161,7 @@ TEST_CASE_FIXTURE(Site,
   Rows rows(partly, 30);
   Rows on_cpu = rows;
   const Outcome outcome = rig.run(rig.open(partly), rows);
-  CHECK((outcome.gpu_rows == 30 && outcome.verified && summary(rig.health()) == ""));
+  CHECK((outcome.gpu_rows == 30 && outcome.verified && summary(rig.health()).empty()));
   Rig off({"gpu.mode=off"});
   off.run(off.open(partly), on_cpu);
   CHECK(rows.floats == on_cpu.floats);
