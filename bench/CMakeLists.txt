@@ -54,3 +54,6 @@ denserun_add_benchmark(scaling_bench denserun::denserun)
 
 denserun_add_benchmark(recovery_bench denserun_core cudasim_box)
 add_dependencies(recovery_bench cudasim denserun-worker)
+
+denserun_add_benchmark(scheduler_bench denserun::denserun cudasim_box)
+add_dependencies(scheduler_bench cudasim)

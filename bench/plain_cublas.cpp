@@ -1,7 +1,7 @@
 #include "plain_cublas.hpp"
 
 #include "cuda/device.hpp"
-#include "testing/no_witness.hpp"
+#include "testing/no_observer.hpp"
 
 namespace denserun::bench {
 namespace {
@@ -54,8 +54,8 @@ class PlainCublas {
 
   const Workload& workload_;
   Floats& output_;
-  testing::NoWitness witness_;
-  cuda::Device device_{{}, witness_};
+  testing::NoObserver observer_;
+  cuda::Device device_{{}, observer_};
   std::vector<cuda::DeviceArray> weights_;
   std::vector<cuda::DeviceArray> biases_;
   std::vector<cuda::DeviceArray> values_;

@@ -11,7 +11,7 @@
 #include "cuda/cuda_backend.hpp"
 #include "cudasim/box.hpp"
 #include "support/text.hpp"
-#include "testing/no_witness.hpp"
+#include "testing/no_observer.hpp"
 #include "workloads.hpp"
 
 namespace denserun::bench {
@@ -87,8 +87,8 @@ void measure_round_trip() {
   const ValueId input = graph.add_input({"x", ElementType::kFloat32, {layer.inputs}});
   graph.add_output({"y", ElementType::kFloat32, {1}},
                    graph.add(Dense{layer.weights, layer.bias, {}}, {input}));
-  testing::NoWitness witness;
-  const std::unique_ptr<Backend> bare = cuda_backend_factory({0, 1 << 20, true, {}})(witness);
+  testing::NoObserver observer;
+  const std::unique_ptr<Backend> bare = cuda_backend_factory({0, 1 << 20, true, {}})(observer);
   Floats staging(layer.inputs + 1);
   if (bare->start() || bare->load(1, graph)) throw std::runtime_error("the backend did not start");
 

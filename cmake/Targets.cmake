@@ -21,8 +21,6 @@ function(denserun_configure target)
   if(DENSERUN_SANITIZE AND NOT ARGN STREQUAL UNSANITIZED)
     target_compile_options(${target} PRIVATE
       -fsanitize=${DENSERUN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-    # A bad pointer is caught when it is used. Checking each one beforehand only slows the build.
-    target_compile_options(${target} PRIVATE -fno-sanitize=null,pointer-overflow,vptr)
     target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
     target_link_options(${target} PRIVATE -fsanitize=${DENSERUN_SANITIZE})
   endif()

@@ -28,7 +28,8 @@ add_executable(denserun_cli
   denserun/main.cpp
   denserun/progress.cpp
   denserun/run.cpp
-  denserun/status.cpp)
+  denserun/status.cpp
+  denserun/status_file.cpp)
 denserun_configure(denserun_cli)
 target_link_libraries(denserun_cli PRIVATE denserun_cli_files denserun::denserun denserun_cli11 denserun_json)
 denserun_compile_by_folder(denserun_cli)

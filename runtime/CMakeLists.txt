@@ -98,6 +98,7 @@ add_library(denserun_core STATIC
   model/graph.cpp
   model/model_file.cpp
   model/reference.cpp
+  model/repeated_samples.cpp
   model/rounding.cpp
   model/samples.cpp
   model/scratch_plan.cpp
@@ -107,28 +108,40 @@ add_library(denserun_core STATIC
   recovery/breaker.cpp
   recovery/incident_book.cpp
   recovery/ladder.cpp
-  supervisor/chunk_loop.cpp
-  supervisor/cures.cpp
-  supervisor/engine.cpp
-  supervisor/gpu_lane.cpp
-  supervisor/precautions.cpp
-  supervisor/standing.cpp
-  supervisor/supervisor.cpp
-  supervisor/verifier.cpp
-  supervisor/work.cpp
+  scheduler/attempt.cpp
+  scheduler/cost_curve.cpp
+  scheduler/cures.cpp
+  scheduler/current_model.cpp
+  scheduler/device.cpp
+  scheduler/engine.cpp
+  scheduler/health_summary.cpp
+  scheduler/incident_log.cpp
+  scheduler/job.cpp
+  scheduler/job_queue.cpp
+  scheduler/precautions.cpp
+  scheduler/prober.cpp
+  scheduler/replica.cpp
+  scheduler/replica_state.cpp
+  scheduler/request.cpp
+  scheduler/route.cpp
+  scheduler/served_model.cpp
+  scheduler/slowness.cpp
+  scheduler/verifier.cpp
+  scheduler/work.cpp
+  scheduler/worker_starter.cpp
   telemetry/incident_text.cpp
   telemetry/log.cpp
   telemetry/report.cpp
   telemetry/reporter.cpp
-  c_api.cpp
-  doctor.cpp
-  drill.cpp
-  launch.cpp
-  model.cpp
-  model_builder.cpp
-  policy.cpp
-  runtime.cpp
-  session.cpp)
+  api/c_api.cpp
+  api/doctor.cpp
+  api/drill.cpp
+  api/launch.cpp
+  api/model.cpp
+  api/model_builder.cpp
+  api/policy.cpp
+  api/runtime.cpp
+  api/session.cpp)
 denserun_configure(denserun_core)
 denserun_compile_by_folder(denserun_core)
 denserun_precompile(denserun_core)

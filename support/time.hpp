@@ -16,6 +16,10 @@ using TimeLimit = std::optional<TimePoint>;
 
 inline TimePoint steady_now() { return std::chrono::steady_clock::now(); }
 
+inline TimePoint earliest(TimeLimit limit, TimePoint time) {
+  return limit ? std::min(*limit, time) : time;
+}
+
 /// The end of a caller's timeout. A year or more, which could overflow the clock, never ends.
 template <class Count, class Period>
 TimeLimit limit_after(std::chrono::duration<Count, Period> timeout) {

@@ -19,8 +19,10 @@ target_link_libraries(denserun_onnx_writer PUBLIC denserun_support PRIVATE dense
 
 add_library(denserun_testing STATIC
   testing/checks.cpp
+  testing/fake_gpu.cpp
   testing/files.cpp
   testing/gpu.cpp
+  testing/manual_clock.cpp
   testing/networks.cpp
   testing/onnx_checks.cpp
   testing/process.cpp
@@ -111,9 +113,9 @@ denserun_add_tests(unit_tests unit
   model/property_test.cpp
   policy/policy_test.cpp
   recovery/recovery_test.cpp
-  supervisor/power_test.cpp
-  supervisor/sweep_test.cpp
-  supervisor/verification_test.cpp
+  scheduler/power_test.cpp
+  scheduler/route_test.cpp
+  scheduler/verification_test.cpp
   support/support_test.cpp
   telemetry/telemetry_test.cpp)
 denserun_precompile(unit_tests)
@@ -124,10 +126,13 @@ denserun_add_tests(threaded_tests threaded
   c_api_test.cpp
   cpu/cpu_model_test.cpp
   session_test.cpp
-  supervisor/comeback_test.cpp
-  supervisor/reload_test.cpp
-  supervisor/storm_test.cpp
-  supervisor/waiting_test.cpp)
+  scheduler/comeback_test.cpp
+  scheduler/reload_test.cpp
+  scheduler/sharing_test.cpp
+  scheduler/storm_test.cpp
+  scheduler/sweep_test.cpp
+  scheduler/transitions_test.cpp
+  scheduler/waiting_test.cpp)
 target_sources(threaded_tests PRIVATE testing/allocations.cpp)
 
 add_executable(awkward_host isolation/host.cpp)

@@ -83,6 +83,13 @@ TEST_CASE_FIXTURE(CHost, "a C session outlives the other handles, and allocates 
   CHECK(std::string(denserun_version()) == version());
 }
 
+TEST_CASE_FIXTURE(CHost, "a C session takes a new version of its model") {
+  CHECK(denserun_session_replace(session, model, nullptr) == DENSERUN_OK);
+  CHECK((run() == DENSERUN_OK && rows.mistake().empty()));
+  check_failure(denserun_session_replace(session, nullptr, &error), DENSERUN_INVALID_ARGUMENT,
+                "model is NULL");
+}
+
 TEST_CASE_FIXTURE(CHost, "a C model tells its inputs and outputs") {
   const std::string bytes = folder.read("model.bin");
   denserun_model_free(model);

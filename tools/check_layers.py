@@ -24,8 +24,8 @@ BENEATH = {
     "worker": ["cuda", "isolation"],
     "policy": ["diagnosis"],
     "recovery": ["policy"],
-    "supervisor": ["recovery", "isolation", "cpu", "telemetry"],
-    "runtime": ["supervisor", "import", "cuda"],
+    "scheduler": ["recovery", "isolation", "cpu", "telemetry"],
+    "api": ["scheduler", "import", "cuda"],
 }
 
 # The folders that may include each third-party library.

@@ -4,10 +4,12 @@
 #include <chrono>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <random>
 
 #include "denserun/runtime.hpp"
 #include "outputs.hpp"
+#include "stuck_cuda.hpp"
 #include "support/scope_exit.hpp"
 
 namespace denserun::cli {
@@ -61,23 +63,34 @@ Timings time_calls(const Session& session, Inputs inputs, Outputs outputs, doubl
   return timings;
 }
 
-std::string timings_as_json(const Timings& timings, std::size_t rows) {
-  const nlohmann::ordered_json json{
+std::string compare(const Timings& timings, const Timings& on_cpu) {
+  const double ratio = timings.percentile(50) / on_cpu.percentile(50);
+  const double factor = std::round(std::max(ratio, 1 / ratio) * 10) / 10;
+  return cat("CPU     ", on_cpu.percentile(50), " us alone, which is ", factor, " times as ",
+             ratio > 1 ? "fast" : "slow", '\n');
+}
+
+std::string timings_as_json(const Timings& timings, const std::optional<Timings>& on_cpu,
+                            std::size_t rows) {
+  nlohmann::ordered_json json{
       {"median_us", timings.percentile(50)},
       {"p99_us", timings.percentile(99)},
       {"calls", timings.microseconds.size()},
       {"rows_per_call", rows},
       {"rows", {{"gpu", timings.gpu_rows}, {"cpu", timings.cpu_rows}}},
   };
+  if (on_cpu)
+    json["cpu_alone"] = {{"median_us", on_cpu->percentile(50)}, {"p99_us", on_cpu->percentile(99)}};
   return json.dump(2) + '\n';
 }
 
-std::string timings_as_text(const Timings& timings, std::size_t rows) {
+std::string timings_as_text(const Timings& timings, const std::optional<Timings>& on_cpu,
+                            std::size_t rows) {
   const auto per_second = std::llround(1e6 * static_cast<double>(rows) / timings.percentile(50));
   return cat("calls   ", timings.microseconds.size(), " of ", count_of(rows, "row"), "\nmedian  ",
              timings.percentile(50), " us, or ", per_second, " rows a second", "\np99     ",
              timings.percentile(99), " us", "\nrows    ", timings.gpu_rows, " on the GPU, ",
-             timings.cpu_rows, " on the CPU\n");
+             timings.cpu_rows, " on the CPU\n", on_cpu ? compare(timings, *on_cpu) : "");
 }
 
 }  // namespace
@@ -90,13 +103,24 @@ void run_bench(const ModelArguments& model_arguments, const PolicyArguments& pol
   OutputChunk answers;
   resize_chunk(answers, arguments.rows, model.outputs());
 
-  const Runtime runtime(policy.load());
-  const ScopeExit note_health([&] { cuda_may_be_stuck = runtime.health().restart_required; });
-  const Session session = runtime.open(model, {model_arguments.session_name(), arguments.rows});
-  session.wait_ready();
-  const Timings timings = time_calls(session, inputs, views_of(answers), arguments.seconds);
+  const std::string name = model_arguments.session_name();
+  const auto time_under = [&](const Policy& rules) {
+    const Runtime runtime(rules);
+    const ScopeExit note_health(
+        [&] { cuda_may_be_stuck = cuda_may_be_stuck || may_be_stuck_in_cuda(runtime.health()); });
+    const Session session = runtime.open(model, {name, arguments.rows});
+    session.wait_ready();
+    return time_calls(session, inputs, views_of(answers), arguments.seconds);
+  };
+  Policy rules = policy.load();
+  const Timings timings = time_under(rules);
+  std::optional<Timings> on_cpu;
+  if (timings.gpu_rows > 0) {
+    rules.set(cat("model.", quote(name), ".mode=off")).set(R"(telemetry.status_file="")");
+    on_cpu = time_under(rules);
+  }
   OutputFile::standard_output().write(
-      (as_json ? timings_as_json : timings_as_text)(timings, arguments.rows));
+      (as_json ? timings_as_json : timings_as_text)(timings, on_cpu, arguments.rows));
 }
 
 }  // namespace denserun::cli

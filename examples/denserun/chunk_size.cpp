@@ -1,9 +1,6 @@
 #include "chunk_size.hpp"
 
 #include <algorithm>
-#include <string>
-
-#include "support/text.hpp"
 
 namespace denserun::cli {
 namespace {
@@ -20,34 +17,14 @@ std::size_t bytes_per_row(const std::vector<TensorSpec>& specs) {
   return bytes;
 }
 
-/// A count in [gpu], or its override for the session. Policy::to_toml() prints one key to a line,
-/// and a model's table after the general one.
-std::size_t count_in_policy(const Policy& policy, std::string_view session, std::string_view key) {
-  const std::string toml = policy.to_toml();
-  const std::string assignment = cat(key, " = ");
-  std::size_t count = 0;
-  bool applies = false;
-  for (std::string_view rest = toml; !rest.empty();) {
-    const std::string_view line = take_until(rest, '\n');
-    if (line.starts_with('[')) {
-      applies = line == "[gpu]" || line == cat("[model.", session, ']') ||
-                line == cat("[model.", quote(session), ']');
-    } else if (applies && line.starts_with(assignment)) {
-      count = std::stoul(std::string(line.substr(assignment.size())));
-    }
-  }
-  return count;
-}
-
 }  // namespace
 
-std::size_t rows_per_chunk(const Model& model, const Policy& policy, std::string_view session) {
+std::size_t rows_per_chunk(const Model& model, const Policy& policy, const std::string& session) {
   const std::size_t row = bytes_per_row(model.inputs()) + bytes_per_row(model.outputs());
-  const std::size_t batch = count_in_policy(policy, session, "max_batch_rows");
-  const std::size_t built_in_batch =
-      count_in_policy(Policy(Policy::Environment::kIgnore), session, "max_batch_rows");
-  const std::size_t asked =
-      std::max(batch > built_in_batch ? batch : 0, count_in_policy(policy, session, "min_rows"));
+  const SessionPolicy rules = policy.for_session(session);
+  const SessionPolicy built_in = Policy(Policy::Environment::kIgnore).for_session(session);
+  const std::size_t asked = std::max(
+      rules.max_batch_rows > built_in.max_batch_rows ? rules.max_batch_rows : 0, rules.min_rows);
   return std::max(
       {std::size_t{1}, kUsualChunkBytes / row, std::min(asked, kLargestChunkBytes / row)});
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
+#include <string>
 
 #include "denserun/model.hpp"
 #include "denserun/policy.hpp"
@@ -11,6 +11,6 @@ namespace denserun::cli {
 /// How many rows to read and run at a time: 8 MiB of inputs and outputs. Where the policy of the
 /// session asks for larger calls, by max_batch_rows above the built-in value or by min_rows, it
 /// gets them, up to 1 GiB.
-std::size_t rows_per_chunk(const Model& model, const Policy& policy, std::string_view session);
+std::size_t rows_per_chunk(const Model& model, const Policy& policy, const std::string& session);
 
 }  // namespace denserun::cli

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cmath>
+#include <optional>
+#include <utility>
 
 #include "table.hpp"
 
@@ -31,6 +33,7 @@ std::string describe_libraries(const std::vector<Checkup::Library>& libraries) {
 std::string describe_evidence(const Health& health) {
   std::vector<Cells> rows;
   for (const Incident& incident : health.incidents) {
+    if (health.gpus.size() > 1) rows.push_back({"", "device", cat(incident.device)});
     for (const Fact& fact : incident.evidence) {
       rows.push_back(
           {"", fact.name, std::visit([](const auto& value) { return cat(value); }, fact.value)});
@@ -55,7 +58,10 @@ Cells describe(const Drill::Rehearsal& each) {
 
 std::string describe(const Checkup& checkup, bool in_colour) {
   std::string text;
+  std::optional<int> device;
   for (const Checkup::Check& check : checkup.checks) {
+    if (checkup.health.gpus.size() > 1 && std::exchange(device, check.device) != check.device)
+      text += cat(text.empty() ? "" : "\n", "GPU ", check.device, ":\n");
     constexpr std::size_t kNameWidth = 14;
     std::string line = check.name;
     line.resize(std::max(line.size(), kNameWidth), ' ');
@@ -70,6 +76,10 @@ std::string describe(const Drill& drill) {
   std::vector<Cells> rows{
       {"FAILURE", "TAKEN FOR", "ACTIONS", "GPU ROWS", "CPU ROWS", "TIME", "ANSWERS"}};
   for (const Drill::Rehearsal& each : drill.rehearsals) rows.push_back(describe(each));
+  if (drill.rehearsals.front().device != drill.rehearsals.back().device) {
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      rows[i].insert(rows[i].begin(), i == 0 ? "GPU" : cat(drill.rehearsals[i - 1].device));
+  }
   return format_table(rows);
 }
 

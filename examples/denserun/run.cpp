@@ -11,6 +11,7 @@
 #include "outputs.hpp"
 #include "ports.hpp"
 #include "progress.hpp"
+#include "stuck_cuda.hpp"
 
 namespace denserun::cli {
 namespace {
@@ -109,6 +110,15 @@ std::string verdict_on(const Samples& samples) {
              " of the stored answers are NaN, infinite or decided by rounding");
 }
 
+std::string describe_gpus_used(const Health& health) {
+  std::vector<std::string> used;
+  for (const GpuHealth& gpu : health.gpus) {
+    if (gpu.rows > 0) used.push_back(cat("GPU ", gpu.device, " (", printable(gpu.info.name), ')'));
+  }
+  return health.gpus.size() > 1 ? " on " + join(used, " and ")
+                                : cat(" on the GPU (", printable(health.gpu.name), ')');
+}
+
 /// The model on a runtime of its own, for the length of one command.
 class Run {
  public:
@@ -120,10 +130,13 @@ class Run {
         runtime_(policy),
         session_(runtime_.open(model, {arguments.model.session_name()})),
         cuda_may_be_stuck_(cuda_may_be_stuck) {
-    session_.wait_ready();
+    // Under `auto` the CPU sets to work, and the GPU joins in if it is ready in time. The sample
+    // rows are run to see whether it works.
+    const bool is_auto = policy.for_session(arguments.model.session_name()).mode == GpuMode::kAuto;
+    if (!is_auto || arguments.inputs.empty()) session_.wait_ready();
   }
   Run(Run&&) = delete;
-  ~Run() { cuda_may_be_stuck_ = runtime_.health().restart_required; }
+  ~Run() { cuda_may_be_stuck_ = may_be_stuck_in_cuda(runtime_.health()); }
 
   /// The result lasts until the next call.
   const OutputChunk& answer(const InputChunk& chunk) {
@@ -150,7 +163,7 @@ class Run {
 
   [[nodiscard]] std::string summary(std::string_view noun) const {
     const std::string ran = cat("ran ", count_of(rows(), noun));
-    const std::string on_gpu = cat(" on the GPU (", printable(runtime_.health().gpu.name), ')');
+    const std::string on_gpu = describe_gpus_used(runtime_.health());
     if (gpu_rows_ == 0) return ran + " on the CPU";
     if (cpu_rows_ == 0) return ran + on_gpu;
     return cat(ran, ": ", gpu_rows_, on_gpu, " and ", cpu_rows_, " on the CPU");

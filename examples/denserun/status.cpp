@@ -1,11 +1,11 @@
 #include "status.hpp"
 
 #include <algorithm>
-#include <ctime>
 #include <nlohmann/json.hpp>
 
 #include "array.hpp"
 #include "commands.hpp"
+#include "status_file.hpp"
 #include "support/file.hpp"
 #include "support/metrics.hpp"
 #include "table.hpp"
@@ -15,68 +15,29 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr double kMissedHeartbeats = 3;
-constexpr double kUsualHeartbeatSeconds = 10;
-
-struct Service {
-  std::string file;
-  Json report;
-  std::int64_t age_seconds = 0;
-  bool stale = false;
-
-  [[nodiscard]] std::string state() const {
-    return stale ? "stale" : report.at("state").get<std::string>();
-  }
-};
-
-std::int64_t seconds_since(const std::string& utc, const std::string& file) {
-  std::tm fields{};
-  if (::strptime(utc.c_str(), "%Y-%m-%dT%H:%M:%SZ", &fields) == nullptr)
-    reject(printable(file), ": updated_at is ", quote(utc), ", which is no time");
-  return std::time(nullptr) - ::timegm(&fields);
+Condition condition_of(const StatusFile& file) {
+  if (file.is_stale) return Condition::kStale;
+  if (file.health.state == State::kFailed) return Condition::kFailed;
+  return file.health.state == State::kDegraded ? Condition::kDegraded : Condition::kHealthy;
 }
 
-Service read_service(const std::string& file) {
-  Service service{file, Json::parse(read_file(file, std::size_t{1} << 24))};
-  const Json& report = service.report;
-  if (report.at("schema") != 1)
-    reject(printable(file), ": schema ", printable(report.at("schema").dump()),
-           " is not supported");
-  service.age_seconds = seconds_since(report.at("updated_at").get<std::string>(), file);
-  const double heartbeat = report.value("heartbeat_seconds", kUsualHeartbeatSeconds);
-  // A time in the future means that the clock was set back, and a live service would have followed.
-  service.stale =
-      static_cast<double>(std::abs(service.age_seconds)) > kMissedHeartbeats * heartbeat;
-  return service;
-}
-
-Condition condition_of(const Service& service) {
-  const std::string state = service.state();
-  if (state == "healthy" || state == "starting") return Condition::kHealthy;
-  if (state == "degraded") return Condition::kDegraded;
-  return state == "stale" ? Condition::kStale : Condition::kFailed;
-}
-
-std::string text(const Json& object, const char* key) { return object.at(key).get<std::string>(); }
-std::uint64_t count(const Json& object, const char* key) {
-  return object.at(key).get<std::uint64_t>();
-}
-
-Cells table_row(const Service& service) {
+Cells table_row(const std::string& path, const StatusFile& file) {
+  const Health& health = file.health;
   Cells models;
-  for (const Json& model : service.report.at("models"))
-    models.push_back(cat(text(model, "name"), ':', text(model, "serving")));
+  for (const ModelHealth& model : health.models)
+    models.push_back(cat(model.name, ':', to_string(model.serving)));
   Cells causes;
-  for (const Json& incident : service.report.at("incidents")) {
-    if (incident.at("active").get<bool>()) causes.push_back(text(incident, "cause"));
+  for (const Incident& incident : health.incidents) {
+    if (!incident.active) continue;
+    causes.push_back(health.gpus.size() > 1 ? cat(incident.cause, " on GPU ", incident.device)
+                                            : incident.cause);
   }
-  if (service.report.at("restart_required").get<bool>()) causes.emplace_back("restart required");
-  const Json& rows = service.report.at("rows");
-  return {service.file,
-          service.state(),
-          cat(service.age_seconds, 's'),
-          cat(count(rows, "gpu")),
-          cat(count(rows, "cpu")),
+  if (health.restart_required) causes.emplace_back("restart required");
+  return {path,
+          file.is_stale ? "stale" : to_string(health.state),
+          cat(file.age_seconds, 's'),
+          cat(health.gpu_rows),
+          cat(health.cpu_rows),
           join(models, " "),
           join(causes, ", ")};
 }
@@ -88,25 +49,19 @@ Condition print_status(const std::vector<std::string>& files, StatusFormat forma
   std::vector<Cells> table{{"FILE", "STATE", "AGE", "GPU ROWS", "CPU ROWS", "MODELS", "CAUSES"}};
   Json list = Json::array();
   Metrics metrics;
-  const auto unreadable = [&](const std::string& reason) {
-    say("error: " + reason);
-    worst = std::max(worst, Condition::kUnreadable);
-  };
-  for (auto file = files.begin(); file != files.end(); ++file) {
-    if (std::find(files.begin(), file, *file) != file) continue;
+  for (auto path = files.begin(); path != files.end(); ++path) {
+    if (std::find(files.begin(), path, *path) != path) continue;
     try {
-      const Service service = read_service(*file);
-      worst = std::max(worst, condition_of(service));
-      table.push_back(table_row(service));
-      metrics.add(service.report, {service.file, service.age_seconds, service.stale});
-      list.push_back(service.report);
+      const StatusFile file = StatusFile::read(*path);
+      worst = std::max(worst, condition_of(file));
+      table.push_back(table_row(*path, file));
+      metrics.add(file.health, {*path, file.age_seconds, file.is_stale});
+      list.push_back(file.report);
       list.back().update(
-          {{"file", *file}, {"age_seconds", service.age_seconds}, {"stale", service.stale}});
-    } catch (const Json::exception& error) {
-      unreadable(
-          cat(printable(*file), ": this is not a denserun status file: ", printable(error.what())));
+          {{"file", *path}, {"age_seconds", file.age_seconds}, {"stale", file.is_stale}});
     } catch (const Error& error) {
-      unreadable(error.what());
+      say(cat("error: ", error.what()));
+      worst = std::max(worst, Condition::kUnreadable);
     }
   }
   OutputFile output = OutputFile::standard_output();

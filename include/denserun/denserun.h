@@ -169,6 +169,10 @@ DENSERUN_API denserun_status denserun_session_run(const denserun_session* sessio
                                                   const denserun_output* outputs,
                                                   size_t output_count, int64_t timeout_us,
                                                   denserun_outcome* outcome, char** error);
+/// Serves `model` in place of the present one, and loses no call. Its rows must have the same
+/// shapes and types. Once this returns, no call is using the old one.
+DENSERUN_API denserun_status denserun_session_replace(const denserun_session* session,
+                                                      const denserun_model* model, char** error);
 DENSERUN_API void denserun_session_free(denserun_session* session);
 
 #ifdef __cplusplus

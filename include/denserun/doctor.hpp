@@ -16,6 +16,7 @@ struct DENSERUN_API Checkup {
     std::string name;  ///< Such as "driver". Later versions add checks.
     Result result = Result::kSkipped;
     std::string detail;
+    int device = 0;  ///< The number of the GPU that was checked.
   };
 
   /// A cuBLAS that is installed, whether or not it is used.
@@ -39,7 +40,7 @@ struct DENSERUN_API Checkup {
 
 DENSERUN_API const char* to_string(Checkup::Check::Result result) noexcept;
 
-/// Starts the GPU that the policy names, whatever its mode, and tests it. It always uses a worker,
+/// Starts each GPU that the policy names, whatever its mode, and tests it. It always uses a worker,
 /// so it survives a driver that hangs or crashes. It takes seconds, and logs nothing.
 DENSERUN_API Checkup doctor(const Policy& policy = {});
 

@@ -24,6 +24,7 @@ struct DENSERUN_API Drill {
     bool right = true;     ///< No wrong row was returned.
     /// From the start of the call that met the fault to its answer.
     double milliseconds = 0;
+    int device = 0;  ///< The number of the GPU that was made to fail.
   };
 
   std::vector<Rehearsal> rehearsals;
@@ -33,8 +34,9 @@ struct DENSERUN_API Drill {
   [[nodiscard]] std::string to_json() const;
 };
 
-/// Runs the model's sample rows while each failure in turn is faked in front of the GPU, which
-/// comes to no harm. `name` selects the policy's [model.NAME]. The timeout takes gpu.call_timeout.
+/// Runs the model's sample rows while each failure in turn is faked in front of each GPU in
+/// turn, which comes to no harm. `name` selects the policy's [model.NAME]. Where the policy allows
+/// no hedge, the timeout takes gpu.call_timeout.
 DENSERUN_API Drill drill(const Model& model, const Policy& policy = {},
                          const std::string& name = "model");
 

@@ -46,6 +46,7 @@ struct Incident {
   bool active = false;  ///< Whether a fallback or workaround is still in force because of it.
   std::chrono::system_clock::time_point first_seen;
   std::chrono::system_clock::time_point last_seen;
+  int device = 0;  ///< The number of the GPU that it happened on.
 };
 
 struct ModelHealth {
@@ -64,6 +65,22 @@ struct GpuInfo {
   std::string isolation;  ///< "process" or "thread".
 };
 
+/// One of the GPUs that the policy selects.
+struct GpuHealth {
+  int device = 0;  ///< Its number, as in gpu.devices.
+  /// kFailed if failures keep every model off it, even though the runtime answers elsewhere.
+  State state = State::kStarting;
+  std::uint64_t rows = 0;  ///< That it has answered, including any that were later done again.
+  GpuInfo info;
+};
+
+/// How many values were at most each bound and above the one before.
+struct Histogram {
+  std::vector<double> bounds;
+  std::vector<std::uint64_t> counts;  ///< One more than the bounds, for values above them all.
+  double sum = 0;
+};
+
 /// A snapshot of a Runtime.
 struct DENSERUN_API Health {
   State state = State::kStarting;
@@ -75,8 +92,14 @@ struct DENSERUN_API Health {
   std::uint64_t checked_rows = 0;
   std::vector<ModelHealth> models;  ///< One per open session.
   std::vector<Incident> incidents;  ///< Oldest first.
-  GpuInfo gpu;
+  GpuInfo gpu;                      ///< Of the first of `gpus`.
   std::string policy_hash;
+  std::vector<GpuHealth> gpus;    ///< Empty until a session has wanted one.
+  std::uint64_t late_rows = 0;    ///< Of calls that were answered after their deadlines.
+  std::uint64_t hedged_rows = 0;  ///< That went elsewhere because a job was overdue.
+  Histogram call_seconds;
+  Histogram queue_seconds;  ///< From when a chunk is ready until its job is formed.
+  Histogram job_rows;
 
   /// The report that docs/cli.md describes.
   [[nodiscard]] std::string to_json() const;

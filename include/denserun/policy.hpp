@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -9,6 +10,16 @@
 #include "denserun/export.hpp"
 
 namespace denserun {
+
+/// The values of gpu.mode.
+enum class GpuMode { kPrefer, kRequire, kOff, kAuto };
+
+/// The keys of [gpu] that [model.NAME] can override, as they apply to one session.
+struct SessionPolicy {
+  GpuMode mode = GpuMode::kPrefer;
+  std::size_t min_rows = 0;
+  std::size_t max_batch_rows = 0;
+};
 
 /// What a Runtime does with the GPU, and when the GPU fails. docs/policy.md lists the keys.
 ///
@@ -40,6 +51,8 @@ class DENSERUN_API Policy {
   /// CUDA. What they have is preferred to the system's, unless gpu.library_dirs is set. They
   /// describe the process, so they are no part of the TOML, and a reload keeps a runtime's own.
   Policy& set_package_dirs(const std::vector<std::filesystem::path>& folders);
+
+  [[nodiscard]] SessionPolicy for_session(const std::string& name) const;
 
   /// The effective policy, with every key.
   [[nodiscard]] std::string to_toml() const;

@@ -22,8 +22,8 @@ struct RuntimeOptions {
   /// Takes the log in place of standard error. It is called one message at a time, on a caller's
   /// thread or the runtime's, while others wait for the GPU, so it should be quick.
   std::function<void(LogLevel level, std::string_view message)> on_log;
-  /// Called on a thread of its own when the state, or where a model is served, has changed. Changes
-  /// in quick succession may be told as one.
+  /// Called on a thread of its own when the state, a GPU's, or where a model is served has changed.
+  /// Changes in quick succession may be told as one.
   std::function<void(const Health& health)> on_state_change;
 };
 
@@ -78,7 +78,15 @@ class DENSERUN_API Session {
   /// The same, with the error returned and not thrown.
   RunResult try_run(Inputs inputs, Outputs outputs, Deadline deadline = {}) const noexcept;
 
-  /// Waits until the GPU has been admitted for this model or given up on. Returns false if the
+  /// Serves `model` in place of the present one, and loses no call. Each call is answered by one
+  /// version, and once this returns, none is using the old one. The new one goes to the GPU when
+  /// the old one has left it; meanwhile the CPU answers, or calls wait, as after Runtime::open.
+  ///
+  /// Throws Error and changes nothing: kInvalidArgument if the rows of its inputs or outputs have
+  /// other shapes, types or columns, or in a child that inherited the runtime; kResourceExhausted.
+  void replace(const Model& model) const;
+
+  /// Waits until each GPU has been admitted for this model or given up on. Returns false if the
   /// timeout came first. Without one, the policy's timeouts bound the wait.
   bool wait_ready(std::optional<std::chrono::milliseconds> timeout = {}) const;
 
@@ -91,8 +99,8 @@ class DENSERUN_API Session {
   std::unique_ptr<Impl> impl_;
 };
 
-/// One GPU under one policy. Copies refer to the same runtime, and all functions are safe from many
-/// threads. It ends, in bounded time, with its last copy or session.
+/// One or more GPUs under one policy. Copies refer to the same runtime, and all functions are safe
+/// from many threads. It ends, in bounded time, with its last copy or session.
 class DENSERUN_API Runtime {
  public:
   Runtime();

@@ -20,7 +20,7 @@ from ._errors import (
 from ._model import Model, TensorSpec
 from ._policy import Policy
 from ._predictor import Predictor
-from ._reports import Check, Checkup, GpuInfo, Health, Incident, Library, ModelHealth
+from ._reports import Check, Checkup, GpuHealth, GpuInfo, Health, Incident, Library, ModelHealth
 from ._runtime import Outcome, Runtime, Session, doctor
 
 __version__ = _core.version()
@@ -34,6 +34,7 @@ __all__ = [
     "DeadlineExceededError",
     "Error",
     "FileError",
+    "GpuHealth",
     "GpuInfo",
     "GpuUnavailableError",
     "Health",

@@ -26,6 +26,8 @@ class Incident:
     """Whether a fallback or workaround is still in force because of it."""
     first_seen: datetime
     last_seen: datetime
+    device: int = 0
+    """The number of the GPU that it happened on."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,16 @@ class GpuInfo:
 
 
 @dataclass(frozen=True)
+class GpuHealth:
+    """One of the GPUs that the policy selects."""
+
+    device: int
+    state: Literal["starting", "healthy", "degraded", "failed"]
+    rows: int
+    info: GpuInfo
+
+
+@dataclass(frozen=True)
 class Health:
     """A snapshot of a Runtime."""
 
@@ -67,6 +79,11 @@ class Health:
     policy_hash: str
     _json: str = field(repr=False, compare=False)
     _prometheus: str = field(repr=False, compare=False)
+    gpus: list[GpuHealth] = field(default_factory=list)
+    """Empty until a session has wanted one. `gpu` is the first one's `info`."""
+    late_rows: int = 0
+    hedged_rows: int = 0
+    """How many rows went elsewhere because a job was overdue."""
 
     def to_json(self) -> str:
         """The report, as in a status file."""
@@ -84,6 +101,7 @@ class Check:
     name: str
     result: Literal["pass", "warning", "fail", "skipped"]
     detail: str
+    device: int = 0
 
 
 @dataclass(frozen=True)
@@ -132,6 +150,12 @@ def read_health(text: str, prometheus: str) -> Health:
         policy_hash=report["policy_hash"],
         _json=text,
         _prometheus=prometheus,
+        gpus=[
+            GpuHealth(gpu.pop("device"), gpu.pop("state"), gpu.pop("rows"), GpuInfo(**gpu))
+            for gpu in report["gpus"]
+        ],
+        late_rows=report["late_rows"],
+        hedged_rows=report["hedged_rows"],
     )
 
 

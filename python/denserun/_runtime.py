@@ -78,6 +78,16 @@ class Session(_OfOneProcess):
         timeout = None if timeout is None else _seconds(timeout)
         return Outcome(*(self._core.run(inputs, timeout) or self._convert_and_run(inputs, timeout)))
 
+    def replace(self, model: Model) -> None:
+        """Serves `model` in place of the present one, and loses no call.
+
+        Its inputs and outputs must have rows of the same shapes and types. Once this returns, no
+        call is using the old one.
+        """
+        require_type(model, Model)
+        self._core.replace(model._core)
+        self._arrange = Arranger(model.inputs)
+
     def wait_ready(self, timeout: float | None = None) -> bool:
         """Waits until the GPU has been admitted for this model or given up on.
 
@@ -100,7 +110,7 @@ class Session(_OfOneProcess):
 
 
 class Runtime(_OfOneProcess):
-    """One GPU under one policy. It is safe from threads, and ends with its last session.
+    """The GPUs of one policy. It is safe from threads, and ends with its last session.
 
     It logs to the logger "denserun".
     """

@@ -77,8 +77,8 @@ axes::Sizes common_leading_axes(const std::vector<Buffer>& arrays,
 
 }  // namespace
 
-ArraySession::ArraySession(Model model, Session session)
-    : model_(std::move(model)), session_(std::move(session)) {
+ArraySession::ArraySession(const Model& model, Session session)
+    : inputs_(model.inputs()), outputs_(model.outputs()), session_(std::move(session)) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   ndarray_ = numpy.attr("ndarray");
   empty_ = numpy.attr("empty");
@@ -96,11 +96,9 @@ nb::object ArraySession::make_array(axes::Sizes leading, const TensorSpec& spec)
 nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> timeout_seconds) const {
   const Deadline deadline =
       timeout_seconds ? limit_after(std::chrono::duration<double>(*timeout_seconds)) : std::nullopt;
-  const std::vector<TensorSpec>& input_specs = model_.inputs();
-  const std::vector<TensorSpec>& output_specs = model_.outputs();
-  if (arrays.size() != input_specs.size()) return nb::none();
+  if (arrays.size() != inputs_.size()) return nb::none();
 
-  std::vector<Buffer> buffers(input_specs.size() + output_specs.size());
+  std::vector<Buffer> buffers(inputs_.size() + outputs_.size());
   auto buffer = buffers.begin();
   std::vector<InputView> inputs;
   for (const nb::handle array : arrays) {
@@ -109,10 +107,10 @@ nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> time
     inputs.push_back(buffer++->floats());
   }
 
-  const axes::Sizes leading = common_leading_axes(buffers, input_specs);
-  nb::tuple_builder results(output_specs.size());
+  const axes::Sizes leading = common_leading_axes(buffers, inputs_);
+  nb::tuple_builder results(outputs_.size());
   std::vector<OutputView> outputs;
-  for (const TensorSpec& spec : output_specs) {
+  for (const TensorSpec& spec : outputs_) {
     const nb::object array = make_array(leading, spec);
     outputs.push_back(buffer++->hold_for_writing(array, spec.type));
     results.put(array);

@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 
 #include <optional>
+#include <vector>
 
 #include "denserun/runtime.hpp"
 #include "support/axes.hpp"
@@ -14,7 +15,7 @@ namespace denserun::python {
 /// one build works with every version of NumPy.
 class ArraySession {
  public:
-  ArraySession(Model model, Session session);
+  ArraySession(const Model& model, Session session);
 
   /// Returns (outputs, gpu_rows, cpu_rows, degraded, verified, late). Or returns None, having done
   /// nothing, unless `arrays` are one contiguous float32 ndarray for each input.
@@ -25,10 +26,14 @@ class ArraySession {
     return session_->wait_ready(std::chrono::milliseconds(milliseconds));
   }
 
+  void replace(const Model& model) const { session_->replace(model); }
+
  private:
   [[nodiscard]] nanobind::object make_array(axes::Sizes leading, const TensorSpec& spec) const;
 
-  Model model_;
+  // A replacement has the same shapes and types, so these hold for it too.
+  std::vector<TensorSpec> inputs_;
+  std::vector<TensorSpec> outputs_;
   SlowToEnd<Session> session_;
   // NumPy's, looked up once.
   nanobind::object ndarray_;

@@ -150,6 +150,7 @@ void bind_runtime(nb::module_& module) {
       .def("reload", reload, Unlocked());
   nb::class_<ArraySession>(module, "Session")
       .def("run", &ArraySession::run)
+      .def("replace", &ArraySession::replace, Unlocked())
       .def("wait_ready", &ArraySession::wait_ready, Unlocked());
 
   module.def("doctor", [](const Policy& policy) {

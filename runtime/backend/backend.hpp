@@ -14,17 +14,19 @@ namespace denserun {
 
 using ModelId = std::uint64_t;
 
-struct Job {
+struct JobSpec {
   ModelId model = 0;
   std::uint64_t rows = 0;
   /// Use GEMM where GEMV would be used, with the dimension of one padded to two.
   bool avoid_gemv = false;
+  bool is_probe = false;   ///< A test or a measurement, and not a caller's rows.
+  std::uint32_t slot = 0;  ///< Of the staging memory.
 };
 
 /// Told of a backend's progress as it happens, because a backend that hangs or dies tells nothing.
-class Witness {
+class BackendObserver {
  public:
-  virtual ~Witness() = default;
+  virtual ~BackendObserver() = default;
   virtual void entering(Call call) = 0;
   virtual void learned(const DeviceFacts& facts) = 0;
 };
@@ -40,10 +42,10 @@ class Backend {
   virtual std::optional<Fault> start() = 0;
   virtual std::optional<Fault> load(ModelId model, Graph graph) = 0;
   /// Reads and writes `staging` as Staging lays it out, and not after it returns.
-  virtual std::optional<Fault> run(const Job& job, std::span<float> staging) = 0;
+  virtual std::optional<Fault> run(const JobSpec& job, std::span<float> staging) = 0;
   virtual void unload(ModelId model) = 0;
 };
 
-using BackendFactory = std::function<std::unique_ptr<Backend>(Witness&)>;
+using BackendFactory = std::function<std::unique_ptr<Backend>(BackendObserver&)>;
 
 }  // namespace denserun

@@ -18,6 +18,7 @@ constexpr std::array kCallNames{
 
     "cuInit",
     "cuDriverGetVersion",
+    "cuDeviceGetCount",
     "cuDeviceGet",
     "cuDeviceGetName",
     "cuDeviceGetAttribute",

@@ -17,6 +17,7 @@ enum class Call : std::uint32_t {
 
   kCuInit,
   kCuDriverGetVersion,
+  kCuDeviceGetCount,
   kCuDeviceGet,
   kCuDeviceGetName,
   kCuDeviceGetAttribute,

@@ -33,6 +33,7 @@ struct DeviceFacts {
   FixedText<256> driver_path;  ///< As the loader found it.
   FixedText<256> driver_file;  ///< With links resolved, as are the other paths.
   int driver_version = 0;      ///< As CUDA packs it: 12040 is 12.4.
+  int device_count = 0;        ///< Of the GPUs that CUDA shows.
   FixedText<128> name;
   int capability = 0;    ///< 86 is 8.6.
   int compute_mode = 0;  ///< Zero lets processes share the GPU.

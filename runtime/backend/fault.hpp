@@ -45,6 +45,7 @@ struct Fault {
 
   std::uint64_t rows = 0;  ///< Of the job. Zero while starting or loading.
   bool ran_gemv = false;
+  bool is_only_slow = false;          ///< A timeout of which the worker has not died, so far.
   std::uint64_t requested_bytes = 0;  ///< Of the allocation that failed.
   std::uint64_t waited_ms = 0;        ///< Before a timeout.
 

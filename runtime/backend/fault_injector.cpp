@@ -9,8 +9,6 @@
 namespace denserun {
 namespace {
 
-/// A self-test is a batch and then a single row.
-constexpr int kSelfTestJobs = 2;
 constexpr int kIllegalAddress = 700;
 constexpr int kCublasExecutionFailed = 13;
 
@@ -29,12 +27,8 @@ class FaultInjector final : public Backend {
     return backend_->load(model, std::move(graph));
   }
 
-  std::optional<Fault> run(const Job& job, std::span<float> staging) override {
-    if (jobs_passed_ < kSelfTestJobs) {
-      const std::optional<Fault> fault = backend_->run(job, staging);
-      if (!fault) ++jobs_passed_;
-      return fault;
-    }
+  std::optional<Fault> run(const JobSpec& job, std::span<float> staging) override {
+    if (job.is_probe && !rows_that_fit_) return backend_->run(job, staging);
     if (!rows_that_fit_) rows_that_fit_ = job.rows / 4;
     if (failure_ == Failure::kCrash) static_cast<void>(std::raise(SIGKILL));
     while (failure_ == Failure::kTimeout) ::pause();
@@ -66,15 +60,14 @@ class FaultInjector final : public Backend {
   Failure failure_;
   std::unique_ptr<Backend> backend_;
   Graph graph_;
-  int jobs_passed_ = 0;
-  std::optional<std::uint64_t> rows_that_fit_;
+  std::optional<std::uint64_t> rows_that_fit_;  // Known from the first job that is a caller's.
 };
 
 }  // namespace
 
 BackendFactory inject_failure(Failure failure, BackendFactory make_backend) {
-  return [failure, make_backend = std::move(make_backend)](Witness& witness) {
-    return std::make_unique<FaultInjector>(failure, make_backend(witness));
+  return [failure, make_backend = std::move(make_backend)](BackendObserver& observer) {
+    return std::make_unique<FaultInjector>(failure, make_backend(observer));
   };
 }
 

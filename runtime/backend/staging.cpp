@@ -5,7 +5,7 @@
 namespace denserun {
 
 Staging::Staging(std::span<float> memory, const Graph& graph, std::size_t rows)
-    : memory_(memory), graph_(graph), rows_(rows) {
+    : memory_(memory), graph_(graph), all_rows_(rows), rows_{0, rows} {
   if (rows > memory.size_bytes() / bytes_per_row(graph)) {
     throw std::length_error("the rows do not fit in the staging memory");
   }
@@ -13,6 +13,12 @@ Staging::Staging(std::span<float> memory, const Graph& graph, std::size_t rows)
 
 std::size_t Staging::bytes_per_row(const Graph& graph) {
   return (total_width(graph.inputs()) + total_width(graph.outputs())) * sizeof(float);
+}
+
+Staging Staging::part(RowRange rows) const {
+  Staging result = *this;
+  result.rows_ = {rows_.first + rows.first, rows.count};
+  return result;
 }
 
 std::span<float> Staging::input(std::size_t index) const { return find(graph_.inputs(), index, 0); }
@@ -24,7 +30,8 @@ std::span<float> Staging::output(std::size_t index) const {
 std::span<float> Staging::find(const std::vector<Port>& ports, std::size_t index,
                                std::size_t column) const {
   for (std::size_t i = 0; i < index; ++i) column += graph_.width(ports[i].value);
-  return memory_.subspan(column * rows_, graph_.width(ports[index].value) * rows_);
+  const std::size_t width = graph_.width(ports[index].value);
+  return memory_.subspan(column * all_rows_ + rows_.first * width, rows_.count * width);
 }
 
 }  // namespace denserun

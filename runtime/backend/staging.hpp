@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "model/batch.hpp"
 #include "model/graph.hpp"
 
 namespace denserun {
@@ -16,7 +17,10 @@ class Staging {
 
   [[nodiscard]] static std::size_t bytes_per_row(const Graph& graph);
 
-  [[nodiscard]] std::size_t rows() const { return rows_; }
+  /// Some of its rows, in the same memory.
+  [[nodiscard]] Staging part(RowRange rows) const;
+
+  [[nodiscard]] std::size_t rows() const { return rows_.count; }
   [[nodiscard]] std::span<float> input(std::size_t index) const;
   [[nodiscard]] std::span<float> output(std::size_t index) const;
 
@@ -26,7 +30,8 @@ class Staging {
 
   std::span<float> memory_;
   const Graph& graph_;
-  std::size_t rows_;
+  std::size_t all_rows_;
+  RowRange rows_;
 };
 
 }  // namespace denserun

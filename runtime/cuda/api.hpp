@@ -49,7 +49,7 @@ struct StepFailed : std::exception {
 /// A library, and who is told of each call into it.
 struct Binding {
   SharedLibrary library;
-  Witness& witness;
+  BackendObserver& observer;
 };
 
 /// One function of a library.
@@ -61,7 +61,7 @@ class Entry {
 
   /// `older_name` is tried if the library lacks the usual one.
   explicit Entry(const Binding& binding, const char* older_name = nullptr)
-      : witness_(binding.witness), function_(find(binding.library, older_name)) {}
+      : observer_(binding.observer), function_(find(binding.library, older_name)) {}
 
   /// Throws StepFailed unless the call succeeds.
   void operator()(Parameters... arguments) const {
@@ -70,7 +70,7 @@ class Entry {
 
   /// Returns the status. NOLINTNEXTLINE(modernize-use-nodiscard): clean-up cannot act on it.
   int attempt(Parameters... arguments) const {
-    witness_.entering(kCall);
+    observer_.entering(kCall);
     return function_(arguments...);
   }
 
@@ -84,7 +84,7 @@ class Entry {
     return reinterpret_cast<Pointer>(symbol);
   }
 
-  Witness& witness_;
+  BackendObserver& observer_;
   Pointer function_;
 };
 
@@ -92,6 +92,7 @@ struct Driver {
   Binding from;
   Entry<Call::kCuInit, unsigned> init{from};
   Entry<Call::kCuDriverGetVersion, int*> get_version{from};
+  Entry<Call::kCuDeviceGetCount, int*> count_devices{from};
   Entry<Call::kCuDeviceGet, int*, int> get_device{from};
   Entry<Call::kCuDeviceGetName, char*, int, int> get_name{from};
   Entry<Call::kCuDeviceGetAttribute, int*, int, int> get_attribute{from};

@@ -1,5 +1,6 @@
 #include "cuda/cuda_backend.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "backend/fault_injector.hpp"
@@ -21,12 +22,12 @@ bool is_out_of_memory(const Fault& fault) {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(CudaOptions options, Witness& witness)
-      : options_(std::move(options)), witness_(witness) {}
+  CudaBackend(CudaOptions options, BackendObserver& observer)
+      : options_(std::move(options)), observer_(observer) {}
 
   std::optional<Fault> start() override try {
     if (options_.identify_major != 0) return identify_only();
-    device_ = std::make_unique<Device>(options_, witness_);
+    device_ = std::make_unique<Device>(options_, observer_);
     return std::nullopt;
   } catch (StepFailed& failed) {
     const bool sticky = !is_cublas(failed.fault.call) && is_sticky(failed.fault.status);
@@ -37,18 +38,19 @@ class CudaBackend final : public Backend {
   std::optional<Fault> load(ModelId id, Graph graph) override {
     auto model = std::make_unique<GpuModel>(std::move(graph));
     try {
-      release_scratch();
-      if (model->constant_floats() > 0) model->upload(*device_, allocate(model->constant_floats()));
+      if (model->constant_floats() > 0)
+        model->upload(*device_, allocate_constants(model->constant_floats()));
       device_->wait();
     } catch (const StepFailed& failed) {
       return classify(failed.fault);
     }
-    models_[id] = std::move(model);
+    models_[id] = {std::move(model)};
     return std::nullopt;
   }
 
-  std::optional<Fault> run(const Job& job, std::span<float> staging) override try {
-    const GpuModel& model = *models_.at(job.model);
+  std::optional<Fault> run(const JobSpec& job, std::span<float> staging) override try {
+    LoadedModel& loaded = models_.at(job.model);
+    const GpuModel& model = *loaded.model;
     if (const std::size_t floats = model.scratch_floats(job.rows); floats > scratch_.size()) {
       release_scratch();
       scratch_ = allocate(floats);
@@ -60,6 +62,7 @@ class CudaBackend final : public Backend {
       pinned_ = device_->allocate_pinned(to_pin);
     }
     model.run(*device_, job, staging, {pinned_.data(), pinned_.size()}, scratch_.data());
+    loaded.most_rows = std::max<std::size_t>(loaded.most_rows, job.rows);
     return std::nullopt;
   } catch (const StepFailed& failed) {
     const Fault fault = classify(failed.fault);
@@ -71,32 +74,66 @@ class CudaBackend final : public Backend {
 
   void unload(ModelId id) override {
     models_.erase(id);
-    release_scratch();
-    pinned_ = {};
+    shrink_buffers();
   }
 
  private:
+  struct LoadedModel {
+    std::unique_ptr<GpuModel> model;
+    std::size_t most_rows = 0;  // Of any job so far.
+  };
+
+  /// The scratch keeps the other models warm, so it gives way only if it must.
+  DeviceArray allocate_constants(std::size_t floats) {
+    try {
+      return allocate(floats);
+    } catch (const StepFailed& failed) {
+      if (scratch_.size() == 0 || !is_out_of_memory(failed.fault)) throw;
+    }
+    release_scratch();
+    return allocate(floats);
+  }
+
+  /// To what the models that are left have needed.
+  void shrink_buffers() try {
+    std::size_t scratch = 0;
+    std::size_t pinned = 0;
+    for (const auto& [id, loaded] : models_) {
+      scratch = std::max(scratch, loaded.model->scratch_floats(loaded.most_rows));
+      pinned = std::max(pinned, loaded.model->staging_floats(loaded.most_rows));
+    }
+    if (scratch < scratch_.size()) {
+      release_scratch();
+      if (scratch > 0) scratch_ = allocate(scratch);
+    }
+    if (pinned < pinned_.size()) {
+      pinned_ = {};
+      if (pinned > 0) pinned_ = device_->allocate_pinned(pinned);
+    }
+  } catch (const StepFailed&) {
+    // The next job allocates them again, and reports it if that fails too.
+  }
+
   /// Binding the functions shows that every one that denserun needs is there.
   [[nodiscard]] std::nullopt_t identify_only() const {
     const int major = options_.identify_major;
     const std::string& folder = options_.cublas_folder;
-    witness_.entering(Call::kOpenLibraries);
+    observer_.entering(Call::kOpenLibraries);
     DeviceFacts facts;
-    identify_cublas({{open_in(folder, cublas_soname(major), cublas_lt_soname(major)), witness_}},
+    identify_cublas({{open_in(folder, cublas_soname(major), cublas_lt_soname(major)), observer_}},
                     facts);
-    witness_.learned(facts);
+    observer_.learned(facts);
     if (is_there(folder + '/' + cudart_soname(major))) {
-      [[maybe_unused]] const Cudart bound{{open_in(folder, cudart_soname(major)), witness_}};
+      [[maybe_unused]] const Cudart bound{{open_in(folder, cudart_soname(major)), observer_}};
     }
     return std::nullopt;
   }
 
   void release_scratch() { scratch_ = {}; }
 
-  /// REQUIRES: there is no scratch.
   DeviceArray allocate(std::size_t floats) {
-    std::size_t total = floats;
-    for (const auto& [id, model] : models_) total += model->constant_floats();
+    std::size_t total = floats + scratch_.size();
+    for (const auto& [id, loaded] : models_) total += loaded.model->constant_floats();
     if (total * sizeof(float) <= options_.memory_limit) return device_->allocate(floats);
     StepFailed failed(Call::kNone, 0, cat("gpu.memory_limit is ", options_.memory_limit, " bytes"));
     failed.fault.requested_bytes = floats * sizeof(float);
@@ -122,9 +159,9 @@ class CudaBackend final : public Backend {
   }
 
   CudaOptions options_;
-  Witness& witness_;
+  BackendObserver& observer_;
   std::unique_ptr<Device> device_;
-  std::map<ModelId, std::unique_ptr<GpuModel>> models_;
+  std::map<ModelId, LoadedModel> models_;
   DeviceArray scratch_;  // Shared by the models, and grown to fit.
   PinnedArray pinned_;   // Likewise.
 };
@@ -133,8 +170,8 @@ class CudaBackend final : public Backend {
 }  // namespace cuda
 
 BackendFactory cuda_backend_factory(const CudaOptions& options) {
-  BackendFactory factory = [options](Witness& witness) {
-    return std::make_unique<cuda::CudaBackend>(options, witness);
+  BackendFactory factory = [options](BackendObserver& observer) {
+    return std::make_unique<cuda::CudaBackend>(options, observer);
   };
   return options.drill ? inject_failure(*options.drill, std::move(factory)) : factory;
 }

@@ -10,22 +10,22 @@ namespace {
 
 constexpr unsigned kThreadsPerBlock = 256;
 
-Binding bind_driver(Witness& witness) {
-  witness.entering(Call::kOpenDriver);
-  return {open_driver(), witness};
+Binding bind_driver(BackendObserver& observer) {
+  observer.entering(Call::kOpenDriver);
+  return {open_driver(), observer};
 }
 
 }  // namespace
 
 // cudart and cuBLAS remember a failed initialisation for good, so the driver must answer first.
 // The handle is made before any allocation, which could leave it too little.
-Device::Device(const CudaOptions& options, Witness& witness)
-    : witness_(witness),
-      driver_{bind_driver(witness)},
+Device::Device(const CudaOptions& options, BackendObserver& observer)
+    : observer_(observer),
+      driver_{bind_driver(observer)},
       device_(identify_device(options.device)),
       toolkit_(find_toolkit(options)),
-      cudart_{{toolkit_.cudart, witness}},
-      cublas_{{toolkit_.cublas, witness}} {
+      cudart_{{toolkit_.cudart, observer}},
+      cublas_{{toolkit_.cublas, observer}} {
   identify_toolkit(options);
   enter_context();
   main_ = make_queue();
@@ -41,16 +41,17 @@ Device::Device(const CudaOptions& options, Witness& witness)
 
 void Device::reach(Stage stage) {
   facts_.stage = stage;
-  witness_.learned(facts_);
+  observer_.learned(facts_);
 }
 
 int Device::identify_device(int ordinal) {
   facts_.driver_path = FixedText<256>(driver_.from.library.path());
   facts_.driver_file = FixedText<256>(real_path(driver_.from.library.path()).string());
-  witness_.learned(facts_);
+  observer_.learned(facts_);
   driver_.init(0);
   driver_.get_version(&facts_.driver_version);
-  witness_.learned(facts_);
+  driver_.count_devices(&facts_.device_count);
+  observer_.learned(facts_);
 
   int device = 0;
   driver_.get_device(&device, ordinal);
@@ -72,16 +73,16 @@ int Device::identify_device(int ordinal) {
 }
 
 Toolkit Device::find_toolkit(const CudaOptions& options) try {
-  witness_.entering(Call::kOpenLibraries);
+  observer_.entering(Call::kOpenLibraries);
   return open_toolkit(options, facts_);
 } catch (const StepFailed&) {
-  witness_.learned(facts_);
+  observer_.learned(facts_);
   throw;
 }
 
 void Device::identify_toolkit(const CudaOptions& options) {
   identify_cublas(cublas_, facts_);
-  witness_.learned(facts_);
+  observer_.learned(facts_);
   if (options.refuse_unfit_library &&
       (library_predates_gpu(facts_) || facts_.libraries_are_mixed)) {
     throw StepFailed(Call::kNone, 0, "cuBLAS was refused before its first use");
@@ -126,7 +127,7 @@ void Device::read_memory() {
   cudart_.get_memory.attempt(&free, &total);
   facts_.free_bytes = free;
   facts_.total_bytes = total;
-  witness_.learned(facts_);
+  observer_.learned(facts_);
 }
 
 void Device::load_kernels() {

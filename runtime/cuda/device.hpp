@@ -35,7 +35,7 @@ using PinnedArray = OwnedFloats<Call::kCudaFreeHost>;
 /// thread that made it. Work is queued on a private stream, and every failure throws StepFailed.
 class Device {
  public:
-  Device(const CudaOptions& options, Witness& witness);
+  Device(const CudaOptions& options, BackendObserver& observer);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
@@ -101,7 +101,7 @@ class Device {
   void launch_kernel(std::string_view name, std::size_t threads, void* arguments) const;
 
   // In the order of start-up.
-  Witness& witness_;
+  BackendObserver& observer_;
   DeviceFacts facts_;
   Driver driver_;
   int device_;

@@ -36,7 +36,8 @@ std::vector<float> pad_with_zeros(const std::vector<float>& column) {
 /// Queues the copies and the nodes for some of a job's rows.
 class GpuModel::Pass {
  public:
-  Pass(const GpuModel& model, const Device& device, const Job& job, RowRange rows, float* scratch)
+  Pass(const GpuModel& model, const Device& device, const JobSpec& job, RowRange rows,
+       float* scratch)
       : model_(model),
         device_(device),
         job_(job),
@@ -210,7 +211,7 @@ class GpuModel::Pass {
 
   const GpuModel& model_;
   const Device& device_;
-  const Job& job_;
+  const JobSpec& job_;
   const RowRange rows_;
   float* scratch_;
 };
@@ -277,7 +278,7 @@ std::size_t GpuModel::rows_for_side_stream(std::size_t rows) const {
   return pays ? round_up(rows / 2, kScratchRowMultiple) : 0;
 }
 
-void GpuModel::run(Device& device, const Job& job, std::span<float> staging,
+void GpuModel::run(Device& device, const JobSpec& job, std::span<float> staging,
                    std::span<float> pinned, float* scratch) const {
   const Staging rows(staging, graph_, job.rows);
   const Staging host(pinned.empty() ? staging : pinned, graph_, job.rows);

@@ -20,7 +20,7 @@ class GpuModel {
 
   /// Computes a job from staging to staging, with one wait. The rows pass through `pinned`, which
   /// has room for them all; if it is empty they do not, and the job takes two waits.
-  void run(Device& device, const Job& job, std::span<float> staging, std::span<float> pinned,
+  void run(Device& device, const JobSpec& job, std::span<float> staging, std::span<float> pinned,
            float* scratch) const;
 
   [[nodiscard]] std::size_t staging_floats(std::size_t rows) const;

@@ -13,6 +13,9 @@
 
 namespace denserun {
 
+/// The cause of a Fault that `is_only_slow`.
+inline constexpr const char* kSlowCause = "gpu_slow";
+
 struct Diagnosis {
   std::string cause;
   std::string explanation;

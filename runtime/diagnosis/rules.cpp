@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "diagnosis/diagnose.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -70,6 +71,11 @@ constexpr auto kCatchAll = Rule::kCatchAll;
 
 // clang-format off
 constexpr auto kRules = std::to_array<Rule>({
+    {kSlowCause,
+     [](const Case& c) { return c.fault.is_only_slow; },
+     "the GPU takes far longer than it did, or than the calls' deadlines allow", "gpu",
+     "Look with nvidia-smi for another process on the GPU, and with `nvidia-smi -q -d PERFORMANCE` for throttling. "
+     "If it has never been fast enough for these calls, set gpu.mode = \"auto\"."},
     {"worker_unavailable",
      [](const Case& c) { return c.fault.call == Call::kLaunchBackend; },
      "the process or thread that runs CUDA could not be started", "",

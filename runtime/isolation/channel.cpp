@@ -12,18 +12,17 @@
 namespace denserun {
 namespace {
 
-timespec time_left_until(TimePoint limit) {
-  const TimePoint now = steady_now();
-  const auto nanoseconds = std::chrono::nanoseconds(std::max(limit, now) - now).count();
+constexpr Duration kLongestSlice = std::chrono::milliseconds(50);
+
+timespec as_timespec(Duration time) {
+  const auto nanoseconds = std::chrono::nanoseconds(time).count();
   return {nanoseconds / std::nano::den, nanoseconds % std::nano::den};
 }
 
-bool is_unbounded(Patience patience) { return !patience.until && patience.cancellation == nullptr; }
-
 /// Repeats `move_some` until all of `bytes` has gone through, waiting whenever it would block.
 template <class Byte>
-Transfer transfer(std::span<Byte> bytes, Patience patience, auto move_some, auto wait) {
-  const int flags = is_unbounded(patience) ? 0 : MSG_DONTWAIT;
+Transfer transfer(std::span<Byte> bytes, const WaitBudget* budget, auto move_some, auto wait) {
+  const int flags = budget == nullptr ? 0 : MSG_DONTWAIT;
   while (!bytes.empty()) {
     const ssize_t count = uninterrupted([&] { return move_some(bytes, flags); });
     if (count > 0) {
@@ -46,6 +45,23 @@ void Cancellation::cancel() {
   ::eventfd_write(event_.get(), 1);
 }
 
+bool WaitBudget::wait_for(int descriptor, short event, TimeLimit give_up) {
+  const int cancel = cancellation_ == nullptr ? -1 : cancellation_->descriptor();
+  std::array watched{pollfd{descriptor, event, 0}, pollfd{cancel, POLLIN, 0}};
+  TimePoint now = steady_now();
+  do {
+    const TimePoint start = now;
+    const Duration slice = std::min({kLongestSlice, total_ / 4 + Duration(1), total_ - spent_});
+    const timespec wait = as_timespec(std::max(earliest(give_up, start + slice), start) - start);
+    const bool has_come =
+        ::ppoll(watched.data(), watched.size(), &wait, nullptr) > 0 && watched[0].revents != 0;
+    now = steady_now();
+    spent_ += std::min(now - start, slice);
+    if (has_come) return true;
+  } while (!is_spent() && (!give_up || now < *give_up));
+  return false;
+}
+
 std::pair<Channel, Channel> Channel::make_pair() {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -56,32 +72,26 @@ std::pair<Channel, Channel> Channel::make_pair() {
   return {Channel(lift(std::move(first))), Channel(lift(std::move(second)))};
 }
 
-Transfer Channel::send(std::span<const char> bytes, Patience patience) const {
+Transfer Channel::send(std::span<const char> bytes, WaitBudget* budget) const {
   const auto send_some = [&](std::span<const char> rest, int flags) {
     return ::send(socket_.get(), rest.data(), rest.size(), flags | MSG_NOSIGNAL);
   };
-  return transfer(bytes, patience, send_some, [&] { return ready(POLLOUT, patience); });
+  return transfer(bytes, budget, send_some,
+                  [&] { return budget != nullptr && budget->wait_for(socket_.get(), POLLOUT); });
 }
 
-Transfer Channel::receive(std::span<char> bytes, Patience patience) const {
+Transfer Channel::receive(std::span<char> bytes, WaitBudget* budget) const {
   const auto receive_some = [&](std::span<char> rest, int flags) {
     return ::recv(socket_.get(), rest.data(), rest.size(), flags);
   };
-  return transfer(bytes, patience, receive_some, [&] { return await(patience); });
+  return transfer(bytes, budget, receive_some,
+                  [&] { return budget != nullptr && await(*budget, std::nullopt); });
 }
 
-bool Channel::await(Patience patience) const { return ready(POLLIN, patience); }
+bool Channel::await(WaitBudget& budget, TimeLimit give_up) const {
+  return budget.wait_for(socket_.get(), POLLIN, give_up);
+}
 
 void Channel::hang_up() const { ::shutdown(socket_.get(), SHUT_RDWR); }
-
-bool Channel::ready(short event, Patience patience) const {
-  const int cancel = patience.cancellation == nullptr ? -1 : patience.cancellation->descriptor();
-  std::array watched{pollfd{socket_.get(), event, 0}, pollfd{cancel, POLLIN, 0}};
-  uninterrupted([&] {
-    const timespec left = patience.until ? time_left_until(*patience.until) : timespec{};
-    return ::ppoll(watched.data(), watched.size(), patience.until ? &left : nullptr, nullptr);
-  });
-  return watched[0].revents != 0;
-}
 
 }  // namespace denserun

@@ -24,10 +24,27 @@ class Cancellation {
   std::atomic<bool> cancelled_ = false;
 };
 
-/// How long to wait. By default, for ever.
-struct Patience {
-  TimeLimit until;
-  const Cancellation* cancellation = nullptr;
+/// A timeout that counts only the time spent waiting, and that in short slices. So if the host is
+/// stopped together with its worker, as by a container's pause, at most one slice is lost.
+class WaitBudget {
+ public:
+  explicit WaitBudget(Duration total, const Cancellation* cancellation = nullptr)
+      : total_(total), cancellation_(cancellation) {}
+
+  [[nodiscard]] Duration total() const { return total_; }
+  [[nodiscard]] Duration spent() const { return spent_; }
+  [[nodiscard]] bool is_spent() const {
+    return spent_ >= total_ || (cancellation_ != nullptr && cancellation_->cancelled());
+  }
+
+  /// Waits for `event` on the descriptor, until the budget is spent or `give_up` comes. It always
+  /// looks once. Returns whether the event came.
+  bool wait_for(int descriptor, short event, TimeLimit give_up = std::nullopt);
+
+ private:
+  Duration total_;
+  const Cancellation* cancellation_;
+  Duration spent_{};
 };
 
 /// A cancelled wait counts as timed out.
@@ -40,11 +57,12 @@ class Channel {
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
   static std::pair<Channel, Channel> make_pair();
 
-  [[nodiscard]] Transfer send(std::span<const char> bytes, Patience patience = {}) const;
-  [[nodiscard]] Transfer receive(std::span<char> bytes, Patience patience = {}) const;
+  /// With no budget, these wait for ever.
+  [[nodiscard]] Transfer send(std::span<const char> bytes, WaitBudget* budget = nullptr) const;
+  [[nodiscard]] Transfer receive(std::span<char> bytes, WaitBudget* budget = nullptr) const;
 
-  /// Whether there is something to receive, or an end, before patience runs out.
-  [[nodiscard]] bool await(Patience patience) const;
+  /// Whether there is something to receive, or an end, within the budget and before `give_up`.
+  [[nodiscard]] bool await(WaitBudget& budget, TimeLimit give_up) const;
 
   /// Ends the stream even if a forked child still holds a copy of this end.
   void hang_up() const;
@@ -52,8 +70,6 @@ class Channel {
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 
  private:
-  [[nodiscard]] bool ready(short event, Patience patience) const;
-
   Descriptor socket_;
 };
 

@@ -51,6 +51,6 @@ struct WorkerCommand {
 
 /// Runs the worker and waits for its greeting. Throws std::system_error if the system fails or the
 /// wait times out, and another std::runtime_error if the program is not this version's worker.
-Connection launch_worker(WorkerCommand command, std::size_t staging_bytes, Patience patience);
+Connection launch_worker(WorkerCommand command, std::size_t staging_bytes, WaitBudget& budget);
 
 }  // namespace denserun

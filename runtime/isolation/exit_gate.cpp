@@ -45,10 +45,10 @@ struct Inside {
   ~Inside() { --threads_inside; }
 };
 
-class GatedBackend final : public Backend, private Witness {
+class GatedBackend final : public Backend, private BackendObserver {
  public:
-  GatedBackend(const BackendFactory& make_backend, Witness& witness)
-      : witness_(witness), backend_(make_backend(*this)) {}
+  GatedBackend(const BackendFactory& make_backend, BackendObserver& observer)
+      : observer_(observer), backend_(make_backend(*this)) {}
   GatedBackend(const GatedBackend&) = delete;
   GatedBackend& operator=(const GatedBackend&) = delete;
 
@@ -68,7 +68,7 @@ class GatedBackend final : public Backend, private Witness {
     return unless_exiting([&] { return backend_->load(model, std::move(graph)); });
   }
 
-  std::optional<Fault> run(const Job& job, std::span<float> staging) override {
+  std::optional<Fault> run(const JobSpec& job, std::span<float> staging) override {
     const std::optional<Fault> fault = unless_exiting([&] { return backend_->run(job, staging); });
     // Kernels are loaded at their first use, and may add handlers then.
     if (!std::exchange(has_run_, true)) get_ahead_of_exit_handlers();
@@ -92,17 +92,17 @@ class GatedBackend final : public Backend, private Witness {
   void entering(Call call) override {
     if (gate_closed) sleep_for_ever();
     if (starting_ && call >= Call::kCuInit) get_ahead_of_exit_handlers();
-    witness_.entering(call);
+    observer_.entering(call);
   }
 
-  void learned(const DeviceFacts& facts) override { witness_.learned(facts); }
+  void learned(const DeviceFacts& facts) override { observer_.learned(facts); }
 
   [[noreturn]] static void sleep_for_ever() {
     --threads_inside;
     while (true) ::pause();
   }
 
-  Witness& witness_;
+  BackendObserver& observer_;
   bool starting_ = true;
   bool has_run_ = false;
   std::unique_ptr<Backend> backend_;
@@ -111,8 +111,8 @@ class GatedBackend final : public Backend, private Witness {
 }  // namespace
 
 BackendFactory stop_at_exit(BackendFactory make_backend) {
-  return [make_backend = std::move(make_backend)](Witness& witness) {
-    return std::make_unique<GatedBackend>(make_backend, witness);
+  return [make_backend = std::move(make_backend)](BackendObserver& observer) {
+    return std::make_unique<GatedBackend>(make_backend, observer);
   };
 }
 

@@ -22,41 +22,40 @@ IsolatedBackend::IsolatedBackend(Connection connection, const Cancellation& canc
 IsolatedBackend::~IsolatedBackend() { stop(); }
 
 std::optional<Fault> IsolatedBackend::start(Duration timeout) {
-  send({Request::Kind::kStart, {}}, {}, timeout);
-  return finish();
+  return perform({Command::Kind::kStart, {}}, {}, timeout);
 }
 
 std::optional<Fault> IsolatedBackend::load(ModelId model, std::string_view model_file,
                                            Duration timeout) {
-  send({Request::Kind::kLoad, {model}, model_file.size()}, model_file, timeout);
-  return finish();
+  return perform({Command::Kind::kLoad, {model}, model_file.size()}, model_file, timeout);
 }
 
 std::optional<Fault> IsolatedBackend::unload(ModelId model, Duration timeout) {
-  send({Request::Kind::kUnload, {model}}, {}, timeout);
-  return finish();
+  return perform({Command::Kind::kUnload, {model}}, {}, timeout);
 }
 
-void IsolatedBackend::submit(const Job& job, Duration timeout) {
-  send({Request::Kind::kRun, job}, {}, timeout);
+/// The channel has room for far more commands than there are slots. If this one cannot be sent, the
+/// wait for its answer finds out why.
+void IsolatedBackend::submit(const JobSpec& job) const {
+  const Command command{Command::Kind::kRun, job};
+  WaitBudget no_time(Duration::zero());
+  memory().status().synchronize();
+  static_cast<void>(connection_.channel.send(bytes_of(command), &no_time));
 }
 
-bool IsolatedBackend::wait(TimeLimit give_up) {
-  while (in_flight_ && was_quick_ && steady_now() < submitted_ + kQuickJob) {
-    if (connection_.channel.await({submitted_})) receive_reply();
-  }
-  while (in_flight_) {
-    const TimePoint timeout = submitted_ + timeout_;
-    const bool impatient = give_up && *give_up < timeout;
-    if (connection_.channel.await({impatient ? *give_up : timeout, &cancellation_})) {
+bool IsolatedBackend::await(Duration timeout, TimeLimit give_up) {
+  if (!begin_wait(timeout)) return true;
+  while (is_waiting_) {
+    const bool polls = was_quick_ && budget_.spent() < kQuickJob;
+    if (connection_.channel.await(budget_, polls ? TimePoint::min() : give_up)) {
       receive_reply();
-    } else if (impatient) {
-      return false;
-    } else {
+    } else if (budget_.is_spent()) {
       check(Transfer::kTimedOut);
+    } else if (!polls) {
+      return false;
     }
   }
-  was_quick_ = steady_now() < submitted_ + kQuickJob;
+  was_quick_ = budget_.spent() < kQuickJob;
   return true;
 }
 
@@ -64,38 +63,39 @@ bool IsolatedBackend::stop() {
   Enclosure& enclosure = *connection_.enclosure;
   connection_.channel.hang_up();
   if (std::exchange(stopped_, true)) return enclosure.wait_until_gone(steady_now());
-  if (in_flight_ || unresponsive_) enclosure.kill();
+  if (is_waiting_ || unresponsive_) enclosure.kill();
   if (enclosure.wait_until_gone(steady_now() + kGrace)) return true;
   enclosure.kill();
   return enclosure.contains_damage() && enclosure.wait_until_gone(steady_now() + kGrace);
 }
 
-void IsolatedBackend::send(const Request& request, std::string_view payload, Duration timeout) {
-  if (fault_ && is_fatal(fault_->failure)) return;
-  submitted_ = steady_now();
-  timeout_ = timeout;
-  in_flight_ = true;
-  fault_.reset();
-  memory().noticeboard().hand_over();
-  if (check(connection_.channel.send(bytes_of(request), patience()))) {
-    check(connection_.channel.send(payload, patience()));
-  }
+std::optional<Fault> IsolatedBackend::perform(const Command& command, std::string_view payload,
+                                              Duration timeout) {
+  if (!begin_wait(timeout)) return fault_;
+  memory().status().synchronize();
+  const Channel& channel = connection_.channel;
+  if (check(channel.send(bytes_of(command), &budget_)) && check(channel.send(payload, &budget_)))
+    await(timeout, std::nullopt);
+  return fault_;
 }
 
-std::optional<Fault> IsolatedBackend::finish() {
-  wait(std::nullopt);
-  return fault_;
+bool IsolatedBackend::begin_wait(Duration timeout) {
+  if (fault_ && is_fatal(fault_->failure)) return false;
+  if (std::exchange(is_waiting_, true)) return true;
+  budget_ = WaitBudget(timeout, &cancellation_);
+  fault_.reset();
+  return true;
 }
 
 void IsolatedBackend::receive_reply() {
   const auto receive = [&](auto& message) {
-    return check(connection_.channel.receive(bytes_of(message), patience()));
+    return check(connection_.channel.receive(bytes_of(message), &budget_));
   };
   Reply reply{};
   if (!receive(reply)) return;
-  memory().noticeboard().hand_over();
+  memory().status().synchronize();
   if (reply == Reply::kDone) {
-    in_flight_ = false;
+    is_waiting_ = false;
   } else if (reply == Reply::kFacts) {
     if (DeviceFacts facts; receive(facts)) facts_ = facts;
     facts_.is_in_worker = enclosure().contains_damage();
@@ -105,23 +105,23 @@ void IsolatedBackend::receive_reply() {
     fault_ = intelligible ? fault
                           : Fault{.failure = Failure::kCrash,
                                   .detail = Fault::Detail("the worker's reply made no sense")};
-    in_flight_ = false;
+    is_waiting_ = false;
   }
 }
 
 bool IsolatedBackend::check(Transfer transfer) {
   if (transfer == Transfer::kDone) return true;
-  Fault fault{.failure = Failure::kCrash, .call = connection_.memory->noticeboard().call};
+  Fault fault{.failure = Failure::kCrash, .call = connection_.memory->status().call};
   // A child that the host forked at the wrong moment can keep a dead worker's channel open.
   if (transfer == Transfer::kTimedOut && !connection_.enclosure->wait_until_gone(steady_now())) {
     fault.failure = Failure::kTimeout;
-    fault.waited_ms = static_cast<std::uint64_t>(timeout_ / 1ms);
+    fault.waited_ms = static_cast<std::uint64_t>(budget_.total() / 1ms);
     unresponsive_ = true;
   } else {
     connection_.enclosure->explain_death(fault);
   }
   fault_ = fault;
-  in_flight_ = false;
+  is_waiting_ = false;
   return false;
 }
 

@@ -9,11 +9,10 @@
 namespace denserun {
 
 /// A Backend on another thread or in another process, as seen from the host. Every wait is bounded:
-/// silence becomes a timeout Fault and death a crash Fault. After a fatal one, every request gets
-/// that same Fault. One thread may use it at a time.
+/// silence becomes a timeout Fault and death a crash Fault. After a fatal one, every command gets
+/// that same Fault.
 ///
-/// A request is submitted and then waited for, so that one thread can stop waiting for the answer
-/// and another collect it.
+/// One thread may use it at a time, except that another may submit jobs meanwhile.
 class IsolatedBackend {
  public:
   /// Cancelling makes every wait time out.
@@ -22,16 +21,20 @@ class IsolatedBackend {
   IsolatedBackend& operator=(const IsolatedBackend&) = delete;
   ~IsolatedBackend();
 
+  // These wait for their answers. No job may be in flight.
   std::optional<Fault> start(Duration timeout);
   std::optional<Fault> load(ModelId model, std::string_view model_file, Duration timeout);
   std::optional<Fault> unload(ModelId model, Duration timeout);
 
-  /// The job's inputs must be in the staging memory. Its `timeout` runs from now.
-  void submit(const Job& job, Duration timeout);
-  /// Whether the job has ended, one way or another, by `give_up`.
-  bool wait(TimeLimit give_up);
-  /// How it ended. REQUIRES: wait() returned true.
+  /// The job's inputs must be in its slot of the staging memory. It does not block.
+  void submit(const JobSpec& job) const;
+  /// Whether the oldest job in flight has ended, one way or another, by `give_up`. If not, this or
+  /// another thread can wait for it again. `timeout` is for all of those waits together.
+  bool await(Duration timeout, TimeLimit give_up);
+  /// How that job ended. REQUIRES: await() returned true.
   [[nodiscard]] const std::optional<Fault>& fault() const { return fault_; }
+  /// How long it has been waited for.
+  [[nodiscard]] Duration waited() const { return budget_.spent(); }
 
   /// Asks it to end, killing it if it does not. Returns whether it is gone. Only the first call
   /// waits.
@@ -42,19 +45,18 @@ class IsolatedBackend {
   [[nodiscard]] const Enclosure& enclosure() const { return *connection_.enclosure; }
 
  private:
-  void send(const Request& request, std::string_view payload, Duration timeout);
-  std::optional<Fault> finish();
+  std::optional<Fault> perform(const Command& command, std::string_view payload, Duration timeout);
+  /// Returns false if there is nothing to wait for, since the backend is dead.
+  bool begin_wait(Duration timeout);
   void receive_reply();
-  /// Returns whether the transfer went through, and ends the request if it did not.
+  /// Returns whether the transfer went through, and ends the command if it did not.
   bool check(Transfer transfer);
-  [[nodiscard]] Patience patience() const { return {submitted_ + timeout_, &cancellation_}; }
 
   Connection connection_;
   const Cancellation& cancellation_;
   DeviceFacts facts_;
-  TimePoint submitted_;
-  Duration timeout_{};
-  bool in_flight_ = false;
+  WaitBudget budget_{Duration::zero()};
+  bool is_waiting_ = false;  // For an answer, from the first wait until it comes.
   bool was_quick_ = false;
   bool unresponsive_ = false;
   bool stopped_ = false;

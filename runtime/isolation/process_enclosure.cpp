@@ -87,7 +87,7 @@ class ProcessEnclosure final : public Enclosure {
   }
 
   void explain_death(Fault& fault) override {
-    fault.signal = memory_->noticeboard().fatal_signal;
+    fault.signal = memory_->status().fatal_signal;
     if (fault.signal != 0 || !wait_until_gone(steady_now() + kWaitForExitStatus) || !status_)
       return;
     if (WIFSIGNALED(*status_)) {
@@ -123,10 +123,10 @@ Connection spawn(WorkerCommand& command, std::size_t staging_bytes) {
 
 }  // namespace
 
-Connection launch_worker(WorkerCommand command, std::size_t staging_bytes, Patience patience) {
+Connection launch_worker(WorkerCommand command, std::size_t staging_bytes, WaitBudget& budget) {
   Connection connection = spawn(command, staging_bytes);
   Greeting heard;
-  const Transfer transfer = connection.channel.receive(bytes_of(heard), patience);
+  const Transfer transfer = connection.channel.receive(bytes_of(heard), &budget);
   const Greeting expected = greeting();
   if (transfer == Transfer::kDone && heard.view() == expected.view()) return connection;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What passes between an IsolatedBackend and serve(). One request is in flight at a time.
+// What passes between an IsolatedBackend and serve(). Commands are answered in order.
 
 #include <cstdint>
 
@@ -9,10 +9,10 @@
 
 namespace denserun {
 
-struct Request {
+struct Command {
   enum class Kind : std::uint64_t { kStart, kLoad, kRun, kUnload };
   Kind kind = Kind::kStart;
-  Job job;                        ///< Loading and unloading use only its model.
+  JobSpec job;                    ///< Loading and unloading use only its model.
   std::uint64_t model_bytes = 0;  ///< The size of the model.bin that follows kLoad.
 };
 

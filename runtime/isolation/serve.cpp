@@ -8,12 +8,12 @@
 namespace denserun {
 namespace {
 
-class Server final : public Witness {
+class Server final : public BackendObserver {
  public:
   Server(const Channel& channel, const SharedMemory& memory) : channel_(channel), memory_(memory) {}
 
   void entering(Call call) override {
-    memory_.noticeboard().call.store(call, std::memory_order_relaxed);
+    memory_.status().call.store(call, std::memory_order_relaxed);
   }
 
   void learned(const DeviceFacts& facts) override {
@@ -21,18 +21,18 @@ class Server final : public Witness {
     send(facts);
   }
 
-  /// Returns whether there may be another request.
+  /// Returns whether there may be another command.
   bool answer_next(Backend& backend) {
-    Request request;
-    if (channel_.receive(bytes_of(request)) != Transfer::kDone) return false;
-    memory_.noticeboard().hand_over();
-    const std::optional<Fault> fault = perform(backend, request);
+    Command command;
+    if (channel_.receive(bytes_of(command)) != Transfer::kDone) return false;
+    memory_.status().synchronize();
+    const std::optional<Fault> fault = perform(backend, command);
     entering(Call::kNone);
-    memory_.noticeboard().hand_over();
+    memory_.status().synchronize();
     send(fault ? Reply::kFault : Reply::kDone);
     if (!fault) return true;
     send(*fault);
-    return request.kind != Request::Kind::kStart && !is_fatal(fault->failure);
+    return command.kind != Command::Kind::kStart && !is_fatal(fault->failure);
   }
 
  private:
@@ -45,16 +45,16 @@ class Server final : public Witness {
     return decode_model_file(bytes).graph;
   }
 
-  std::optional<Fault> perform(Backend& backend, const Request& request) const try {
-    switch (request.kind) {
-      case Request::Kind::kStart:
+  std::optional<Fault> perform(Backend& backend, const Command& command) const try {
+    switch (command.kind) {
+      case Command::Kind::kStart:
         return backend.start();
-      case Request::Kind::kLoad:
-        return backend.load(request.job.model, receive_graph(request.model_bytes));
-      case Request::Kind::kRun:
-        return backend.run(request.job, memory_.staging());
-      case Request::Kind::kUnload:
-        backend.unload(request.job.model);
+      case Command::Kind::kLoad:
+        return backend.load(command.job.model, receive_graph(command.model_bytes));
+      case Command::Kind::kRun:
+        return backend.run(command.job, memory_.slot(command.job.slot));
+      case Command::Kind::kUnload:
+        backend.unload(command.job.model);
     }
     return std::nullopt;
   } catch (const std::exception& error) {

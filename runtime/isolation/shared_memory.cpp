@@ -5,11 +5,16 @@
 #include <sys/stat.h>
 
 #include "isolation/system_call.hpp"
+#include "support/numbers.hpp"
 
 namespace denserun {
 namespace {
 
 constexpr std::size_t kStagingOffset = 4096;
+
+std::size_t size_for(std::size_t staging_bytes) {
+  return kStagingOffset + SharedMemory::kSlots * round_up(staging_bytes, kStagingOffset);
+}
 
 char* map(std::size_t size, int flags, int file) {
   void* base = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, file, 0);
@@ -28,7 +33,7 @@ std::size_t size_of(const Descriptor& file) {
 }  // namespace
 
 SharedMemory::SharedMemory(std::size_t staging_bytes)
-    : size_(kStagingOffset + staging_bytes), base_(map(size_, MAP_PRIVATE | MAP_ANONYMOUS, -1)) {}
+    : size_(size_for(staging_bytes)), base_(map(size_, MAP_PRIVATE | MAP_ANONYMOUS, -1)) {}
 
 SharedMemory::SharedMemory(Descriptor file)
     : file_(std::move(file)), size_(size_of(file_)), base_(map(size_, MAP_SHARED, file_.get())) {}
@@ -36,7 +41,7 @@ SharedMemory::SharedMemory(Descriptor file)
 SharedMemory::~SharedMemory() { ::munmap(base_, size_); }
 
 Descriptor SharedMemory::make_file(std::size_t staging_bytes) {
-  const std::size_t size = kStagingOffset + staging_bytes;
+  const std::size_t size = size_for(staging_bytes);
   // Growing a file beyond this limit does not just fail: it raises SIGXFSZ.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
     throw std::system_error(EFBIG, std::generic_category(), "shared memory under `ulimit -f`");
@@ -50,21 +55,22 @@ Descriptor SharedMemory::make_file(std::size_t staging_bytes) {
   return file;
 }
 
-bool SharedMemory::reserve(std::size_t bytes) {
-  if (!file_ || bytes <= reserved_) return true;
-  const auto size = static_cast<off_t>(kStagingOffset + bytes);
-  if (uninterrupted([&] { return ::fallocate(file_.get(), 0, 0, size); }) != 0 &&
-      (errno == ENOSPC || errno == ENOMEM))
-    return false;
-  reserved_ = bytes;
+bool SharedMemory::reserve(std::size_t index, std::size_t bytes) {
+  if (!file_ || bytes <= reserved_.at(index)) return true;
+  const auto start = static_cast<off_t>(reinterpret_cast<char*>(slot(index).data()) - base_);
+  const auto allocate = [&] {
+    return ::fallocate(file_.get(), 0, start, static_cast<off_t>(bytes));
+  };
+  if (uninterrupted(allocate) != 0 && (errno == ENOSPC || errno == ENOMEM)) return false;
+  reserved_[index] = bytes;
   return true;
 }
 
-Noticeboard& SharedMemory::noticeboard() const { return *reinterpret_cast<Noticeboard*>(base_); }
+SharedStatus& SharedMemory::status() const { return *reinterpret_cast<SharedStatus*>(base_); }
 
-std::span<float> SharedMemory::staging() const {
-  return {reinterpret_cast<float*>(base_ + kStagingOffset),
-          (size_ - kStagingOffset) / sizeof(float)};
+std::span<float> SharedMemory::slot(std::size_t index) const {
+  const std::size_t bytes = (size_ - kStagingOffset) / kSlots;
+  return {reinterpret_cast<float*>(base_ + kStagingOffset + index * bytes), bytes / sizeof(float)};
 }
 
 }  // namespace denserun

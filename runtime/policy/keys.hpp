@@ -10,11 +10,13 @@ namespace denserun {
 void visit_fixed_keys(auto& settings, auto visit) {
   visit("gpu", "mode", settings.model_defaults.mode);
   visit("gpu", "device", settings.device);
+  visit("gpu", "devices", settings.devices);
   visit("gpu", "isolation", settings.isolation);
   visit("gpu", "worker_path", settings.worker_path);
   visit("gpu", "min_rows", settings.model_defaults.min_rows);
   visit("gpu", "max_batch_rows", settings.model_defaults.max_batch_rows);
   visit("gpu", "memory_limit", settings.memory_limit);
+  visit("gpu", "hedge", settings.hedge);
   visit("gpu", "call_timeout", settings.call_timeout);
   visit("gpu", "startup_timeout", settings.startup_timeout);
   visit("gpu", "avoid_known_issues", settings.avoid_known_issues);

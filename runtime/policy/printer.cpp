@@ -36,6 +36,10 @@ std::string print(const std::vector<Value>& list) {
   return cat('[', join(items, ", "), ']');
 }
 
+std::string print(const DeviceList& devices) {
+  return devices.is_all ? quote("all") : print(devices.numbers);
+}
+
 std::string print_key(std::string_view name) {
   const auto is_plain = [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '-';

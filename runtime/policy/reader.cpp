@@ -140,6 +140,18 @@ void read(const Entry& entry, std::vector<std::string>& folders) {
   });
 }
 
+void read(const Entry& entry, DeviceList& devices) {
+  devices = {.is_all = entry.node.value<std::string_view>() == "all"};
+  if (devices.is_all) return;
+  entry.for_each_element(R"([0, 1]; or "all")", [&](const Entry& element) {
+    const int number = read_integer(element, 0);
+    if (std::ranges::count(devices.numbers, number) > 0) element.refuse(number, " is listed twice");
+    if (devices.numbers.size() == kMostDevices)
+      element.refuse("the limit is ", kMostDevices, " GPUs");
+    devices.numbers.push_back(number);
+  });
+}
+
 void read(const Entry& entry, Actions& actions) {
   actions.clear();
   entry.for_each_element(R"(["retry", "cpu"])",

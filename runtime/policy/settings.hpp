@@ -5,18 +5,19 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "backend/fault.hpp"
+#include "denserun/policy.hpp"
 #include "diagnosis/known_issue.hpp"
 #include "support/time.hpp"
 
 namespace denserun {
 
-enum class GpuMode { kPrefer, kRequire, kOff };
 enum class Isolation { kAuto, kProcess, kThread };
 enum class VerifyMode { kOff, kSample, kAll };
 enum class InstructionChoice { kAuto, kAvx2, kBaseline };
@@ -27,7 +28,7 @@ template <class... Names>
 constexpr auto name_list(Names... names) {
   return std::array<std::string_view, sizeof...(names)>{names...};
 }
-constexpr auto names_of(GpuMode /*type*/) { return name_list("prefer", "require", "off"); }
+constexpr auto names_of(GpuMode /*type*/) { return name_list("prefer", "require", "off", "auto"); }
 constexpr auto names_of(Isolation /*type*/) { return name_list("auto", "process", "thread"); }
 constexpr auto names_of(VerifyMode /*type*/) { return name_list("off", "sample", "all"); }
 constexpr auto names_of(InstructionChoice /*type*/) {
@@ -48,6 +49,16 @@ using Actions = std::vector<Action>;
 
 struct ByteCount {
   std::size_t bytes = 0;
+};
+
+inline constexpr std::size_t kMostDevices = 16;
+
+/// Some GPUs by their numbers, or all that there are, or neither if the key is not in use.
+struct DeviceList {
+  std::vector<int> numbers;
+  bool is_all = false;
+
+  [[nodiscard]] bool is_set() const { return is_all || !numbers.empty(); }
 };
 
 /// The keys that [model.NAME] can override.
@@ -73,6 +84,8 @@ struct Cooldown {
 struct Settings {
   ModelRules model_defaults;
   int device = 0;
+  DeviceList devices;
+  bool hedge = false;
   Isolation isolation{};
   std::string worker_path;
   ByteCount memory_limit;
@@ -107,6 +120,14 @@ struct Settings {
     return found != on_cause.end() ? found->second : on_failure.at(static_cast<unsigned>(failure));
   }
 
+  /// The numbers of the GPUs to use, where CUDA shows `count` of them.
+  [[nodiscard]] std::vector<int> selected_devices(int count) const {
+    if (!devices.is_all) return devices.is_set() ? devices.numbers : std::vector{device};
+    std::vector<int> all(std::min(static_cast<std::size_t>(count), kMostDevices));
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+
   /// Whether a model of some name would want the GPU.
   [[nodiscard]] bool may_use_gpu() const {
     return model_defaults.mode != GpuMode::kOff ||
@@ -117,8 +138,8 @@ struct Settings {
 
   /// Whether a backend that was started under `other` is what these settings would start.
   [[nodiscard]] bool can_keep_backend_of(const Settings& other) const {
-    return device == other.device && isolation == other.isolation &&
-           worker_path == other.worker_path && memory_limit.bytes == other.memory_limit.bytes &&
+    return isolation == other.isolation && worker_path == other.worker_path &&
+           memory_limit.bytes == other.memory_limit.bytes &&
            avoid_known_issues == other.avoid_known_issues && library_dirs == other.library_dirs;
   }
 

@@ -24,19 +24,22 @@ Incident describe(const Ladder::Episode& episode) {
 }
 
 auto identity(const Incident& incident) {
-  return std::tie(incident.failure, incident.cause, incident.call, incident.status);
+  return std::tie(incident.device, incident.failure, incident.cause, incident.call,
+                  incident.status);
 }
 
 }  // namespace
 
-IncidentBook::Recorded IncidentBook::record(const Ladder::Episode& episode, TimePoint now,
-                                            const IncidentIds& active) {
+IncidentBook::Recorded IncidentBook::record(const Ladder::Episode& episode, int device,
+                                            TimePoint now, const IncidentIds& active) {
   Incident latest = describe(episode);
+  latest.device = device;
   Entry& entry = entry_for(latest, now, active);
   latest.count = entry.incident.count + 1;
   latest.first_seen = entry.incident.first_seen;
   // The log's last word must not be that all is well, or that a retry was enough, when it is not.
-  const bool falls_back_anew = !active.contains(entry.id) && !tries_again(episode.actions.back());
+  const bool falls_back_anew = !active.contains(entry.id) &&
+                               (episode.actions.empty() || !tries_again(episode.actions.back()));
   const bool is_news =
       falls_back_anew || latest.actions != entry.incident.actions || now >= entry.quiet_until;
   entry.incident = std::move(latest);

@@ -13,8 +13,8 @@ namespace denserun {
 using IncidentId = std::uint64_t;
 using IncidentIds = std::set<IncidentId>;
 
-/// The incidents of one runtime. Those of the same failure, cause, call and status are one entry,
-/// and the book has a fixed size. It holds no lock.
+/// The incidents of one runtime. Those of the same device, failure, cause, call and status are one
+/// entry, and the book has a fixed size. It holds no lock.
 class IncidentBook {
  public:
   static constexpr std::size_t kCapacity = 32;
@@ -28,7 +28,8 @@ class IncidentBook {
   };
 
   /// A full book forgets the entry that was seen longest ago, keeping the `active` ones if it can.
-  Recorded record(const Ladder::Episode& episode, TimePoint now, const IncidentIds& active);
+  Recorded record(const Ladder::Episode& episode, int device, TimePoint now,
+                  const IncidentIds& active);
 
   [[nodiscard]] std::vector<Incident> list(const IncidentIds& active) const;
 

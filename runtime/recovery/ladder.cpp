@@ -42,8 +42,8 @@ Action decide(const Actions& actions, const Fault& fault, const Diagnosis& diagn
   return Action::kFail;
 }
 
-Ladder::Ladder(const Settings& settings, GpuMode mode, Tactics tactics, std::size_t reinits)
-    : settings_(settings), mode_(mode), tactics_(tactics), reinits_(reinits) {}
+Ladder::Ladder(const Settings& settings, GpuMode mode, RunConfig config, std::size_t reinits)
+    : settings_(settings), mode_(mode), config_(config), reinits_(reinits) {}
 
 Action Ladder::climb(const Fault& fault, Diagnosis diagnosis) {
   note(fault, std::move(diagnosis));
@@ -52,8 +52,8 @@ Action Ladder::climb(const Fault& fault, Diagnosis diagnosis) {
       decide(current_actions(), fault, episodes_.back().diagnosis, {retries, reinits_});
   if (action == Action::kRetry) ++retries;
   if (action == Action::kReinit) ++reinits_;
-  if (action == Action::kShrinkBatch) tactics_.batch_rows = fault.rows / 2;
-  if (action == Action::kGemm) tactics_.avoid_gemv = true;
+  if (action == Action::kShrinkBatch) config_.batch_rows = fault.rows / 2;
+  if (action == Action::kGemm) config_.avoid_gemv = true;
   return record(action);
 }
 

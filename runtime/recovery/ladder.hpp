@@ -9,11 +9,11 @@
 namespace denserun {
 
 /// How a model's jobs are run.
-struct Tactics {
+struct RunConfig {
   std::size_t batch_rows = 0;
   bool avoid_gemv = false;
 
-  bool operator==(const Tactics&) const = default;
+  bool operator==(const RunConfig&) const = default;
 };
 
 /// How many of a list's "retry" and "reinit" entries are used up. The other actions need no count:
@@ -29,20 +29,20 @@ Action decide(const Actions& actions, const Fault& fault, const Diagnosis& diagn
 /// Whether the same backend gets another try after this action.
 constexpr bool tries_again(Action action) { return action < Action::kReinit; }
 
-/// One piece of work's way through the policy: its faults, what was done, and the tactics so far.
+/// One piece of work's way through the policy: its faults, what was done, and the config so far.
 class Ladder {
  public:
   /// Consecutive faults of one failure and cause.
   struct Episode {
     Fault fault;  ///< The first of them.
     Diagnosis diagnosis;
-    Actions actions;  ///< Repeats of shrink_batch are listed once.
+    Actions actions;  ///< Repeats of shrink_batch are listed once. None if there was only waiting.
   };
 
   /// Refers to `settings`. `reinits` counts those that have not yet proved to be a cure.
-  Ladder(const Settings& settings, GpuMode mode, Tactics tactics, std::size_t reinits);
+  Ladder(const Settings& settings, GpuMode mode, RunConfig config, std::size_t reinits);
 
-  /// Records a fault, and chooses the next action and applies it to the tactics.
+  /// Records a fault, and chooses the next action and applies it to the config.
   Action climb(const Fault& fault, Diagnosis diagnosis);
 
   /// Records a fault that nobody is waiting to try again.
@@ -56,7 +56,8 @@ class Ladder {
 
   void rule_out_reinit();
 
-  [[nodiscard]] const Tactics& tactics() const { return tactics_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] const RunConfig& config() const { return config_; }
   [[nodiscard]] const std::vector<Episode>& episodes() const { return episodes_; }
   [[nodiscard]] bool saw(Failure failure) const;
 
@@ -66,7 +67,7 @@ class Ladder {
 
   const Settings& settings_;
   GpuMode mode_;
-  Tactics tactics_;
+  RunConfig config_;
   std::size_t reinits_;
   std::array<std::size_t, kFailureNames.size()> retries_{};
   std::vector<Episode> episodes_;

@@ -33,7 +33,7 @@ std::string_view phrase_for(std::string_view name) {
 }
 
 std::string headline(const Incident& incident) {
-  std::string text(phrase_for(incident.failure));
+  std::string text(incident.cause == "gpu_slow" ? "the GPU is slow" : phrase_for(incident.failure));
   if (!incident.status.empty()) {
     text += cat(": ", incident.call, " returned ", incident.status);
   } else if (!incident.call.empty()) {
@@ -54,9 +54,15 @@ std::string list_facts(const std::vector<Fact>& evidence) {
 
 }  // namespace
 
-std::string narrate(const Incident& incident, std::string_view model, bool foreseen) {
+std::string narrate(const Incident& incident, std::string_view model, bool foreseen,
+                    bool names_device) {
   std::vector<std::string_view> actions(incident.actions.size());
   std::ranges::transform(incident.actions, actions.begin(), phrase_for);
+  if (names_device && !actions.empty() && incident.actions.back() == "cpu")
+    actions.back() = "left this GPU for another, or else the CPU";
+  if (names_device && !actions.empty() && incident.actions.back() == "fail")
+    actions.back() = "left this GPU for another, or else refused to serve";
+  if (actions.empty()) actions = {"went on using it, as the policy demands"};
 
   std::string text = foreseen ? "this cuBLAS has a known bug" : headline(incident);
   const auto add_line = [&](std::string_view label, const std::string& content) {
@@ -65,7 +71,8 @@ std::string narrate(const Incident& incident, std::string_view model, bool fores
   add_line("cause:    ",
            cat(incident.cause, incident.explanation.empty() ? "" : ": ", incident.explanation));
   add_line("evidence: ", list_facts(incident.evidence));
-  add_line("action:   ", cat(join(actions, ", then "), " (model ", quote(model), ')'));
+  add_line("action:   ", cat(join(actions, ", then "), " (model ", quote(model),
+                             names_device ? cat(", GPU ", incident.device) : "", ')'));
   add_line("fix:      ", incident.advice);
   return text;
 }

@@ -9,6 +9,7 @@ namespace denserun {
 
 /// What failed, why, the evidence, what was done about `model` and what the operator should do, on
 /// a line each. `foreseen` is for a known issue that was avoided before it could strike.
-std::string narrate(const Incident& incident, std::string_view model, bool foreseen);
+std::string narrate(const Incident& incident, std::string_view model, bool foreseen,
+                    bool names_device = false);
 
 }  // namespace denserun

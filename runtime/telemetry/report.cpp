@@ -40,7 +40,8 @@ Json as_json(const Incident& incident) {
           {"count", incident.count},
           {"active", incident.active},
           {"first_seen", in_utc(incident.first_seen)},
-          {"last_seen", in_utc(incident.last_seen)}};
+          {"last_seen", in_utc(incident.last_seen)},
+          {"device", incident.device}};
 }
 
 Json as_json(const ModelHealth& model) {
@@ -56,8 +57,24 @@ Json as_json(const GpuInfo& gpu) {
           {"isolation", gpu.isolation}};
 }
 
+Json as_json(const GpuHealth& gpu) {
+  Json fields{{"device", gpu.device}, {"state", to_string(gpu.state)}, {"rows", gpu.rows}};
+  fields.update(as_json(gpu.info));
+  return fields;
+}
+
+Json as_json(const Histogram& histogram) {
+  Json buckets = Json::object();
+  for (std::size_t i = 0; i < histogram.counts.size(); ++i)
+    buckets[Metrics::upper_bound(histogram, i)] = histogram.counts[i];
+  return {{"sum", histogram.sum}, {"buckets", buckets}};
+}
+
 Json as_json(const Checkup::Check& check) {
-  return {{"name", check.name}, {"result", to_string(check.result)}, {"detail", check.detail}};
+  return {{"name", check.name},
+          {"result", to_string(check.result)},
+          {"detail", check.detail},
+          {"device", check.device}};
 }
 
 Json as_json(const Checkup::Library& library) {
@@ -69,7 +86,10 @@ Json as_json(const Checkup::Library& library) {
 
 Json as_json(const Drill::Rehearsal& each) {
   if (!each.obstacle.empty())
-    return {{"failure", each.failure}, {"rehearsed", false}, {"obstacle", each.obstacle}};
+    return {{"failure", each.failure},
+            {"rehearsed", false},
+            {"obstacle", each.obstacle},
+            {"device", each.device}};
   return {{"failure", each.failure},
           {"rehearsed", true},
           {"cause", each.cause},
@@ -77,7 +97,8 @@ Json as_json(const Drill::Rehearsal& each) {
           {"rows", {{"gpu", each.gpu_rows}, {"cpu", each.cpu_rows}}},
           {"refused", each.refused},
           {"right", each.right},
-          {"milliseconds", each.milliseconds}};
+          {"milliseconds", each.milliseconds},
+          {"device", each.device}};
 }
 
 template <class Item>
@@ -95,10 +116,16 @@ Json as_json(const Health& health) {
           {"restart_required", health.restart_required},
           {"rows", {{"gpu", health.gpu_rows}, {"cpu", health.cpu_rows}}},
           {"checked_rows", health.checked_rows},
+          {"late_rows", health.late_rows},
+          {"hedged_rows", health.hedged_rows},
           {"models", as_json(health.models)},
           {"incidents", as_json(health.incidents)},
           {"gpu", as_json(health.gpu)},
-          {"policy_hash", health.policy_hash}};
+          {"gpus", as_json(health.gpus)},
+          {"policy_hash", health.policy_hash},
+          {"call_seconds", as_json(health.call_seconds)},
+          {"queue_seconds", as_json(health.queue_seconds)},
+          {"job_rows", as_json(health.job_rows)}};
 }
 
 /// Names and paths are bytes, and JSON must be UTF-8.
@@ -129,7 +156,7 @@ std::string Health::to_json() const { return as_text(as_json(*this)); }
 
 std::string Health::to_prometheus() const {
   Metrics metrics;
-  metrics.add(as_json(*this));
+  metrics.add(*this);
   return metrics.to_text();
 }
 

@@ -13,7 +13,8 @@ namespace {
 
 bool same_state(const Health& a, const Health& b) {
   return a.state == b.state && a.restart_required == b.restart_required &&
-         std::ranges::equal(a.models, b.models, {}, &ModelHealth::serving, &ModelHealth::serving);
+         std::ranges::equal(a.models, b.models, {}, &ModelHealth::serving, &ModelHealth::serving) &&
+         std::ranges::equal(a.gpus, b.gpus, {}, &GpuHealth::state, &GpuHealth::state);
 }
 
 }  // namespace

@@ -23,12 +23,12 @@ namespace {
 /// For an orderly end after the host has gone. It outlasts the host's own wait for one.
 constexpr std::chrono::milliseconds kGrace{1500};
 
-Noticeboard* noticeboard = nullptr;
+SharedStatus* shared_status = nullptr;
 
 /// Tells the host at once. Dumping core and closing the GPU can take seconds, and the channel would
 /// end only after that.
 void report_fatal_signal(int signal) {
-  noticeboard->fatal_signal = signal;
+  shared_status->fatal_signal = signal;
   ::shutdown(kWorkerChannel, SHUT_RDWR);
   static_cast<void>(std::raise(signal));
 }
@@ -85,7 +85,7 @@ void end_with_host() {
   }
   close_inherited_descriptors();
   const SharedMemory memory{Descriptor(kWorkerMemory)};
-  noticeboard = &memory.noticeboard();
+  shared_status = &memory.status();
   set_up_signals();
   end_with_host();
   serve(channel, memory, cuda_backend_factory(from_arguments(arguments)));

@@ -107,6 +107,55 @@ TEST_CASE_FIXTURE(Operator, "with no GPU, the drill says what it could not rehea
                  "not rehearsed: it needs a GPU that serves this model (library_missing)");
 }
 
+TEST_CASE_FIXTURE(Operator, "the doctor and the drill take each GPU in turn") {
+  CHECK(examine("two_gpus", {"--set", "gpu.devices=all"}) == "pppppppppppppppppppp 0");
+  CHECK(examine("two_gpus", {"--set", "gpu.devices=[2,1]"}).ends_with("ppppppppppp 1"));
+  check_mentions(report["verdict"], "GPU 2 cannot be used");
+  check_mentions(report["verdict"], "GPU 1 works.");
+  CHECK((report["gpus"][0]["state"] == "failed" && report["checks"].back()["device"] == 1));
+
+  const std::string each =
+      "init_failed: retry,cpu 400+0; out_of_memory: shrink_batch 400+0; "
+      "launch_failed: retry,shrink_batch,gemm,reinit 400+0; wrong_result: shrink_batch,gemm,cpu "
+      "400+0; context_lost: cpu 400+0; timeout: cpu 400+0; crash: cpu 400+0; ";
+  CHECK(rehearse("two_gpus", {"--set", "gpu.devices=all", "--set", "gpu.mode=auto"}) ==
+        each + each + "0");
+}
+
+TEST_CASE_FIXTURE(Operator, "under auto the command does not wait for a GPU that never starts") {
+  save("rows.npy", {5, 6}, random_floats(30, 1));
+  cudasim::Box& box = fresh_box();
+  box.faults.trouble_call = "cuInit";
+  box.faults.trouble = cudasim::Trouble::kHang;
+  const Finished done = run_command({build_path("denserun"), "m.bin", "-i", "rows.npy", "--set",
+                                     "gpu.mode=auto", "--set", "gpu.startup_timeout=1h"},
+                                    "", {.folder = folder.path("")});
+  CHECK(done.err == "denserun: ran 5 rows on the CPU\n");
+}
+
+TEST_CASE_FIXTURE(Operator, "bench shows the CPU beside the GPU") {
+  const Words bench{"bench", "m.bin", "--seconds", "0.01"};
+  CHECK(nlohmann::json::parse(
+            run("healthy", bench + Words{"--json"}).out)["cpu_alone"]["median_us"] > 0);
+  CHECK_FALSE(contains(run("no_driver", bench).out, "alone"));
+}
+
+TEST_CASE_FIXTURE(Operator, "status gives a file's metrics, also those of the first release's") {
+  run("two_gpus", {"m.bin", "--set", "telemetry.status_file=new", "--set", "gpu.devices=[1]"});
+  const std::string metrics = run("healthy", {"status", "--prometheus", "new"}).out;
+  check_mentions(metrics, R"(denserun_gpu_rows_total{file="new",device="1"} 5)");
+  check_mentions(metrics, R"(denserun_job_rows_bucket{file="new",le="4"} 0)");
+  check_mentions(metrics, R"(denserun_job_rows_bucket{file="new",le="16"} 1)");
+  check_mentions(metrics, R"(denserun_call_seconds_bucket{file="new",le="+Inf"} 1)");
+
+  const Finished old =
+      run("healthy", {"status", "--prometheus", source_path("tests/data/status_v1.json")});
+  CHECK(old.status == 4);
+  check_mentions(
+      old.out,
+      R"(cause="handle_oom",call="cublasCreate_v2",status="CUBLAS_STATUS_NOT_INITIALIZED"} 1)");
+}
+
 TEST_CASE_FIXTURE(Operator, "status has an exit status for each condition, and gives the worst") {
   run("healthy", {"m.bin", "--set", "telemetry.status_file=healthy"});
   run("handle_oom", {"m.bin", "--set", "telemetry.status_file=degraded"});

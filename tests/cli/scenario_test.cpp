@@ -17,9 +17,9 @@ const Words kNoBatchCap{"--set", "gpu.max_batch_rows=10000000", "--set", "gpu.me
 const Words kHeedless{"--set", "gpu.avoid_known_issues=false"};
 
 /// A one-layer model and its input, in files.
-class Job : public Command {
+class OneLayerRun : public Command {
  public:
-  Job(cli::Shape shape, std::size_t outputs)
+  OneLayerRun(cli::Shape shape, std::size_t outputs)
       : graph_(network({shape.back(), outputs})),
         rows_(std::accumulate(shape.begin(), shape.end() - 1, std::size_t{1}, std::multiplies())),
         input_(random_floats(rows_ * shape.back(), 1)) {
@@ -81,7 +81,7 @@ class Job : public Command {
 };
 
 TEST_CASE("boxes on which the GPU cannot start") {
-  Job job({1000, 784}, 1);
+  OneLayerRun job({1000, 784}, 1);
   for (const char* isolation : {"gpu.isolation=process", "gpu.isolation=thread"}) {
     const Words options{"--set", isolation};
     CHECK(job.on("healthy", options) == "1000 + 0");
@@ -102,7 +102,7 @@ TEST_CASE("boxes on which the GPU cannot start") {
 }
 
 TEST_CASE("a library older than the GPU is refused before it can stall") {
-  Job job({64, 256}, 15);
+  OneLayerRun job({64, 256}, 15);
   CHECK(job.on("old_library") == "init_failed/library_older_than_gpu: cpu; 0 + 64");
   CHECK(job.counts["faults_fired"] == 0);
   CHECK(job.on("old_library", kHeedless) ==
@@ -111,7 +111,7 @@ TEST_CASE("a library older than the GPU is refused before it can stall") {
 }
 
 TEST_CASE("gpu.library_dirs finds libraries, and is the only place that is searched") {
-  Job job({8, 4}, 2);
+  OneLayerRun job({8, 4}, 2);
   const auto only = [](const std::string& path) {
     return Words{"--set", "gpu.library_dirs=[" + path + "]"};
   };
@@ -125,7 +125,7 @@ TEST_CASE("gpu.library_dirs finds libraries, and is the only place that is searc
 }
 
 TEST_CASE("CUDA is found where pip and conda put it, and preferred to the system's") {
-  Job job({8, 4}, 2);
+  OneLayerRun job({8, 4}, 2);
   // The simulator goes by the path, both for what may be loaded and for its version.
   const std::string root = job.folder.path("cudasim-libs/cuda11.8/");
   const auto install = [&](const std::string& folder, const std::string& library) {
@@ -159,7 +159,7 @@ TEST_CASE("CUDA is found where pip and conda put it, and preferred to the system
 }
 
 TEST_CASE("the GEMV bug of CUDA 11.2, on 4,704,000 rows" * doctest::test_suite("vast")) {
-  Job job({196, 24000, 8}, 1);
+  OneLayerRun job({196, 24000, 8}, 1);
   const std::string all_on_gpu = cat("; ", kTallRows, " + 0");
   for (const auto& [scenario, ladder] :
        {std::pair{"gemv_bug", "launch_failed"}, {"gemv_bug_silent", "wrong_result"}}) {
@@ -177,24 +177,25 @@ TEST_CASE("the GEMV bug of CUDA 11.2, on 4,704,000 rows" * doctest::test_suite("
 }
 
 TEST_CASE("the GEMV bug is no concern of a model without a one-output layer") {
-  CHECK(Job({64, 256}, 15).on("gemv_bug") == "64 + 0");
+  CHECK(OneLayerRun({64, 256}, 15).on("gemv_bug") == "64 + 0");
 }
 
 TEST_CASE("a broken GEMV is replaced, for one output and for one row") {
-  CHECK(Job({1000, 784}, 1).on("gemv_broken") == "launch_failed/unknown: retry, gemm; 1000 + 0");
-  CHECK(Job({1, 256}, 15).on("gemv_broken") == "launch_failed/unknown: retry, gemm; 1 + 0");
+  CHECK(OneLayerRun({1000, 784}, 1).on("gemv_broken") ==
+        "launch_failed/unknown: retry, gemm; 1000 + 0");
+  CHECK(OneLayerRun({1, 256}, 15).on("gemv_broken") == "launch_failed/unknown: retry, gemm; 1 + 0");
 }
 
 TEST_CASE("tight memory") {
-  Job job({1000, 784}, 1);
+  OneLayerRun job({1000, 784}, 1);
   CHECK(job.on("tight_memory") == "out_of_memory/batch_oom: shrink_batch; 1000 + 0");
   CHECK((job.counts["faults_fired"] == 1 && job.counts["most_rows"] == 500));
 }
 
 TEST_CASE("boxes that fail in the middle of a run") {
-  Job job({30000, 8}, 2);
+  OneLayerRun job({30000, 8}, 2);
   const Words chunks{"--set", "gpu.max_batch_rows=500", "--set", "recovery.cooldown=1h"};
-  const Words impatient{"--set", "gpu.call_timeout=1s"};
+  const Words impatient{"--set", "gpu.call_timeout=1s", "--set", "gpu.hedge=false"};
   CHECK(job.on("poisoned", chunks) == "context_lost/context_poisoned: cpu; 20000 + 10000");
   CHECK(job.on("hang", chunks + impatient) == "timeout/driver_hang: cpu; 20000 + 10000");
   CHECK(job.on("segfault", chunks) == "crash/unknown: cpu; 20000 + 10000");
@@ -205,10 +206,39 @@ TEST_CASE("boxes that fail in the middle of a run") {
   CHECK(job.on("hang", chunks + impatient + Words{"--set", "gpu.isolation=thread"}) ==
         "timeout/driver_hang: cpu; 20000 + 10000");
   CHECK(job.report["restart_required"] == true);
+
+  for (const char* isolation : {"gpu.isolation=process", "gpu.isolation=thread"}) {
+    CHECK(job.on("hang", chunks + Words{"--set", "gpu.call_timeout=1h", "--set", isolation}) ==
+          "timeout/gpu_slow: cpu; 20000 + 10000");
+    CHECK(job.report["hedged_rows"] == 10000);
+  }
+}
+
+TEST_CASE("boxes with two GPUs") {
+  OneLayerRun job({60000, 8}, 2);
+  const Words both{"--set", "gpu.max_batch_rows=500", "--set", "gpu.devices=all"};
+  for (const char* isolation : {"gpu.isolation=process", "gpu.isolation=thread"}) {
+    CHECK(job.on("two_gpus", both + Words{"--set", isolation}) == "60000 + 0");
+    CHECK((job.report["gpus"][0]["rows"] > 0 && job.report["gpus"][1]["rows"] > 0));
+  }
+  CHECK(job.on("two_gpus", {"--set", "gpu.device=1"}) == "60000 + 0");
+  CHECK((job.report["gpus"].size() == 1 && job.report["gpus"][0]["device"] == 1));
+
+  OneLayerRun longer({200000, 8}, 2);
+  CHECK(longer.on("first_of_two_poisoned", both + Words{"--set", "recovery.cooldown=1h"}) ==
+        "context_lost/context_poisoned: cpu; 200000 + 0");
+  CHECK((longer.report["gpus"][0]["state"] == "failed" &&
+         longer.report["incidents"][0]["device"] == 0));
+  CHECK(longer.report["gpus"][1]["state"] == "healthy");
+}
+
+TEST_CASE("simulated GPUs with a speed give the same answers") {
+  OneLayerRun job({20, 8}, 2);
+  for (const char* scenario : {"slow", "fast"}) CHECK(job.on(scenario) == "20 + 0");
 }
 
 TEST_CASE("what only the worker needs is cured, and reported") {
-  Job job({64, 256}, 15);
+  OneLayerRun job({64, 256}, 15);
   const auto cure_on = [&](const std::string& scenario, const std::string& cause,
                            const std::string& cure) {
     CHECK(job.on(scenario) == cat("init_failed/", cause, ": reinit; 64 + 0"));

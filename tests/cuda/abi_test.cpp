@@ -53,6 +53,7 @@ using cuda::Driver;
 TEST_CASE("prototypes") {
   CHECK_PROTOTYPE(Driver::init, cuInit);
   CHECK_PROTOTYPE(Driver::get_version, cuDriverGetVersion);
+  CHECK_PROTOTYPE(Driver::count_devices, cuDeviceGetCount);
   CHECK_PROTOTYPE(Driver::get_device, cuDeviceGet);
   CHECK_PROTOTYPE(Driver::get_name, cuDeviceGetName);
   CHECK_PROTOTYPE(Driver::get_attribute, cuDeviceGetAttribute);

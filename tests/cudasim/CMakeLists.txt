@@ -8,7 +8,7 @@ add_library(cudasim_box STATIC box.cpp scenarios.cpp)
 denserun_configure(cudasim_box)
 target_include_directories(cudasim_box INTERFACE ..)
 
-add_library(cudasim_core SHARED box.cpp gpu.cpp kernels.cpp memory.cpp products.cpp
+add_library(cudasim_core SHARED box.cpp gpu.cpp kernels.cpp memory.cpp pace.cpp products.cpp
   summation.cpp trouble.cpp)
 denserun_configure(cudasim_core)
 denserun_compile_by_folder(cudasim_core)

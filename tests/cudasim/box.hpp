@@ -12,6 +12,8 @@ namespace cudasim {
 
 inline constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20;
 
+inline constexpr int kMostGpus = 4;
+
 /// Short text that can live in shared memory.
 struct Name {
   constexpr Name() = default;
@@ -29,6 +31,7 @@ enum class GemvBug { kNone, kFailsWhenTall, kWrongWhenTall, kAlwaysFails };
 /// What is installed. Change it only while nothing is using the GPU.
 struct Hardware {
   Name gpu = "Simulated A10";
+  int gpus = 1;  ///< All of the same kind.
   int capability = 86;
   bool integrated = false;
   int driver_version = 12040;  ///< Zero for no driver.
@@ -47,10 +50,22 @@ struct Hardware {
   bool always_tf32 = false;
 };
 
+/// How long one GPU takes over a job: this long at least, or as long as it takes to simulate. It
+/// may be changed at any time.
+struct Speed {
+  std::atomic<std::uint64_t> latency_us = 0;
+  std::atomic<std::uint64_t> gflops = 0;  ///< For its products. Zero for no limit.
+  /// A job that repeats an earlier one gets that one's results, and so can be faster than the CPU.
+  std::atomic<bool> replays = false;
+};
+
 enum class Trouble { kNone, kLaunchFailure, kPoison, kHang, kCorruption, kSegfault, kExit };
 
 /// What goes wrong in use. It may be changed at any time, except for `trouble_call`.
 struct Faults {
+  /// The one GPU that all of the following happen on, or -1 for each of them.
+  std::atomic<int> only_on_gpu = -1;
+
   /// Allocations fail beyond this in all, whatever the free figure says.
   std::atomic<std::uint64_t> allocation_cap = UINT64_MAX;
 
@@ -103,6 +118,7 @@ struct Counters {
 
 struct Box {
   Hardware hardware;
+  std::array<Speed, kMostGpus> speeds;
   Faults faults;
   Counters counters;
 };

@@ -52,21 +52,30 @@ int status_of_dead_context(const Function& function) {
 }
 
 void check_preconditions(const Function& function) {
-  require(!gpu().exiting, "it was called after the library's exit handler");
-  require(function.needs == Needs::kNothing || gpu().initialised, "cuInit has not succeeded");
+  require(!Gpu::exiting, "it was called after the library's exit handler");
+  require(function.needs == Needs::kNothing || Gpu::initialised, "cuInit has not succeeded");
   require(function.needs != Needs::kContext || (has_context() && gpu().context_references > 0),
           "the calling thread has no context");
 }
 
 }  // namespace
 
+std::atomic<bool> Gpu::initialised = false;
+std::atomic<bool> Gpu::exiting = false;
+
 void require(bool condition, const char* complaint) {
   if (!condition) throw Violation(complaint);
 }
 
-Gpu& gpu() {
-  static Gpu* const instance = new Gpu;  // Never destroyed: a hung thread may outlive main().
-  return *instance;
+int& current_device() {
+  thread_local int device = 0;
+  return device;
+}
+
+Gpu& gpu(int device) {
+  // Never destroyed: a hung thread may outlive main().
+  static auto* const instances = new std::array<Gpu, kMostGpus>;
+  return instances->at(device);
 }
 
 bool& has_context() {
@@ -115,6 +124,13 @@ int Gpu::finish(void* stream, std::uint64_t position) {
 
 void Gpu::finish_all() {
   for (const auto& [stream, queue] : streams.all()) finish(stream);
+}
+
+void Gpu::skip_all() {
+  for (auto& [stream, queue] : streams.all()) {
+    queue.finished += queue.pending.size();
+    queue.pending.clear();
+  }
 }
 
 void Gpu::report_leaks() {

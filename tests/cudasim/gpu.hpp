@@ -13,6 +13,7 @@
 #include "box.hpp"
 #include "constants.hpp"
 #include "memory.hpp"
+#include "pace.hpp"
 
 namespace cudasim {
 
@@ -23,7 +24,7 @@ class Handles {
   explicit Handles(const char* kind) : kind_(kind) {}
 
   void* add(Object object) {
-    static std::uintptr_t serial = reinterpret_cast<std::uintptr_t>(this) << 8;
+    static std::atomic<std::uintptr_t> serial = reinterpret_cast<std::uintptr_t>(this) << 8;
     void* handle = reinterpret_cast<void*>(++serial);  // NOLINT(performance-no-int-to-ptr)
     objects_.emplace(handle, std::move(object));
     return handle;
@@ -68,12 +69,13 @@ struct Module {
 
 struct Gpu {
   std::mutex mutex;
-  bool initialised = false;
-  bool exiting = false;
+  static std::atomic<bool> initialised;
+  static std::atomic<bool> exiting;
   int sticky_status = 0;  ///< Once set, it lasts as long as the process.
   int context_references = 0;
   std::uint64_t product_rows = 0;
 
+  Pace pace;
   Memory memory;
   std::map<const void*, std::vector<float>, std::greater<>> pinned;  ///< By their addresses.
   Handles<Stream> streams{"stream"};
@@ -86,12 +88,17 @@ struct Gpu {
   /// Does the stream's work up to `position`. Returns the sticky status, if that makes one.
   int finish(void* stream, std::uint64_t position = UINT64_MAX);
   void finish_all();
+  /// Drops all queued work, whose results have been replayed.
+  void skip_all();
 
   /// Counts and prints what is still alive.
   void report_leaks();
 };
 
-Gpu& gpu();
+/// The number of the GPU that the calling thread's calls go to.
+int& current_device();
+Gpu& gpu(int device = current_device());
+inline const Speed& speed() { return box().speeds.at(current_device()); }
 
 /// Whether the calling thread has the context.
 bool& has_context();

@@ -15,18 +15,27 @@ namespace {
 
 constexpr unsigned kMostThreadsPerBlock = 1024;
 
-pid_t initialised_in = 0;
+std::atomic<pid_t> initialised_in = 0;
 
 void at_exit() {
   if (initialised_in != ::getpid()) return;
-  const std::lock_guard lock(gpu().mutex);
-  gpu().exiting = true;
-  gpu().report_leaks();
+  for (int device = 0; device < kMostGpus; ++device) {
+    const std::lock_guard lock(gpu(device).mutex);
+    Gpu::exiting = true;
+    gpu(device).report_leaks();
+  }
+}
+
+bool exists(int device) { return device >= 0 && device < box().hardware.gpus; }
+
+/// The thread's calls go to this GPU from now on, if there is one.
+void turn_to(int device) {
+  if (exists(device)) current_device() = device;
 }
 
 int query_device(const char* name, int device, const std::function<void()>& answer) {
   return call({name, Library::kCuda, Needs::kInit, {kInvalidDevice, kUnknown}}, [&] {
-    if (device != 0) return kInvalidDevice;
+    if (!exists(device)) return kInvalidDevice;
     answer();
     return 0;
   });
@@ -56,9 +65,9 @@ int cuInit(unsigned flags) {
                {kNoDevice, kStubLibrary, kNotInitialized, kOutOfMemory, kDriverMismatch, kUnknown}},
               [&] {
                 require(flags == 0, "the flags must be zero");
-                if (initialised_in == 0) static_cast<void>(std::atexit(at_exit));
-                initialised_in = ::getpid();
-                gpu().initialised = true;
+                if (initialised_in.exchange(::getpid()) == 0)
+                  static_cast<void>(std::atexit(at_exit));
+                Gpu::initialised = true;
                 return 0;
               });
 }
@@ -67,8 +76,12 @@ int cuDriverGetVersion(int* version) {
   return query_device("cuDriverGetVersion", 0, [&] { *version = box().hardware.driver_version; });
 }
 
+int cuDeviceGetCount(int* count) {
+  return query_device("cuDeviceGetCount", 0, [&] { *count = box().hardware.gpus; });
+}
+
 int cuDeviceGet(int* device, int ordinal) {
-  return query_device("cuDeviceGet", ordinal, [&] { *device = 0; });
+  return query_device("cuDeviceGet", ordinal, [&] { *device = ordinal; });
 }
 
 int cuDeviceGetName(char* name, int length, int device) {
@@ -88,12 +101,13 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 int cuDevicePrimaryCtxRetain(void** context, int device) {
+  turn_to(device);
   return call({"cuDevicePrimaryCtxRetain",
                Library::kCuda,
                Needs::kInit,
                {kOutOfMemory, kDeviceUnavailable, kEccUncorrectable, kUnknown}},
               [&] {
-                require(device == 0, "there is no such device");
+                require(exists(device), "there is no such device");
                 if (gpu().sticky_status != 0) return gpu().sticky_status;
                 ++gpu().context_references;
                 *context = &gpu();
@@ -102,15 +116,19 @@ int cuDevicePrimaryCtxRetain(void** context, int device) {
 }
 
 int cuDevicePrimaryCtxRelease_v2(int device) {
-  return call({"cuDevicePrimaryCtxRelease_v2", Library::kCuda, Needs::kInit, {kUnknown}, true},
-              [&] {
-                require(device == 0 && gpu().context_references > 0, "the context is not retained");
-                if (--gpu().context_references == 0) gpu().report_leaks();
-                return 0;
-              });
+  turn_to(device);
+  return call(
+      {"cuDevicePrimaryCtxRelease_v2", Library::kCuda, Needs::kInit, {kUnknown}, true}, [&] {
+        require(exists(device) && gpu().context_references > 0, "the context is not retained");
+        if (--gpu().context_references == 0) gpu().report_leaks();
+        return 0;
+      });
 }
 
 int cuCtxSetCurrent(void* context) {
+  for (int device = 0; device < kMostGpus; ++device) {
+    if (context == &gpu(device)) turn_to(device);
+  }
   return call({"cuCtxSetCurrent", Library::kCuda, Needs::kInit, {kUnknown}}, [&] {
     require(context == nullptr || context == &gpu(), "there is no such context");
     has_context() = context != nullptr;
@@ -133,7 +151,10 @@ int cuEventSynchronize(void* event) {
                 const Event& marker = gpu().events.at(event);
                 require(marker.blocking, "waiting for this event would spin");
                 ++box().counters.waits;
-                return gpu().finish(marker.stream, marker.position);
+                if (gpu().pace.replay(speed())) gpu().skip_all();
+                const int status = gpu().finish(marker.stream, marker.position);
+                gpu().pace.end_job(speed());
+                return status;
               });
 }
 
@@ -198,6 +219,9 @@ int cuLaunchKernel(void* function, unsigned grid_x, unsigned grid_y, unsigned gr
                                             kernel->parameter_bytes);
                 const std::uint64_t threads = std::uint64_t{grid_x} * block_x;
                 ++box().counters.launches;
+                gpu().pace.note_work(
+                    speed(),
+                    bytes_of(std::array{reinterpret_cast<std::uint64_t>(kernel), threads}));
                 gpu().enqueue(stream, [=] { run_grid(*kernel, parameter.data(), threads); });
                 return 0;
               });

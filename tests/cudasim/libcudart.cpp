@@ -63,6 +63,7 @@ int cudaMalloc(void** pointer, std::size_t size) {
 // The real one may wait for queued work, but nothing promises that, so here it does not.
 int cudaFree(void* pointer) {
   return release("cudaFree", [&] {
+    gpu().pace.forget_jobs();
     if (pointer != nullptr) gpu().memory.free(pointer);
   });
 }
@@ -95,7 +96,12 @@ int cudaMemcpyAsync(void* to, const void* from, std::size_t size, int kind, void
     on_gpu();
     require(!gpu().memory.holds(upload ? from : to), "the host side is a GPU address");
     const auto pinned = [=] { return is_pinned(upload ? from : to, size); };
-    if (upload) box().counters.uploaded_bytes += size;
+    if (upload) {
+      box().counters.uploaded_bytes += size;
+      gpu().pace.note_work(speed(), {static_cast<const char*>(from), size});
+    } else {
+      gpu().pace.note_download(speed(), {static_cast<char*>(to), size});
+    }
     if (!pinned()) ++box().counters.pageable_copies;
     gpu().enqueue(stream, [=, was_pinned = pinned()] {
       require(pinned() == was_pinned, "pinned memory was freed before its copy");

@@ -37,7 +37,7 @@ struct Arguments {
 void print_usage() {
   std::cerr << "usage: cudasim SCENARIO [--heal-after FAULTS] [--counts FILE] -- COMMAND...\n\n";
   for (const Scenario& scenario : scenarios()) {
-    std::cerr << "  " << std::left << std::setw(17) << scenario.name << scenario.description
+    std::cerr << "  " << std::left << std::setw(23) << scenario.name << scenario.description
               << '\n';
   }
 }

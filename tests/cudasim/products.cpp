@@ -144,6 +144,9 @@ int queue(void* handle, const Product& product, Trouble trouble) {
   std::size_t first_wrong = trouble == Trouble::kCorruption ? 0 : SIZE_MAX;
   if (bug == GemvBug::kWrongWhenTall && tall && fire()) first_wrong = kTallRows;
 
+  const std::array operands{product.a.address, product.b.address, product.c.address};
+  gpu().pace.note_work(speed(), bytes_of(operands),
+                       std::uint64_t{2} * product.c.rows * product.c.columns * depth(product));
   gpu().enqueue(stream, [=] {
     compute(product, first_wrong);
     if (trouble == Trouble::kPoison) gpu().sticky_status = kIllegalAddress;

@@ -3,6 +3,7 @@
 
 int cuInit(unsigned flags);
 int cuDriverGetVersion(int* version);
+int cuDeviceGetCount(int* count);
 int cuDeviceGet(int* device, int ordinal);
 int cuDeviceGetName(char* name, int length, int device);
 int cuDeviceGetAttribute(int* value, int attribute, int device);

@@ -25,6 +25,18 @@ constexpr auto kScenarios = std::to_array<Scenario>({
      [](Box& box) { box.hardware.perturb_rounding = true; }},
     {"tf32", "products keep only ten bits of each factor",
      [](Box& box) { box.hardware.always_tf32 = true; }},
+    {"slow", "each job takes 20 ms, and products run at 1 GFLOP/s",
+     [](Box& box) {
+       box.speeds[0].latency_us = 20'000;
+       box.speeds[0].gflops = 1;
+     }},
+    {"fast", "a job that is repeated takes 20 us, and its products run at 3 TFLOP/s",
+     [](Box& box) {
+       box.speeds[0].latency_us = 20;
+       box.speeds[0].gflops = 3000;
+       box.speeds[0].replays = true;
+     }},
+    {"two_gpus", "two GPUs, and both work", [](Box& box) { box.hardware.gpus = 2; }},
     {"no_driver", "no NVIDIA software at all",
      [](Box& box) { box.hardware.driver_version = box.hardware.cudart_version = 0; }},
     {"fractional_gpu", "a memory quota is nearly spent; cublasCreate gives ALLOC_FAILED",
@@ -78,6 +90,12 @@ constexpr auto kScenarios = std::to_array<Scenario>({
      [](Box& box) { box.faults.allocation_cap = 2 * kMebibyte; }},
     {"poisoned", "a sticky error once a process's products have handled 20,000 rows",
      strike_mid_run<Trouble::kPoison>},
+    {"first_of_two_poisoned", "the same on GPU 0, while GPU 1 works",
+     [](Box& box) {
+       box.hardware.gpus = 2;
+       box.faults.only_on_gpu = 0;
+       strike_mid_run<Trouble::kPoison>(box);
+     }},
     {"hang", "a call never returns, from the same point", strike_mid_run<Trouble::kHang>},
     {"corrupt", "products are silently wrong, from the same point",
      strike_mid_run<Trouble::kCorruption>},

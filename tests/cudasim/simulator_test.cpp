@@ -9,7 +9,7 @@
 #include "support/text.hpp"
 #include "testing/checks.hpp"
 #include "testing/networks.hpp"
-#include "testing/no_witness.hpp"
+#include "testing/no_observer.hpp"
 #include "testing/process.hpp"
 
 namespace denserun::testing {
@@ -21,8 +21,8 @@ using cuda::Device;
 std::string with_device(const std::function<std::string(Device&)>& use) {
   cudasim::reset(cudasim::box());
   const std::string result = in_child([&] {
-    NoWitness witness;
-    Device device({0, 0, true, {}}, witness);
+    NoObserver observer;
+    Device device({0, 0, true, {}}, observer);
     try {
       return use(device);
     } catch (const cuda::StepFailed& failed) {

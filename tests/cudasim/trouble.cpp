@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "gpu.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
 
@@ -28,6 +29,8 @@ Trouble strike_if(bool due) {
 }  // namespace
 
 bool fire() {
+  const int victim = box().faults.only_on_gpu;
+  if (victim >= 0 && victim != current_device()) return false;
   if (box().counters.faults_fired >= box().faults.heal_after) return false;
   ++box().counters.faults_fired;
   return true;

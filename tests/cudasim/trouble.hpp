@@ -9,7 +9,7 @@
 
 namespace cudasim {
 
-/// Counts a fault and returns true, unless the box has healed.
+/// Counts a fault and returns true, unless the box has healed or this GPU is spared.
 bool fire();
 
 /// The next number of the box's seeded sequence.

@@ -156,6 +156,7 @@ const std::vector<Example> kExamples{
     {"unknown", {Failure::kTimeout, Call::kOpenLibraries}},
     {"unknown", in_job(Failure::kTimeout, Call::kNone)},
     {"driver_hang", in_job(Failure::kTimeout, Call::kCublasSgemm)},
+    {"gpu_slow", {.failure = Failure::kTimeout, .rows = 1, .is_only_slow = true}},
     {"jit_slow_start", {Failure::kTimeout, Call::kCublasCreate}, [](Evidence& e) { e.device.stage = Stage::kContext; e.host.jit_cache_is_off = true; }},
     {"unknown", killed(Call::kCuInit, SIGKILL)},
     {"driver_crash_on_init", killed(Call::kCuInit, SIGSEGV)},

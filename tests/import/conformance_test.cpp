@@ -6,10 +6,10 @@
 #include <protozero/pbf_writer.hpp>
 #include <set>
 
+#include "api/internals.hpp"
 #include "denserun/runtime.hpp"
 #include "import/onnx_constant.hpp"
 #include "import/onnx_operators.hpp"
-#include "internals.hpp"
 #include "support/file.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"

@@ -98,8 +98,8 @@ void keep_in_static() {
 }
 
 void exit_during_hang() {
-  static const denserun::Session* const session =
-      new denserun::Session(open_ready(denserun::Runtime(policy.set("gpu.call_timeout=1h"))));
+  static const denserun::Session* const session = new denserun::Session(
+      open_ready(denserun::Runtime(policy.set("gpu.call_timeout=1h").set("gpu.hedge=false"))));
   cudasim::box().faults.trouble = Trouble::kHang;
   std::thread([] { ask(*session); }).detach();
   while (cudasim::box().counters.hangs == 0) std::this_thread::yield();

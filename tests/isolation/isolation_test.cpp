@@ -1,10 +1,13 @@
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <csignal>
 #include <filesystem>
 #include <thread>
 
+#include "isolation/channel.hpp"
 #include "support/text.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
@@ -132,6 +135,54 @@ TEST_CASE("on a thread, a hang or a sticky error needs a restart, and nothing mo
     CHECK(result == "restart cpu");
     CHECK((box.counters.starts == 1 && box.counters.violations == 0));
   }
+}
+
+TEST_CASE("a runtime that lost its thread gets the GPU back when it is given a worker") {
+  for (const Trouble trouble : {Trouble::kHang, Trouble::kPoison}) {
+    cudasim::Box& box = fresh_box();
+    const std::string result = in_child([&] {
+      Rig rig({"gpu.isolation=thread", "gpu.call_timeout=500ms"});
+      const auto model = rig.open(network({3, 2}));
+      box.faults.trouble = trouble;
+      rig.run_checked(model, 4);
+      box.faults.trouble = Trouble::kNone;
+      const bool was_required = rig.health().restart_required;
+      rig.reload({"gpu.isolation=process"});
+      rig.advance();
+      return cat(was_required ? "lost, " : "", rig.run_checked(model, 4).gpu_rows,
+                 rig.health().restart_required ? ", still lost" : "");
+    });
+    CHECK(result == "lost, 4");
+  }
+}
+
+TEST_CASE("relative paths in a policy hold after the host changes its folder") {
+  cudasim::Box& box = fresh_box();
+  const std::string result = in_child([&] {
+    std::filesystem::current_path(build_path(""));
+    const Words relative{"gpu.isolation=process", "gpu.worker_path=./denserun-worker",
+                         R"(gpu.library_dirs=["cudasim-libs/cuda12"])"};
+    Rig rig(relative);
+    std::filesystem::current_path("/");
+    const auto model = rig.open(network({3, 2}));
+    rig.reload(relative + Words{"gpu.memory_limit=64MiB"});
+    rig.advance();
+    return cat(rig.run_checked(model, 4).gpu_rows, summary(rig.health()));
+  });
+  CHECK((result == "4" && box.counters.starts == 2));
+}
+
+TEST_CASE("a wait is not charged for the time when its thread was stopped") {
+  // A handler that sleeps is a pause that the kernel's own timeout does not see through.
+  const std::string result = in_child([] {
+    static_cast<void>(std::signal(SIGALRM, [](int) { ::poll(nullptr, 0, 400); }));
+    const auto [near, far] = Channel::make_pair();
+    WaitBudget budget(200ms);
+    ::ualarm(20'000, 0);
+    const bool has_come = near.await(budget, steady_now() + 100ms);
+    return cat(has_come ? "an answer" : "nothing", budget.is_spent() ? ", and no time left" : "");
+  });
+  CHECK(result == "nothing");
 }
 
 TEST_CASE("a passing shortage of descriptors does not give up the worker for good") {

@@ -95,8 +95,8 @@ TEST_CASE("a mistake is refused with its file, line and the nearest valid name")
 }
 
 TEST_CASE("no value is suggested that is merely the least unlike") {
-  CHECK_THROWS_WITH(Policy().add_text("gpu.mode = 'auto'", "edge.toml"),
-                    R"(edge.toml:1: gpu.mode: "auto" is not one of prefer, require, off)");
+  CHECK_THROWS_WITH(Policy().add_text("gpu.mode = 'cuda'", "edge.toml"),
+                    R"(edge.toml:1: gpu.mode: "cuda" is not one of prefer, require, off, auto)");
 }
 
 TEST_CASE("text that would trip the TOML parser is refused") {
@@ -169,6 +169,21 @@ std::string manual_section(const std::string& heading) {
   const std::size_t start = manual.find("\n## " + heading);
   REQUIRE(start != std::string::npos);
   return manual.substr(start, manual.find("\n## ", start + 1) - start);
+}
+
+TEST_CASE("gpu.devices is a list of different numbers, or all") {
+  for (const char* value : {"[]", "[2, 0]", R"("all")"})
+    check_mentions(Policy().set(cat("gpu.devices=", value)).to_toml(), cat("devices = ", value));
+  check_error(ErrorCode::kBadPolicy, "1 is listed twice",
+              [] { Policy().set("gpu.devices=[1,1]"); });
+  check_error(ErrorCode::kBadPolicy, R"([0, 1]; or "all")", [] { Policy().set("gpu.devices=1"); });
+}
+
+TEST_CASE("a session's policy can be read back as values") {
+  const Policy policy = Policy().set("gpu.min_rows=4").set("model.ranker.mode=auto");
+  CHECK(policy.for_session("ranker").mode == GpuMode::kAuto);
+  CHECK(policy.for_session("ranker").min_rows == 4);
+  CHECK(policy.for_session("other").mode == GpuMode::kPrefer);
 }
 
 TEST_CASE("each key in the manual exists, and has the default that is given") {

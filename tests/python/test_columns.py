@@ -82,3 +82,16 @@ def test_the_predictor_goes_by_name(named, rows, inputs):
     x, y = rows
     predictor = denserun.Predictor(named, inputs=inputs, outputs="y", policy=cpu_policy())
     assert_close(predictor(reversed_columns(x))["y"].reshape(y.shape), y)
+
+
+def test_a_replacement_brings_its_columns_and_must_have_the_same_rows(series, named, critic, rows):
+    runtime = denserun.Runtime()
+    session = runtime.open(series.model)
+    session.replace(named)
+    assert session.wait_ready()
+    assert_close(session(reversed_columns(rows[0])), rows[1])
+    health = runtime.health()
+    assert [model.hash for model in health.models] == [named.hash]
+    assert [(gpu.device, gpu.state, gpu.info) for gpu in health.gpus] == [(0, "healthy", health.gpu)]
+    with pytest.raises(denserun.InvalidArgumentError, match="2 inputs"):
+        session.replace(critic.model)

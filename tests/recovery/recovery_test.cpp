@@ -21,10 +21,10 @@ std::string climb(Fault fault, const std::string& policy = "",
   const bool has_gemv = fault.ran_gemv;
   std::vector<std::string> steps;
   for (Action action{}; action < Action::kCpu;) {
-    fault.rows = ladder.tactics().batch_rows;
-    fault.ran_gemv = (has_gemv || fault.rows == 1) && !ladder.tactics().avoid_gemv;
+    fault.rows = ladder.config().batch_rows;
+    fault.ran_gemv = (has_gemv || fault.rows == 1) && !ladder.config().avoid_gemv;
     action = ladder.climb(fault, diagnosis);
-    steps.push_back(action == Action::kShrinkBatch ? cat(ladder.tactics().batch_rows)
+    steps.push_back(action == Action::kShrinkBatch ? cat(ladder.config().batch_rows)
                                                    : cat(policy_name(action)));
   }
   return join(steps, " ");
@@ -90,9 +90,9 @@ TEST_CASE("repeats of an incident are counted, and are news less and less often"
   IncidentBook book;
   std::vector<bool> news;
   for (const Duration at : {0s, 59s, 60s, 179s, 180s})
-    news.push_back(book.record(episode(2, Action::kRetry), kStart + at, {}).is_news);
+    news.push_back(book.record(episode(2, Action::kRetry), 0, kStart + at, {}).is_news);
   CHECK(news == std::vector{true, false, true, false, true});
-  CHECK(book.record(episode(2, Action::kFail), kStart + 181s, {}).is_news);
+  CHECK(book.record(episode(2, Action::kFail), 0, kStart + 181s, {}).is_news);
   REQUIRE(book.list({}).size() == 1);
   CHECK(book.list({})[0].count == 6);
   CHECK(book.list({})[0].status == "cudaErrorMemoryAllocation");
@@ -100,9 +100,9 @@ TEST_CASE("repeats of an incident are counted, and are news less and less often"
 
 TEST_CASE("a full book forgets old incidents, but not active ones") {
   IncidentBook book;
-  const IncidentIds active{book.record(episode(1), kStart, {}).id};
+  const IncidentIds active{book.record(episode(1), 0, kStart, {}).id};
   for (int status = 2; status < 100; ++status)
-    book.record(episode(status), kStart + status * 1s, active);
+    book.record(episode(status), 0, kStart + status * 1s, active);
   const std::vector<Incident> incidents = book.list(active);
   CHECK(incidents.size() == IncidentBook::kCapacity);
   CHECK((incidents.front().active && incidents.front().status == "cudaErrorInvalidValue"));

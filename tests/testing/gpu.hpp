@@ -6,7 +6,7 @@
 namespace denserun::testing {
 
 /// The CUDA backend on this thread, with no supervisor. Its GPU is whichever the process finds.
-class BareGpu final : public Witness {
+class BareGpu final : public BackendObserver {
  public:
   BareGpu();
 

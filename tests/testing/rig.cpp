@@ -1,67 +1,44 @@
 #include "testing/rig.hpp"
 
-#include "launch.hpp"
+#include "api/launch.hpp"
 #include "model/samples.hpp"
-#include "policy/printer.hpp"
 #include "policy/reader.hpp"
-#include "supervisor/chunk_loop.hpp"
+#include "scheduler/request.hpp"
 #include "support/text.hpp"
 #include "testing/checks.hpp"
+#include "testing/fake_gpu.hpp"
 
 namespace denserun::testing {
 namespace {
 
 Settings settings_from(const Words& assignments) {
-  std::vector<Layer> layers;
+  std::vector layers{layer_from_assignment("gpu.hedge=false")};
   for (const std::string& each : assignments) layers.push_back(layer_from_assignment(each));
   return read_policy(layers).settings;
 }
 
 }  // namespace
 
-class Rig::ManualClock final : public Clock {
- public:
-  [[nodiscard]] TimePoint now() const override { return now_; }
-
-  void sleep_until(TimeLimit /*time*/, std::condition_variable& woken,
-                   std::unique_lock<std::mutex>& lock) const override {
-    sleeper_ = &woken;
-    sleepers_mutex_ = lock.mutex();
-    ++sleeps_;
-    sleeps_.notify_all();
-    woken.wait(lock);
-  }
-
-  /// With the sleeper's mutex held, its next sleep comes after it has seen the new time.
-  void advance(Duration time) {
-    sleeps_.wait(0);
-    std::unique_lock lock(*sleepers_mutex_.load());
-    now_ = now_.load() + time;
-    const int before = sleeps_;
-    sleeper_.load()->notify_all();
-    lock.unlock();
-    sleeps_.wait(before);
-  }
-
- private:
-  std::atomic<TimePoint> now_{};
-  mutable std::atomic<std::condition_variable*> sleeper_ = nullptr;
-  mutable std::atomic<std::mutex*> sleepers_mutex_ = nullptr;
-  mutable std::atomic<int> sleeps_ = 0;
-};
-
 cudasim::Box& fresh_box() {
   cudasim::reset(cudasim::box());
   return cudasim::box();
 }
 
-Rig::Rig(const Words& settings) : clock_(std::make_shared<ManualClock>()) {
-  const Settings first = settings_from(settings);
-  const auto keep = [this](LogLevel /*level*/, std::string_view text) {
+Rig::Rig(const Words& settings, std::span<FakeGpu> fakes)
+    : clock_(std::make_shared<ManualClock>()) {
+  Engine::Wiring wiring = real_wiring(settings_from(settings));
+  wiring.clock = clock_;
+  wiring.seed = 1;
+  wiring.callbacks.on_log = [this](LogLevel /*level*/, std::string_view text) {
     const std::lock_guard lock(log_mutex_);
     log_ += cat(text, '\n');
   };
-  engine_ = Engine::make({first, policy_hash(first), CudaLauncher(), clock_, {keep, {}}, 1});
+  if (!fakes.empty()) {
+    wiring.make_launcher = [this, fakes](int device, Log& /*log*/) {
+      return fakes[device].launcher(*clock_, static_cast<int>(fakes.size()));
+    };
+  }
+  engine_ = Engine::make(std::move(wiring));
 }
 
 Rig::~Rig() {
@@ -76,7 +53,7 @@ Rig::Served Rig::open_without_waiting(const Graph& graph, const SessionOptions& 
 
 Rig::Served Rig::open(const Graph& graph, const SessionOptions& options) {
   Served model = open_without_waiting(graph, options);
-  engine_->supervisor().wait_until_ready(*model, std::nullopt);
+  engine_->wait_until_ready(*model, std::nullopt);
   return model;
 }
 
@@ -87,7 +64,7 @@ void Rig::reload(const Words& settings) { engine_->reload(settings_from(settings
 Outcome Rig::run(const Served& model, Rows& rows, Deadline deadline) {
   const std::vector<InputView> inputs = rows.input_views();
   const std::vector<OutputView> outputs = rows.output_views();
-  return answer(*engine_, model, Batch(model->graph(), inputs, outputs), deadline);
+  return answer(*engine_, *model, Batch(model->graph(), inputs, outputs), deadline);
 }
 
 Outcome Rig::run_checked(const Served& model, std::size_t rows, Deadline deadline) {

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "cudasim/box.hpp"
@@ -14,10 +15,13 @@
 
 namespace denserun {
 class Engine;
-struct ServedModel;
+class ServedModel;
 }  // namespace denserun
 
 namespace denserun::testing {
+
+class FakeGpu;
+class ManualClock;
 
 /// The simulated box, made healthy with its counts at zero.
 cudasim::Box& fresh_box();
@@ -32,8 +36,9 @@ class Rig {
  public:
   using Served = std::shared_ptr<ServedModel>;
 
-  /// Each of `settings` is KEY=VALUE.
-  explicit Rig(const Words& settings = {});
+  /// Each of `settings` is KEY=VALUE. Hedges go by real time, so they are off unless it turns them
+  /// on. With `fakes`, those are the GPUs, in place of the simulator's.
+  explicit Rig(const Words& settings = {}, std::span<FakeGpu> fakes = {});
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
   ~Rig();
@@ -50,15 +55,14 @@ class Rig {
   /// Runs random rows, and fails the test unless they come back right.
   Outcome run_checked(const Served& model, std::size_t rows, Deadline deadline = {});
 
-  /// Moves the clock, and returns once the background thread has done all that is then due.
+  /// Moves the clock, and returns once the background threads have done all that is then due.
   void advance(Duration time = {});
 
+  [[nodiscard]] Engine& engine() const { return *engine_; }
   [[nodiscard]] Health health() const;
   [[nodiscard]] std::string log() const;
 
  private:
-  class ManualClock;
-
   mutable std::mutex log_mutex_;
   std::string log_;
   std::shared_ptr<ManualClock> clock_;

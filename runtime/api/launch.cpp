@@ -1,0 +1,142 @@
+#include "api/launch.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "cuda/cuda_backend.hpp"
+#include "scheduler/precautions.hpp"
+#include "support/hash.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+using PathBuffer = std::array<char, PATH_MAX>;
+
+/// The file that holds this code. Its name may be relative, and dladdr blocks while any dlopen is
+/// stuck, so it is looked up when the library is loaded.
+PathBuffer own_file{};
+
+[[gnu::constructor(101)]] void find_own_file() {
+  Dl_info info{};
+  if (::dladdr(&own_file, &info) == 0 || ::realpath(info.dli_fname, own_file.data()) == nullptr) {
+    own_file = {};
+  }
+}
+
+std::filesystem::path worker_path(const Settings& settings) {
+  if (!settings.worker_path.empty()) return settings.worker_path;
+  if (own_file[0] == '\0') throw std::runtime_error("the library's own folder is unknown");
+  return std::filesystem::path(own_file.data()).replace_filename("denserun-worker");
+}
+
+/// For jitter and spot checks, which only need to differ among boxes and among runs.
+std::uint32_t make_seed() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  return static_cast<std::uint32_t>(hash_bytes(cat(now, ' ', ::getpid())));
+}
+
+/// A shortage may be over by the next probe, and is no reason to give up the worker for good.
+bool may_pass(const std::runtime_error& error) {
+  constexpr std::array kShortages{EAGAIN, EMFILE, ENFILE, ENOMEM, ETIMEDOUT, ETXTBSY};
+  const auto* failure = dynamic_cast<const std::system_error*>(&error);
+  return failure != nullptr &&
+         std::ranges::find(kShortages, failure->code().value()) != kShortages.end();
+}
+
+}  // namespace
+
+/// A new folder for this user alone, removed with what is in it.
+class CudaLauncher::PrivateFolder {
+ public:
+  explicit PrivateFolder(const std::string& parent) : path_(parent + "/denserun-jit-XXXXXX") {
+    if (::mkdtemp(path_.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), parent);
+  }
+  PrivateFolder(const PrivateFolder&) = delete;
+  PrivateFolder& operator=(const PrivateFolder&) = delete;
+  ~PrivateFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+Environment CudaLauncher::environment_for(const Cure& cure) {
+  Environment environment = environment_;
+  if (!cure.private_jit_cache) return environment;
+  if (!jit_cache_)
+    jit_cache_ = std::make_shared<PrivateFolder>(environment.find("TMPDIR").value_or("/tmp"));
+  environment.set("CUDA_CACHE_PATH", jit_cache_->path());
+  return environment;
+}
+
+Connection CudaLauncher::in_worker(const Settings& settings, const CudaOptions& options,
+                                   Environment environment, WaitBudget& budget) {
+  // Some programs set this to 1, and cuBLAS then keeps ten bits of each factor.
+  environment.set("NVIDIA_TF32_OVERRIDE", "0");
+  WorkerCommand command{to_arguments(options), std::move(environment)};
+  command.words.insert(command.words.begin(), worker_path(settings));
+  return launch_worker(std::move(command), staging_bytes(settings), budget);
+}
+
+Connection CudaLauncher::operator()(const Settings& settings, const Cure& cure,
+                                    WaitBudget& budget) {
+  const CudaOptions options{device_,
+                            settings.memory_limit.bytes,
+                            settings.avoid_known_issues,
+                            settings.library_dirs,
+                            settings.package_dirs,
+                            cure.cublas_folder,
+                            0,
+                            drill_};
+  if (settings.isolation == Isolation::kProcess ||
+      (settings.isolation == Isolation::kAuto && settings.worker_path != unusable_worker_path_)) {
+    try {
+      Connection worker = in_worker(settings, options, environment_for(cure), budget);
+      has_had_worker_ = true;
+      return worker;
+    } catch (const std::runtime_error& error) {
+      // A worker that once ran may be a replacement for one that crashed, and the same crash on a
+      // thread would take the host with it.
+      if (settings.isolation == Isolation::kProcess || has_had_worker_ || may_pass(error)) throw;
+      unusable_worker_path_ = settings.worker_path;
+      log_.write(
+          LogLevel::kWarning,
+          cat("no GPU worker: ", printable(error.what()),
+              "\n  action:   CUDA runs on a thread of this process, so a crash in it is fatal"
+              "\n  fix:      Put the denserun-worker of this build beside the library, or set "
+              "gpu.worker_path."));
+    }
+  }
+  return launch_thread(cuda_backend_factory(options), staging_bytes(settings));
+}
+
+Engine::Wiring real_wiring(Settings settings, std::optional<FakedFailure> drill) {
+  const Environment environment = Environment::current();
+  const auto make_launcher = [environment, drill](int device, Log& log) {
+    const bool is_drilled = drill && drill->device == device;
+    return CudaLauncher(device, environment, log,
+                        is_drilled ? std::optional(drill->failure) : std::nullopt);
+  };
+  return {std::move(settings), make_launcher, std::make_shared<Clock>(), environment, {},
+          make_seed()};
+}
+
+Engine::Wiring trial_wiring(Settings settings, std::optional<FakedFailure> drill) {
+  settings.status_file.clear();
+  settings.cooldown.first = std::chrono::hours(24);
+  Engine::Wiring wiring = real_wiring(std::move(settings), drill);
+  wiring.callbacks.on_log = [](LogLevel, std::string_view) {};
+  return wiring;
+}
+
+}  // namespace denserun

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+
+#include "cuda/options.hpp"
+#include "scheduler/engine.hpp"
+
+namespace denserun {
+
+/// Launches the CUDA backends of one GPU, in the isolation that the policy asks for.
+class CudaLauncher {
+ public:
+  /// Refers to `log`. Its backends fake the failure `drill`, if there is one.
+  CudaLauncher(int device, Environment environment, Log& log, std::optional<Failure> drill)
+      : device_(device), environment_(std::move(environment)), log_(log), drill_(drill) {}
+
+  /// Throws the reason if it cannot. Under "auto", a missing or mismatched worker is logged once,
+  /// and backends get a thread until the policy names another worker or isolation.
+  Connection operator()(const Settings& settings, const Cure& cure, WaitBudget& budget);
+
+  /// Launches a worker, whatever the policy's isolation.
+  static Connection in_worker(const Settings& settings, const CudaOptions& options,
+                              Environment environment, WaitBudget& budget);
+
+ private:
+  class PrivateFolder;
+
+  Environment environment_for(const Cure& cure);
+
+  int device_;
+  Environment environment_;
+  Log& log_;
+  std::optional<Failure> drill_;
+  std::shared_ptr<PrivateFolder> jit_cache_;
+  bool has_had_worker_ = false;
+  std::optional<std::string> unusable_worker_path_;
+};
+
+struct FakedFailure {
+  Failure failure;
+  int device;
+};
+
+/// An engine's connections to real time and real CUDA.
+Engine::Wiring real_wiring(Settings settings, std::optional<FakedFailure> drill = {});
+
+/// The same for a short trial, which logs nothing, writes no status file and makes no second probe.
+Engine::Wiring trial_wiring(Settings settings, std::optional<FakedFailure> drill = {});
+
+}  // namespace denserun

@@ -1,0 +1,55 @@
+#include "denserun/runtime.hpp"
+
+#include <system_error>
+
+#include "api/internals.hpp"
+#include "api/launch.hpp"
+#include "api/session_impl.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+[[noreturn]] void throw_exhausted(const std::system_error& error) {
+  throw Error(ErrorCode::kResourceExhausted, cat("cannot set up the runtime: ", error.what()));
+}
+
+void log_warnings(const Policy& policy, Log& log) {
+  for (const std::string& warning : policy.warnings()) log.write(LogLevel::kWarning, warning);
+}
+
+}  // namespace
+
+struct Runtime::Impl {
+  std::shared_ptr<Engine> engine;
+};
+
+Runtime::Runtime() : Runtime(Policy()) {}
+
+Runtime::Runtime(const Policy& policy, RuntimeOptions options) try
+    : impl_(std::make_shared<Impl>()) {
+  Engine::Wiring wiring = real_wiring(Internals::settings_of(policy));
+  wiring.callbacks = std::move(options);
+  impl_->engine = Engine::make(std::move(wiring));
+  log_warnings(policy, impl_->engine->log());
+} catch (const std::system_error& error) {
+  throw_exhausted(error);
+}
+
+Session Runtime::open(const Model& model, const SessionOptions& options) const try {
+  return Session(std::make_unique<Session::Impl>(impl_->engine, Internals::file_of(model),
+                                                 model.hash(), options));
+} catch (const std::system_error& error) {
+  throw_exhausted(error);
+}
+
+Health Runtime::health() const { return impl_->engine->health(); }
+
+void Runtime::reload(const Policy& policy) const try {
+  impl_->engine->reload(Internals::settings_of(policy));
+  log_warnings(policy, impl_->engine->log());
+} catch (const std::system_error& error) {
+  throw_exhausted(error);
+}
+
+}  // namespace denserun

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "scheduler/device.hpp"
+
+namespace denserun {
+
+/// Takes one chunk through a worker, and up the ladder if it fails there. From a fault until it is
+/// destroyed, it has the worker to itself.
+class Attempt {
+ public:
+  /// Refers to all of its arguments.
+  Attempt(Replica& replica, Worker& worker, Ladder& ladder)
+      : replica_(replica), worker_(worker), ladder_(ladder), recovery_(worker.queue) {}
+
+  /// After kDone the caller reports the success, and so any faults on the way to it. The device has
+  /// been told of any other end.
+  WaitEnd run(Work& work, const Terms& terms);
+
+  /// Takes the ladder's next action. Returns whether that is another try on this worker.
+  bool respond(const Fault& fault, Diagnosis diagnosis);
+
+  /// Deals with the fault of a job whose callers have all left, if there is one.
+  static void respond_to_abandoned_fault(Worker& worker);
+
+  // Of the job that succeeded.
+  [[nodiscard]] const Device::Success& success() const { return success_; }
+  [[nodiscard]] Duration elapsed() const { return elapsed_; }
+
+  /// Whether it met a fault, its own or another's.
+  [[nodiscard]] bool met_fault() const { return met_fault_; }
+
+ private:
+  /// Leaves the fault in `claimed` if it is this attempt's to deal with.
+  WaitEnd try_once(Work& work, const Terms& terms, std::optional<FailedJob>& claimed);
+  WaitEnd give_up(WaitEnd end);
+  static void respond_for_others(Worker& worker, const FailedJob& failed);
+
+  Replica& replica_;
+  Worker& worker_;
+  Ladder& ladder_;
+  Recovery recovery_;
+  Device::Success success_;
+  Duration elapsed_{};
+  bool met_fault_ = false;
+};
+
+/// Whether, after this fault, CUDA can never be used again in this process.
+bool ruins_process(const IsolatedBackend& backend, const Fault& fault);
+
+}  // namespace denserun

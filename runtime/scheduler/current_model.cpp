@@ -1,0 +1,61 @@
+#include "scheduler/current_model.hpp"
+
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+/// Calls in progress, and those that are about to start, have views that were made for `old`.
+void check_same_rows(const std::vector<Port>& old, const std::vector<Port>& next,
+                     std::string_view kind) {
+  const auto refuse = [](const auto&... reason) {
+    throw Error(ErrorCode::kInvalidArgument,
+                cat("cannot replace the model: ", reason..., "; open a new session for it"));
+  };
+  if (old.size() != next.size())
+    refuse("the new one has ", count_of(next.size(), kind), ", and the old one ", old.size());
+  for (std::size_t i = 0; i < old.size(); ++i) {
+    const TensorSpec& was = old[i].spec;
+    const TensorSpec& is = next[i].spec;
+    if (is.row_shape != was.row_shape || is.type != was.type)
+      refuse("the rows of ", kind, ' ', quote(is.name), " have another shape or type");
+    if (!was.columns.empty() && !is.columns.empty() && is.columns != was.columns)
+      refuse(kind, ' ', quote(is.name), " has other columns, or has them in another order");
+  }
+}
+
+}  // namespace
+
+CurrentModel::CurrentModel(Engine& engine, std::shared_ptr<const ModelFile> file, std::string hash,
+                           const SessionOptions& options)
+    : engine_(engine) {
+  versions_[0].model = engine.open(std::move(file), std::move(hash), options);
+}
+
+CurrentModel::~CurrentModel() { engine_.close(*current_.load()->model); }
+
+void CurrentModel::replace(std::shared_ptr<const ModelFile> file, std::string hash) {
+  engine_.refuse_in_fork("replace the model");
+  const MutexLock lock(replace_mutex_);
+  Version& old = *current_;
+  Version& next = versions_[&old == versions_.data() ? 1 : 0];
+  check_same_rows(old.model->graph().inputs(), file->graph.inputs(), "input");
+  check_same_rows(old.model->graph().outputs(), file->graph.outputs(), "output");
+
+  next.model = engine_.open(std::move(file), std::move(hash), old.model->options, old.model->id);
+  current_ = &next;
+  while (const int users = old.users) old.users.wait(users);
+  engine_.close(*old.model);
+  old.model.reset();
+}
+
+/// It does not keep the version in use while it waits, which would hold up a replacement.
+bool CurrentModel::wait_until_ready(TimeLimit limit) {
+  while (true) {
+    const std::shared_ptr<ServedModel> model = Use(*this)->shared_from_this();
+    if (!engine_.wait_until_ready(*model, limit)) return false;
+    if (Use(*this)->id == model->id) return true;
+  }
+}
+
+}  // namespace denserun

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+
+#include "support/time.hpp"
+
+namespace denserun {
+
+/// How much work a device has. Its queue publishes this, and calls read it with no lock.
+struct DeviceLoad {
+  static constexpr TimePoint kIdle = TimePoint::max();
+
+  /// A job that is late is expected to take as long again.
+  [[nodiscard]] Duration backlog(TimePoint now) const {
+    const TimePoint end = expected_end;
+    return queued.load() + (end == kIdle ? Duration() : std::chrono::abs(end - now));
+  }
+
+  [[nodiscard]] Duration overdue(TimePoint now) const {
+    const TimePoint time = due;
+    return time < now ? now - time : Duration();
+  }
+
+  /// Whether calls have lately had to share the device.
+  [[nodiscard]] bool is_shared(TimePoint now) const {
+    return now < last_shared.load() + std::chrono::seconds(1);
+  }
+
+  // Of the job that the worker is on: when it should end, and when it must have by its history.
+  std::atomic<TimePoint> expected_end = kIdle;
+  std::atomic<TimePoint> due = kIdle;
+  std::atomic<Duration> queued{};  ///< The cost of all that is behind that job.
+  std::atomic<TimePoint> last_shared = TimePoint::min();
+};
+
+}  // namespace denserun

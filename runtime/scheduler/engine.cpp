@@ -1,0 +1,256 @@
+#include "scheduler/engine.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "policy/printer.hpp"
+#include "scheduler/health_summary.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+std::filesystem::path working_folder() {
+  std::error_code deleted;
+  return std::filesystem::current_path(deleted);
+}
+
+}  // namespace
+
+std::shared_ptr<Engine> Engine::make(Wiring wiring) {
+  return {new Engine(std::move(wiring)), [](Engine* engine) {
+            if (!engine->is_forked()) delete engine;
+          }};
+}
+
+Engine::Engine(Wiring wiring)
+    : wiring_(std::move(wiring)),
+      owner_(::getpid()),
+      working_folder_(working_folder()),
+      log_(wiring_.callbacks.on_log),
+      incidents_(clock(), log_),
+      device_context_{clock(), incidents_, counters_, [this] { announce_change(); }},
+      pool_(wiring_.settings.cpu_threads > 1
+                ? std::make_unique<ThreadPool>(wiring_.settings.cpu_threads)
+                : nullptr) {
+  const MutexLock lock(mutex_);
+  policy_ = &keep(wiring_.settings);
+  report_to(settings().status_file);
+}
+
+Engine::~Engine() {
+  incidents_.close();
+  const MutexLock lock(mutex_);
+  is_ending_ = true;
+  for (const auto& [ordinal, each] : devices_) each.prober->stop();
+  cancellation_.cancel();
+  for (auto& [ordinal, each] : devices_) {
+    const MutexUnlock unlock(mutex_);  // A prober may be waiting for it.
+    each.prober.reset();
+  }
+}
+
+std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file, std::string hash,
+                                          const SessionOptions& options, ModelId predecessor) {
+  auto model = std::make_shared<ServedModel>(next_model_++, std::move(file), std::move(hash),
+                                             options, settings(), pool_.get());
+  model->predecessor = predecessor;
+  if (options.max_rows > 0) model->measure_cpu_once(clock());
+  if (is_forked()) return model;
+
+  try {
+    const MutexLock lock(mutex_);
+    model->rules.store(settings().rules_for(model->name()));  // There may have been a reload.
+    if (model->rules.mode != GpuMode::kOff) add_devices_for(settings());
+    select_devices();
+    // Just after its predecessor, so that the health keeps its order.
+    const auto before = std::ranges::find(models_, predecessor, &ServedModel::id);
+    models_.insert(before == models_.end() ? before : before + 1, model);
+    has_had_session_ = true;
+    for (const auto& [ordinal, each] : devices_) add_replica(*model, *each.device);
+  } catch (...) {
+    close(*model);
+    throw;
+  }
+  announce_change();
+  return model;
+}
+
+void Engine::close(const ServedModel& model) noexcept {
+  if (is_forked()) return;
+  try {
+    if (has_reporter_) reporter_->set_last_word(health());
+  } catch (const std::bad_alloc&) {
+    // The last word stays as it was.
+  }
+  const MutexLock lock(mutex_);
+  for (Replica& replica : model.replicas) replica.device.remove(replica);
+  for (const auto& other : models_) {
+    if (other->predecessor != model.id) continue;
+    other->predecessor = 0;
+    for (const Replica& replica : other->replicas) replica.device.alarm->ring();
+  }
+  std::erase_if(models_, [&](const auto& each) { return each.get() == &model; });
+  announce_change();
+}
+
+void Engine::reload(Settings next) {
+  refuse_in_fork("reload");
+  keep_cpu_keys(next);
+  next.package_dirs = settings().package_dirs;
+  const MutexLock lock(mutex_);
+  const Policies::value_type& policy = keep(std::move(next));
+  if (&policy == policy_) return;
+
+  // What can fail comes first.
+  const std::string news = cat("policy ", policy.first, " is now in force");
+  if (policy.second.may_use_gpu() && !models_.empty()) add_devices_for(policy.second);
+  if (policy.second.status_file != settings().status_file) report_to(policy.second.status_file);
+
+  policy_ = &policy;
+  select_devices();
+  // Only now, so that no call holds the old verdicts to the new mode.
+  for (const auto& model : models_) model->rules.store(settings().rules_for(model->name()));
+  announce_change();
+  const MutexUnlock unlock(mutex_);
+  log_.write(LogLevel::kInfo, news);
+}
+
+bool Engine::wait_until_ready(const ServedModel& model, TimeLimit limit) {
+  if (is_forked()) return true;
+  while (true) {
+    const std::uint64_t seen = route_changes_.count();
+    bool is_ready = true;
+    for (const Replica& replica : model.replicas)
+      is_ready = is_ready && replica.status().is_settled;
+    if (is_ready) return true;
+    if (!route_changes_.wait(seen, limit)) return false;
+  }
+}
+
+Health Engine::health() const {
+  Health health;
+  if (is_forked()) {
+    health = health_of_fork();
+  } else {
+    const MutexLock lock(mutex_);
+    const bool will_start = !has_had_session_ && settings().model_defaults.mode != GpuMode::kOff;
+    health = summarize_health(models_, selected_devices(), incidents_, will_start);
+  }
+  counters_.copy_to(health);
+  health.policy_hash = policy_.load()->first;
+  return health;
+}
+
+std::vector<Device::Snapshot> Engine::devices() const {
+  const MutexLock lock(mutex_);
+  return selected_devices();
+}
+
+std::string Engine::explain_refusal(const ServedModel& model) const {
+  IncidentIds active;
+  for (const Replica& replica : model.replicas)
+    active.merge(replica.device.active_incidents(replica));
+  std::vector<std::string> causes;
+  for (const Incident& incident : incidents_.list(active)) {
+    if (incident.active) causes.push_back(cat(incident.cause, ": ", incident.explanation));
+  }
+  return printable(join(causes, "; "));
+}
+
+bool Engine::is_forked() const { return ::getpid() != owner_; }
+
+void Engine::refuse_in_fork(std::string_view what) const {
+  if (!is_forked()) return;
+  throw Error(ErrorCode::kInvalidArgument,
+              cat("cannot ", what, ": this process is a fork of the one that made the runtime"));
+}
+
+/// Its paths are tied to the folder in which the runtime was made.
+const Engine::Policies::value_type& Engine::keep(Settings settings) {
+  std::string hash = policy_hash(settings);
+  const auto tie = [this](std::string& path) {
+    if (!path.empty()) path = working_folder_ / path;
+  };
+  tie(settings.worker_path);
+  tie(settings.status_file);
+  std::ranges::for_each(settings.library_dirs, tie);
+  return *policies_.try_emplace(std::move(hash), std::move(settings)).first;
+}
+
+/// Sessions have packed their weights and sized their scratch for these, and use both with no lock.
+void Engine::keep_cpu_keys(Settings& next) {
+  const auto hold = [this](std::string_view key, auto& wanted, auto current) {
+    if (std::exchange(wanted, current) == current) return;
+    log_.write(LogLevel::kWarning, cat("a reload cannot change ", key,
+                                       ", which stays as it is until the program restarts"));
+  };
+  hold("cpu.threads", next.cpu_threads, settings().cpu_threads);
+  hold("cpu.instruction_set", next.instruction_set, settings().instruction_set);
+}
+
+void Engine::report_to(const std::string& status_file) {
+  if (has_reporter_) return reporter_->set_status_file(status_file);
+  if (status_file.empty() && !wiring_.callbacks.on_state_change) return;
+  reporter_.emplace(
+      Reporter::Options{status_file, wiring_.callbacks.on_state_change},
+      [this] { return health(); }, log_);
+  has_reporter_ = true;
+}
+
+void Engine::announce_change() {
+  route_changes_.announce();
+  if (has_reporter_) reporter_->poke();
+}
+
+/// They stay unused until select_devices().
+void Engine::add_devices_for(const Settings& wanted) {
+  for (const int ordinal : wanted.selected_devices(device_count_)) {
+    if (devices_.contains(ordinal)) continue;
+    auto device =
+        std::make_unique<Device>(ordinal, device_context_, settings(), wiring_.seed + ordinal);
+    auto prober =
+        std::make_unique<Prober>(*device, wiring_.make_launcher(ordinal, log_), wiring_.environment,
+                                 cancellation_, [this](int count) { on_device_count(count); });
+    Device& added = *device;
+    devices_[ordinal] = {std::move(device), std::move(prober)};
+    for (const auto& model : models_) add_replica(*model, added);
+  }
+}
+
+/// Those that are selected go first, so that a model is never left with none in between.
+void Engine::select_devices() {
+  const std::vector<int> selected = settings().selected_devices(device_count_);
+  for (const bool is_selected : {true, false}) {
+    for (const auto& [ordinal, each] : devices_) {
+      if ((std::ranges::count(selected, ordinal) > 0) == is_selected)
+        each.device->reload(settings(), is_selected);
+    }
+  }
+}
+
+void Engine::on_device_count(int count) {
+  const MutexLock lock(mutex_);
+  if (is_ending_ || count <= device_count_) return;
+  device_count_ = count;
+  add_devices_for(settings());
+  select_devices();
+}
+
+void Engine::add_replica(ServedModel& model, Device& device) const {
+  const auto seed =
+      static_cast<std::uint32_t>(wiring_.seed + 2 * model.id + 1000 * device.ordinal());
+  device.add(model.replicas.emplace_back(model, device, seed).share());
+}
+
+std::vector<Device::Snapshot> Engine::selected_devices() const {
+  std::vector<Device::Snapshot> snapshots;
+  for (const int ordinal : settings().selected_devices(device_count_)) {
+    const auto found = devices_.find(ordinal);
+    if (found != devices_.end()) snapshots.push_back(found->second.device->snapshot());
+  }
+  return snapshots;
+}
+
+}  // namespace denserun

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "scheduler/work.hpp"
+#include "support/mutex.hpp"
+
+namespace denserun {
+
+/// How a wait for a device ended.
+enum class WaitEnd {
+  kDone,
+  kRerouted,   ///< The device has changed, so the route must be chosen again.
+  kOutOfTime,  ///< For the call's deadline.
+  kOverdue,    ///< It is time to hedge.
+};
+
+/// The conditions under which some rows go to a device.
+struct Terms {
+  std::size_t rows = 0;  ///< At most.
+  Duration timeout{};    ///< For each job, after which the worker counts as hung.
+  bool check_all = false;
+  TimeLimit give_up;
+  std::optional<Duration> hedge_after;
+  /// Of the device's state when the route was chosen. A probe has none.
+  std::optional<std::uint64_t> version;
+};
+
+/// A job's fault, with what is needed to answer for it when its callers have gone.
+struct FailedJob {
+  std::shared_ptr<Replica> replica;
+  const Settings* settings;
+  Fault fault;
+};
+
+struct Job;
+class Recovery;
+
+/// One caller's rows, from when they are queued until it has taken their answers.
+struct Part {
+  Replica& replica;
+  const Work& work;
+  const Ladder& ladder;  ///< With the settings, and how to run the rows.
+  const Terms& terms;
+  const Recovery& recovery;
+  const std::size_t rows;
+
+  // The rest is guarded by the queue's mutex.
+  CondVar woken;
+  Job* job = nullptr;
+  std::size_t first_row = 0;  ///< Within the job.
+  TimePoint queued_at;
+  Duration extra_cost{};  ///< What it adds to a job that others pay the round trip for.
+  bool wake_when_sent = false;
+};
+
+/// The rows of one or more parts, in one slot of the staging memory.
+struct Job {
+  enum class State { kFree, kStaging, kRunning, kAnswered };
+
+  /// The fault with this job's particulars added.
+  [[nodiscard]] FailedJob blame(Fault fault) const;
+  /// Its time so far, less that spent behind another job.
+  [[nodiscard]] Duration elapsed(TimePoint now) const { return now - formed_at - time_behind; }
+
+  State state = State::kFree;
+  JobSpec spec;
+  std::shared_ptr<Replica> replica;
+  const Settings* settings = nullptr;
+  std::vector<Part*> parts;  ///< Those whose callers have not left.
+  std::uint64_t epoch = 0;
+  Duration timeout{};
+  Duration cost{};
+  Duration allowance{};  ///< The longest that its history makes believable.
+
+  TimePoint formed_at;
+  TimePoint sent_at;
+  Duration time_behind{};
+  Duration waited{};  ///< For its answer, not counting any time when the host was stopped.
+  bool has_stalled = false;
+  std::optional<FailedJob> failure;
+};
+
+}  // namespace denserun

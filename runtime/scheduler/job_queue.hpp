@@ -1,0 +1,141 @@
+#pragma once
+
+// The way to one worker, for any number of callers. It has no thread of its own.
+//
+// Sending follows LevelDB's group commit. The caller at the front of the queue takes a free slot of
+// the staging memory, and with it the small waiting parts of the same model. Nothing waits for
+// company: parts pile up only while the slots are taken.
+//
+// The worker answers jobs in order. One of the callers who wait for an answer reads for all of
+// them, and passes that on when it has its own or leaves. So a lone call meets no other thread. A
+// job whose callers have all left is watched by the prober.
+//
+// Each job bears the epoch in which it was formed. The first to claim a fault raises the epoch and
+// has the worker to itself until it has recovered. The other faults of that epoch are taken to be
+// effects of the same one, and their callers are routed again.
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "isolation/isolated_backend.hpp"
+#include "scheduler/clock.hpp"
+#include "scheduler/device_load.hpp"
+#include "scheduler/job.hpp"
+#include "telemetry/counters.hpp"
+
+namespace denserun {
+
+class JobQueue {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    /// Called once for a job that is far overdue, with no lock held.
+    virtual void on_stall(Replica& replica, const Slowness& stall) noexcept = 0;
+    /// The prober has a job to watch or a fault to claim. Called under the queue's lock.
+    virtual void on_abandoned_job() noexcept = 0;
+  };
+
+  /// Refers to all of its arguments. The backend must have started.
+  JobQueue(IsolatedBackend& backend, DeviceLoad& load, const Clock& clock, Counters& counters,
+           Listener& listener);
+
+  // For callers, in this order.
+
+  /// Waits until `part` is in a job that has been sent. If that returns kDone, leave() must follow.
+  WaitEnd join(Part& part) EXCLUDES(mutex_);
+  /// Waits for the job's answer. After kDone, the job may be read with no lock until leave().
+  WaitEnd await(Part& part) EXCLUDES(mutex_);
+  /// The part's rows in its job's slot.
+  [[nodiscard]] Staging staging_of(const Part& part) const;
+  /// Whether it falls to `recovery` to deal with what went wrong in the part's job.
+  bool claim_fault(const Part& part, Recovery& recovery) EXCLUDES(mutex_);
+  void leave(Part& part) noexcept EXCLUDES(mutex_);
+
+  // For the device.
+
+  /// Turns away the parts whose routes were chosen at another version, now and later.
+  void set_version(std::uint64_t version) EXCLUDES(mutex_);
+  /// Turns away all parts. Jobs that have been sent still end.
+  void close() EXCLUDES(mutex_);
+  /// As of the start or the last fault.
+  [[nodiscard]] DeviceFacts facts() const EXCLUDES(mutex_);
+
+  // For the prober.
+
+  /// If a job has no caller left, waits a moment for it and returns true.
+  bool watch_abandoned_jobs() EXCLUDES(mutex_);
+  std::optional<FailedJob> claim_abandoned_fault(Recovery& recovery) EXCLUDES(mutex_);
+  /// Waits until no job is left, and sends none until resume(). Meanwhile the backend may be used
+  /// directly.
+  void pause() EXCLUDES(mutex_);
+  void resume() noexcept EXCLUDES(mutex_);
+
+ private:
+  friend class Recovery;
+
+  void end_recovery(const Recovery& recovery) noexcept EXCLUDES(mutex_);
+
+  [[nodiscard]] std::optional<WaitEnd> reason_to_leave(const Terms& terms) const;
+  [[nodiscard]] TimeLimit next_look(const Terms& terms) const;
+  [[nodiscard]] bool is_turned_away(const Part& part) const REQUIRES(mutex_);
+  [[nodiscard]] Job* slot_for(const Part& part) REQUIRES(mutex_);
+  [[nodiscard]] bool is_idle() const REQUIRES(mutex_);
+  [[nodiscard]] bool has_abandoned_job() const REQUIRES(mutex_);
+
+  void begin_recovery(Recovery& recovery) REQUIRES(mutex_);
+  void enqueue(Part& part) REQUIRES(mutex_);
+  void dequeue(Part& part) REQUIRES(mutex_);
+  void form(Job& job, Part& leader) REQUIRES(mutex_);
+  void send(Job& job) REQUIRES(mutex_);
+  void read_answer(TimeLimit limit) REQUIRES(mutex_);
+  void finish(Job& job, const std::optional<Fault>& fault) REQUIRES(mutex_);
+  void release(Job& job) REQUIRES(mutex_);
+  void start_next_job() REQUIRES(mutex_);
+  void publish_backlog() REQUIRES(mutex_);
+  void wake_sender() REQUIRES(mutex_);
+  void wake_reader() REQUIRES(mutex_);
+  void wake_all_waiting() REQUIRES(mutex_);
+
+  IsolatedBackend& backend_;
+  DeviceLoad& load_;
+  const Clock& clock_;
+  Counters& counters_;
+  Listener& listener_;
+
+  mutable Mutex mutex_;
+  CondVar prober_woken_;
+  std::array<Job, SharedMemory::kSlots> jobs_ GUARDED_BY(mutex_);
+  std::vector<Part*> waiting_ GUARDED_BY(mutex_);
+  std::vector<Job*> running_ GUARDED_BY(mutex_);  // In the order in which they were sent.
+  Duration waiting_cost_ GUARDED_BY(mutex_){};
+  std::uint64_t version_ GUARDED_BY(mutex_) = 0;
+  std::uint64_t epoch_ GUARDED_BY(mutex_) = 0;
+  const Recovery* recovery_ GUARDED_BY(mutex_) = nullptr;
+  std::optional<FailedJob> abandoned_fault_ GUARDED_BY(mutex_);  // Of the present epoch.
+  std::optional<FailedJob> fatal_fault_ GUARDED_BY(mutex_);
+  DeviceFacts facts_ GUARDED_BY(mutex_);
+  bool has_reader_ GUARDED_BY(mutex_) = false;
+  bool is_paused_ GUARDED_BY(mutex_) = false;
+  bool is_closed_ GUARDED_BY(mutex_) = false;
+};
+
+/// Once it has claimed a fault, only its own parts are sent, until it is destroyed.
+class Recovery {
+ public:
+  explicit Recovery(JobQueue& queue) : queue_(queue) {}
+  Recovery(const Recovery&) = delete;
+  Recovery& operator=(const Recovery&) = delete;
+  ~Recovery() {
+    if (has_claimed_) queue_.end_recovery(*this);
+  }
+
+ private:
+  friend class JobQueue;
+
+  JobQueue& queue_;
+  bool has_claimed_ = false;
+};
+
+}  // namespace denserun

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "denserun/view.hpp"
+#include "model/graph.hpp"
+#include "scheduler/sampler.hpp"
+
+namespace denserun {
+
+/// The rows of a spot check, side by side, so that the CPU reads the weights once for all of them.
+class PickedRows {
+ public:
+  using Positions = std::array<std::size_t, Sampler::kRowsPerChunk>;
+
+  explicit PickedRows(const Graph& graph) {
+    for (const Port& input : graph.inputs())
+      values_.emplace_back(positions_.size() * input.spec.width());
+    views_.assign(values_.begin(), values_.end());
+  }
+
+  /// `positions` count from `first_row`.
+  void gather(std::span<const InputView> inputs, std::size_t first_row, Positions positions) {
+    positions_ = positions;
+    for (std::size_t input = 0; input < inputs.size(); ++input) {
+      const std::size_t width = values_[input].size() / positions.size();
+      for (std::size_t i = 0; i < positions.size(); ++i) {
+        std::copy_n(inputs[input].data() + (first_row + positions[i]) * width, width,
+                    values_[input].data() + i * width);
+      }
+    }
+  }
+
+  [[nodiscard]] std::span<const InputView> inputs() const { return views_; }
+  [[nodiscard]] const Positions& positions() const { return positions_; }
+
+ private:
+  Positions positions_{};
+  std::vector<std::vector<float>> values_;
+  std::vector<InputView> views_;
+};
+
+/// Keeps one PickedRows for reuse, so that checks allocate only when they overlap.
+class SparePickedRows {
+  struct GiveBack {
+    void operator()(PickedRows* rows) const { delete owner->spare_.exchange(rows); }
+    SparePickedRows* owner;
+  };
+
+ public:
+  using Loan = std::unique_ptr<PickedRows, GiveBack>;
+
+  /// Refers to `graph`.
+  explicit SparePickedRows(const Graph& graph) : graph_(graph), spare_(new PickedRows(graph)) {}
+  SparePickedRows(const SparePickedRows&) = delete;
+  SparePickedRows& operator=(const SparePickedRows&) = delete;
+  ~SparePickedRows() { delete spare_.load(); }
+
+  Loan borrow() {
+    PickedRows* spare = spare_.exchange(nullptr);
+    return {spare != nullptr ? spare : new PickedRows(graph_), {this}};
+  }
+
+ private:
+  const Graph& graph_;
+  std::atomic<PickedRows*> spare_;
+};
+
+}  // namespace denserun

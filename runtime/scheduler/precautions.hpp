@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/device_facts.hpp"
+#include "model/graph.hpp"
+#include "recovery/ladder.hpp"
+
+namespace denserun {
+
+/// How a model is run before anything has gone wrong.
+struct Precautions {
+  RunConfig config;
+  /// The known issues that shaped the config, told as if they had struck.
+  std::vector<Ladder::Episode> issues;
+};
+
+/// The size of the staging memory, which bounds the host memory that a chunk takes.
+std::size_t staging_bytes(const Settings& settings);
+
+/// The largest batch that the policy, the memory and the library's known issues allow. It is zero
+/// rows if even one does not fit in the staging memory.
+Precautions take_precautions(const Settings& settings, const ModelRules& rules, const Graph& graph,
+                             const DeviceFacts& facts);
+
+}  // namespace denserun

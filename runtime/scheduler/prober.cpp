@@ -1,0 +1,237 @@
+#include "scheduler/prober.hpp"
+
+#include <algorithm>
+
+#include "model/repeated_samples.hpp"
+#include "model/samples.hpp"
+#include "support/scope_exit.hpp"
+#include "support/thread.hpp"
+
+namespace denserun {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kRunsPerTiming = 2;
+/// Larger sizes are measured when calls of those sizes come.
+constexpr std::size_t kMostRowsTimedAtAdmission = 256;
+constexpr Duration kLongestMeasurement = 50ms;
+
+/// Keeps all jobs from a worker for a scope.
+class Pause {
+ public:
+  explicit Pause(JobQueue& queue) : queue_(queue) { queue_.pause(); }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+  ~Pause() { queue_.resume(); }
+
+ private:
+  JobQueue& queue_;
+};
+
+void wait_for_jobs_in_flight(JobQueue& queue) { const Pause pause(queue); }
+
+}  // namespace
+
+Prober::Prober(Device& device, Launcher launcher, Environment environment,
+               const Cancellation& cancellation, std::function<void(int)> on_device_count)
+    : device_(device),
+      clock_(device.context().clock),
+      starter_(std::move(launcher), std::move(environment), cancellation,
+               [&device, tell = std::move(on_device_count)](const DeviceFacts& facts,
+                                                            std::string_view isolation) {
+                 device.on_facts(facts, isolation);
+                 if (facts.device_count > 0) tell(facts.device_count);
+               }),
+      thread_(start_background_thread("denserun-probe", [this] { run(); })) {}
+
+Prober::~Prober() {
+  stop();
+  thread_.join();
+}
+
+void Prober::stop() {
+  is_stopping_ = true;
+  device_.alarm->ring();
+}
+
+void Prober::run() {
+  while (!is_stopping_) {
+    try {
+      const TimeLimit due = do_what_is_due();
+      if (!due || *due > clock_.now()) device_.alarm->sleep_until(due);
+    } catch (const std::exception&) {
+      // Memory or threads are short, and the task is still due. This must not end the host.
+      std::this_thread::sleep_for(100ms);
+    }
+  }
+  stop_worker();
+}
+
+TimeLimit Prober::do_what_is_due() {
+  using Kind = Device::Task::Kind;
+  const bool is_watching = worker_ && worker_->queue.watch_abandoned_jobs();
+  tidy();
+  const auto [replica, kind, due] = device_.next_task();
+  if (!due || *due > clock_.now()) return is_watching ? TimePoint::min() : due;
+  if (kind == Kind::kProbe) {
+    probe(*replica);
+  } else if (is_watching) {
+    // A measurement would only queue behind that job.
+  } else if (kind == Kind::kMeasure) {
+    measure_on_request(*replica);
+  } else if (const std::optional<Timing> timing = measure(*replica, device_.slow_rows(*replica))) {
+    device_.on_rechecked(*replica, timing->rows, timing->time);
+  }
+  return TimePoint::min();
+}
+
+void Prober::tidy() {
+  if (worker_) Attempt::respond_to_abandoned_fault(*worker_);
+  if (device_.keep_worker_if_useful()) {
+    unload_unwanted_models();
+  } else {
+    stop_worker();
+  }
+}
+
+void Prober::unload_unwanted_models() {
+  const std::vector<ModelId> admitted = device_.admitted_models();
+  std::erase_if(loaded_, [&](ModelId model) {
+    if (std::ranges::find(admitted, model) != admitted.end()) return false;
+    const Pause pause(worker_->queue);
+    // A fault here is fatal, so the next job gets it again and reports it.
+    worker_->backend->unload(model, worker_->settings.call_timeout);
+    return true;
+  });
+}
+
+void Prober::stop_worker() {
+  if (worker_) wait_for_jobs_in_flight(worker_->queue);
+  worker_.reset();
+  loaded_.clear();
+  starter_.stop();
+}
+
+void Prober::probe(Replica& replica) {
+  ServedModel& model = replica.model;
+  model.measure_cpu_once(clock_);
+  device_.set_busy(&replica);
+  const ScopeExit no_longer_busy([this] { device_.set_busy(nullptr); });
+  // Their faults must not be taken for this model's, and the memory that they free may be needed.
+  if (worker_) wait_for_jobs_in_flight(worker_->queue);
+  tidy();
+  const std::optional<Device::ProbePlan> plan = device_.plan_probe(replica);
+  if (!plan || (!worker_ && !start_worker(replica, *plan))) return;
+
+  const Settings& settings = plan->settings;
+  const ModelRules rules = settings.rules_for(model.name());
+  const Precautions precautions =
+      take_precautions(settings, rules, model.graph(), worker_->queue.facts());
+  Ladder ladder(settings, rules.mode, precautions.config, plan->reinits);
+  // cuBLAS loads each kernel at its first use, which belongs to start-up.
+  const bool is_retest = loaded_.contains(model.id);
+  const Duration timeout = is_retest ? settings.call_timeout : settings.startup_timeout;
+  const std::size_t rows = std::max({model.file->samples.rows, model.options.max_rows, plan->rows});
+  if ((is_retest || load(replica, ladder)) && passes_self_test(replica, ladder, rows, timeout) &&
+      (is_retest || measure_at_admission(replica, ladder, timeout))) {
+    device_.on_admitted(replica, ladder, precautions);
+  }
+}
+
+bool Prober::start_worker(Replica& replica, const Device::ProbePlan& plan) {
+  Ladder ladder(plan.settings, plan.settings.rules_for(replica.model.name()).mode, {}, 0);
+  const auto [backend, ruined_process] = starter_.start(ladder, plan.needs_process);
+  if (!backend) {
+    device_.on_job_failed(replica, ladder,
+                          ruined_process ? Device::Loss::kProcess : Device::Loss::kStart);
+    return false;
+  }
+  worker_ = std::make_shared<Worker>(plan.settings, starter_.host(), backend, device_.load, clock_,
+                                     device_.context().counters, device_);
+  device_.on_started(replica, ladder, worker_);
+  return true;
+}
+
+bool Prober::load(Replica& replica, Ladder& ladder) {
+  const ServedModel& model = replica.model;
+  Attempt attempt(replica, *worker_, ladder);
+  while (const std::optional<Fault> fault = try_to_load(model, ladder)) {
+    if (ladder.episodes().empty()) starter_.look_at_host();
+    const Diagnosis diagnosis =
+        diagnose(*fault, worker_->queue.facts(), starter_.host(), ladder.settings().known_issues);
+    if (!attempt.respond(*fault, diagnosis)) return false;
+  }
+  loaded_.insert(model.id);
+  return true;
+}
+
+std::optional<Fault> Prober::try_to_load(const ServedModel& model, const Ladder& ladder) try {
+  if (!can_fail(model.graph(), model.file->samples)) return Fault{.call = Call::kPrepareSelfTest};
+  if (ladder.config().batch_rows == 0) {
+    return Fault{.failure = Failure::kOutOfMemory,
+                 .detail = Fault::Detail("one row is larger than a sixteenth of gpu.memory_limit")};
+  }
+  const std::string file = encode_model_file(model.graph(), model.file->samples);
+  const Pause pause(worker_->queue);
+  return worker_->backend->load(model.id, file, ladder.settings().startup_timeout);
+} catch (const std::bad_alloc&) {
+  return Fault{.detail = Fault::Detail("the host has no memory to copy the model")};
+}
+
+bool Prober::passes_self_test(Replica& replica, Ladder& ladder, std::size_t rows,
+                              Duration timeout) {
+  KnownAnswers test(replica.model.file->samples);
+  Attempt attempt(replica, *worker_, ladder);
+  // A single row takes another path through cuBLAS.
+  return attempt.run(test, {rows, timeout}) == WaitEnd::kDone &&
+         attempt.run(test, {1, timeout}) == WaitEnd::kDone;
+}
+
+bool Prober::measure_at_admission(Replica& replica, Ladder& ladder, Duration timeout) {
+  replica.cost.clear();
+  if (!time_job(replica, ladder, 1, timeout)) return false;
+  // Other modes use the device whatever it costs, and learn that from real calls.
+  if (ladder.settings().rules_for(replica.model.name()).mode != GpuMode::kAuto) return true;
+  const std::size_t rows = replica.cost.rows_within(kLongestMeasurement, kMostRowsTimedAtAdmission);
+  return time_job(replica, ladder, rows, timeout).has_value();
+}
+
+std::optional<Prober::Timing> Prober::time_job(Replica& replica, Ladder& ladder, std::size_t rows,
+                                               Duration timeout) {
+  const RepeatedSamples samples(*replica.model.file, std::min(rows, ladder.config().batch_rows));
+  const Batch batch = samples.batch();
+  // A spot check is too rare to count.
+  const bool checks_all = replica.model.rules.verify == VerifyMode::kAll;
+  Attempt attempt(replica, *worker_, ladder);
+  Timing best{0, Duration::max()};
+  for (int run = 0; run < kRunsPerTiming; ++run) {
+    BatchRows work(replica, batch, 0, checks_all ? VerifyMode::kAll : VerifyMode::kOff);
+    if (attempt.run(work, {batch.rows(), timeout}) != WaitEnd::kDone) return std::nullopt;
+    if (work.delivered_rows() != best.rows || attempt.elapsed() < best.time)
+      best = {work.delivered_rows(), attempt.elapsed()};
+  }
+  replica.cost.set(best.rows, best.time);
+  return best;
+}
+
+std::optional<Prober::Timing> Prober::measure(Replica& replica, std::size_t rows) {
+  std::optional<Device::Lease> lease = device_.lease(replica);
+  if (!lease || rows == 0) return std::nullopt;
+  Ladder& ladder = lease->ladder;
+  const Duration limit = std::max(kLongestMeasurement, 2 * replica.cost.at_most(1));
+  rows = replica.cost.rows_within(limit, std::min(rows, ladder.config().batch_rows));
+  const std::optional<Timing> timing =
+      time_job(replica, ladder, rows, ladder.settings().call_timeout);
+  if (!timing) return std::nullopt;
+  device_.on_job_done(replica, ladder, {timing->rows, timing->time});
+  return timing;
+}
+
+void Prober::measure_on_request(Replica& replica) {
+  if (const std::size_t rows = replica.cpu_rows_to_measure.exchange(0))
+    replica.model.measure_cpu(rows, clock_);
+  measure(replica, replica.rows_to_measure.exchange(0));
+}
+
+}  // namespace denserun

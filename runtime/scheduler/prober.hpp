@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <thread>
+
+#include "scheduler/attempt.hpp"
+#include "scheduler/worker_starter.hpp"
+
+namespace denserun {
+
+/// The background thread of one device, which does all that a call should not wait for. It starts
+/// and stops workers, loads and tests models, measures costs, and watches the jobs that callers
+/// have left. It sleeps when there is nothing to do.
+class Prober {
+ public:
+  /// Refers to `device`, and to `cancellation`, which cuts its waits short. `on_device_count` is
+  /// told how many GPUs CUDA shows, on the prober's thread.
+  Prober(Device& device, Launcher launcher, Environment environment,
+         const Cancellation& cancellation, std::function<void(int)> on_device_count);
+  Prober(const Prober&) = delete;
+  Prober& operator=(const Prober&) = delete;
+  /// Stops the worker. No call may be in progress.
+  ~Prober();
+
+  /// Tells it to end, so that several can do that at once.
+  void stop();
+
+ private:
+  struct Timing {
+    std::size_t rows;
+    Duration time;
+  };
+
+  void run();
+  /// Returns when it next has something to do.
+  TimeLimit do_what_is_due();
+  void tidy();
+  void unload_unwanted_models();
+  void stop_worker();
+
+  void probe(Replica& replica);
+  bool start_worker(Replica& replica, const Device::ProbePlan& plan);
+  bool load(Replica& replica, Ladder& ladder);
+  std::optional<Fault> try_to_load(const ServedModel& model, const Ladder& ladder);
+  bool passes_self_test(Replica& replica, Ladder& ladder, std::size_t rows, Duration timeout);
+  bool measure_at_admission(Replica& replica, Ladder& ladder, Duration timeout);
+
+  /// Runs a job of about `rows` a few times, and gives the cost curve the quickest.
+  std::optional<Timing> time_job(Replica& replica, Ladder& ladder, std::size_t rows,
+                                 Duration timeout);
+  /// The same for an admitted model, at no size that would hold up its calls for long.
+  std::optional<Timing> measure(Replica& replica, std::size_t rows);
+  void measure_on_request(Replica& replica);
+
+  Device& device_;
+  const Clock& clock_;
+  std::atomic<bool> is_stopping_ = false;
+  WorkerStarter starter_;
+  std::shared_ptr<Worker> worker_;  // Until it has been stopped.
+  std::set<ModelId> loaded_;
+  std::thread thread_;
+};
+
+}  // namespace denserun

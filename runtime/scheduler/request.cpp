@@ -1,0 +1,325 @@
+#include "scheduler/request.hpp"
+
+#include <array>
+
+#include "scheduler/attempt.hpp"
+#include "scheduler/route.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// While calls share a device, one of them takes it for no longer than this at a time.
+constexpr Duration kLongestSharedJob = 10ms;
+/// Under `auto`, a long call looks this often whether a device has become ready.
+constexpr Duration kLongestCpuSlice = 50ms;
+/// A call that woke later than this was not running, so its miss says nothing about the device.
+constexpr Duration kLongestOversleep = 20ms;
+/// The log suggests `auto` after this many calls that took this many times what the CPU would.
+constexpr std::size_t kNeedlessTrips = 100;
+constexpr int kNeedlessFactor = 3;
+
+bool is_late(Deadline deadline) { return deadline && steady_now() > *deadline; }
+
+/// A call on its way, on its caller's stack.
+class Request {
+ public:
+  Request(Engine& engine, ServedModel& model, const Batch& batch, Deadline deadline)
+      : engine_(engine), model_(model), batch_(batch), deadline_(deadline) {}
+
+  Outcome run() {
+    const TimePoint start = engine_.clock().now();
+    const bool may_use_gpu = batch_.rows() >= model_.rules.min_rows;
+    while (rows_left() > 0) {
+      if (may_use_gpu) {
+        take_next_step();
+        discard_doubtful_rows();
+      } else {
+        run_on_cpu(rows_left());
+      }
+    }
+    const Outcome outcome{done_.gpu_rows, done_.rows - done_.gpu_rows, degraded_,
+                          trusted_.rows == done_.rows, is_late(deadline_)};
+    count(outcome, engine_.clock().now() - start);
+    return outcome;
+  }
+
+ private:
+  struct Progress {
+    std::size_t rows = 0;
+    std::size_t gpu_rows = 0;
+    std::size_t checked_rows = 0;
+  };
+
+  /// The devices as they look at one moment.
+  struct Survey {
+    std::array<Candidate, kMostDevices> candidates;
+    std::array<Replica*, kMostDevices> replicas;
+    std::size_t count = 0;
+  };
+
+  [[nodiscard]] std::size_t rows_left() const { return batch_.rows() - done_.rows; }
+
+  void take_next_step() {
+    const std::uint64_t changes = engine_.route_changes().count();
+    mode_ = model_.rules.mode;
+    if (mode_ == GpuMode::kOff) return run_on_cpu(rows_left());
+    now_ = steady_now();
+    const Survey devices = survey();
+    const RouteQuery query = query_for(devices);
+    const Route route = choose_route(query);
+    using To = Route::To;
+    // That takes a system call, which a call that chooses the CPU need not pay for.
+    if (route.to != To::kCpuIsFaster && engine_.is_forked()) return run_in_fork(route.to);
+
+    if (route.to == To::kRefuse) refuse(engine_.explain_refusal(model_));
+    if (route.to == To::kWait) {
+      if (!engine_.route_changes().wait(changes, deadline_)) miss_deadline();
+    } else if (route.to == To::kCpuMeanwhile) {
+      run_on_cpu(mode_ == GpuMode::kAuto ? rows_for_a_slice() : rows_left());
+    } else if (route.to == To::kCpuFallback) {
+      degraded_ = true;
+      run_on_cpu(rows_left());
+    } else {
+      keep_estimates_fresh(devices, route);
+      go_past_or_to(*devices.replicas[route.candidate], devices.candidates[route.candidate], route,
+                    query.cpu_cost);
+    }
+  }
+
+  [[nodiscard]] Survey survey() const {
+    Survey result;
+    for (Replica& replica : model_.replicas) {
+      const ReplicaStatus status = replica.status();
+      if (status.phase == ReplicaStatus::Phase::kOff || result.count == kMostDevices) continue;
+      const DeviceLoad& load = replica.device.load;
+      result.candidates[result.count] = {status, replica.cost_of(rows_left()), load.backlog(now_),
+                                         load.overdue(now_)};
+      result.replicas[result.count++] = &replica;
+    }
+    return result;
+  }
+
+  [[nodiscard]] RouteQuery query_for(const Survey& devices) const {
+    RouteQuery query{mode_, std::span(devices.candidates).first(devices.count),
+                     model_.cpu_cost.typical(rows_left())};
+    if (deadline_) query.time_left = std::max(*deadline_, now_) - now_;
+    query.was_on_cpu = model_.was_on_cpu(rows_left());
+    if (devices.count > 1) query.turn = model_.turn++;
+    return query;
+  }
+
+  /// For a route on which `replica` is the best device, whether or not it is taken.
+  void go_past_or_to(Replica& replica, const Candidate& candidate, const Route& route,
+                     Duration cpu_cost) {
+    using To = Route::To;
+    degraded_ = degraded_ || candidate.status.is_slow;
+    if (route.to == To::kDevice || route.to == To::kCpuIsFaster)
+      model_.remember_choice(rows_left(), route.to == To::kCpuIsFaster);
+    if (route.to == To::kDevice) {
+      suggest_auto_if_needless(candidate.cost, cpu_cost);
+      degraded_ = degraded_ || candidate.status.has_workaround;
+      return run_on_device(replica, route);
+    }
+    if (route.to == To::kCpuHedge) hedged_rows_ = std::max(hedged_rows_, rows_left());
+    const bool is_too_slow = route.to == To::kCpuForDeadline && mode_ != GpuMode::kAuto &&
+                             deadline_ > now_ && candidate.cost > cpu_cost &&
+                             candidate.cost >= route.give_up_after;
+    if (is_too_slow) note_missed_deadline(replica, candidate.cost, *route.give_up_after);
+    run_on_cpu(rows_left());
+  }
+
+  void run_on_device(Replica& replica, const Route& route) {
+    if (route.give_up_after == Duration::zero()) miss_deadline();
+    std::optional<Device::Lease> lease = replica.device.lease(replica);
+    if (!lease) return;
+    Terms terms{rows_for_a_job(replica),
+                lease->ladder.settings().call_timeout,
+                lease->is_on_probation || check_all_ || model_.rules.verify == VerifyMode::kAll,
+                std::nullopt,
+                route.hedge_after,
+                lease->version};
+    if (route.give_up_after) terms.give_up = now_ + *route.give_up_after;
+
+    const WaitEnd end = run_chunk(replica, *lease, terms);
+    discard_doubtful_rows();
+    if (end == WaitEnd::kOverdue) hedged_rows_ = std::max(hedged_rows_, rows_left());
+    if (end == WaitEnd::kOutOfTime && steady_now() - *terms.give_up < kLongestOversleep)
+      note_missed_deadline(replica, *route.give_up_after, *route.give_up_after);
+    if (end != WaitEnd::kDone) degraded_ = degraded_ || replica.status().is_slow;
+    if (end != WaitEnd::kOutOfTime) return;
+    if (model_.rules.mode == GpuMode::kRequire) miss_deadline();
+    run_on_cpu(rows_left());
+  }
+
+  WaitEnd run_chunk(Replica& replica, Device::Lease& lease, const Terms& terms) {
+    if (devices_used_ == 0) first_used_device_ = now_;
+    devices_used_ |= bit_for(replica.device);
+    BatchRows work(replica, batch_, done_.rows, model_.rules.verify);
+    Attempt attempt(replica, *lease.worker, lease.ladder);
+    const WaitEnd end = attempt.run(work, terms);
+    degraded_ = degraded_ || attempt.met_fault();
+    if (end != WaitEnd::kDone) return end;
+
+    replica.device.on_job_done(replica, lease.ladder, attempt.success());
+    if (attempt.success().job_rows > 0)
+      replica.cost.record(attempt.success().job_rows, attempt.elapsed());
+    replica.device.rows += work.delivered_rows();
+    advance({work.delivered_rows(), work.delivered_rows(), work.checked_rows()});
+    return end;
+  }
+
+  void run_on_cpu(std::size_t rows) {
+    const TimePoint start = engine_.clock().now();
+    model_.cpu.run(batch_, {done_.rows, rows});
+    model_.record_cpu_time(rows, engine_.clock().now() - start);
+    advance({rows, 0, 0});
+  }
+
+  /// A forked child's routes are those of the moment of the fork, and it has no worker.
+  void run_in_fork(Route::To to) {
+    if (to == Route::To::kRefuse || mode_ == GpuMode::kRequire)
+      refuse("fork_after_init: this process is a fork of the one that made the runtime");
+    degraded_ = true;
+    run_on_cpu(rows_left());
+  }
+
+  void advance(const Progress& step) {
+    const bool stays_trusted = trusted_.rows == done_.rows && step.checked_rows == step.gpu_rows;
+    done_ = {done_.rows + step.rows, done_.gpu_rows + step.gpu_rows,
+             done_.checked_rows + step.checked_rows};
+    if (stays_trusted) trusted_ = done_;
+  }
+
+  /// Once a device has been caught out, by any call, a spot check no longer vouches for its chunks.
+  void discard_doubtful_rows() {
+    for (const Replica& replica : model_.replicas) {
+      const TimePoint caught = replica.device.last_wrong_numbers;
+      if (check_all_ || (devices_used_ & bit_for(replica.device)) == 0 ||
+          caught < first_used_device_)
+        continue;
+      check_all_ = degraded_ = true;
+      done_ = trusted_;
+    }
+  }
+
+  /// Devices that share a bit only cause needless work.
+  static std::uint64_t bit_for(const Device& device) {
+    return std::uint64_t{1} << (device.ordinal() % 64);
+  }
+
+  [[nodiscard]] std::size_t rows_for_a_job(const Replica& replica) const {
+    const std::size_t rows = std::min(rows_left(), replica.batch_rows());
+    if (!replica.device.load.is_shared(now_)) return rows_left();
+    return replica.cost.rows_within(std::max(kLongestSharedJob, 2 * replica.cost.at_most(1)), rows);
+  }
+
+  [[nodiscard]] std::size_t rows_for_a_slice() const {
+    const std::size_t block = std::min(rows_left(), model_.cpu.block_rows());
+    if (model_.cpu_cost.is_empty()) return block;
+    return std::max(block, model_.cpu_cost.rows_within(kLongestCpuSlice, rows_left()));
+  }
+
+  /// A route that is not taken teaches nothing, so the prober measures it now and then.
+  void keep_estimates_fresh(const Survey& devices, const Route& route) const {
+    const auto ask = [&](Replica& replica, CostCurve& curve, std::atomic<std::size_t>& wish,
+                         std::size_t rows) {
+      if (!curve.claim_refresh(rows, engine_.clock().now()) || engine_.is_forked()) return;
+      wish = rows;
+      replica.device.alarm->ring();
+    };
+    const bool takes_device = route.to == Route::To::kDevice;
+    const Duration best = devices.candidates[route.candidate].cost;
+    for (std::size_t i = 0; i < devices.count; ++i) {
+      Replica& replica = *devices.replicas[i];
+      if (!takes_device || is_clearly_shorter(best, devices.candidates[i].cost))
+        ask(replica, replica.cost, replica.rows_to_measure,
+            std::min(rows_left(), replica.batch_rows()));
+    }
+    Replica& best_replica = *devices.replicas[route.candidate];
+    if (takes_device && (mode_ == GpuMode::kAuto || (deadline_ && mode_ == GpuMode::kPrefer)))
+      ask(best_replica, model_.cpu_cost, best_replica.cpu_rows_to_measure, rows_left());
+  }
+
+  void suggest_auto_if_needless(Duration gpu_cost, Duration cpu_cost) const {
+    if (mode_ != GpuMode::kPrefer || model_.needless_trips >= kNeedlessTrips ||
+        cpu_cost == Duration::zero() || gpu_cost < kNeedlessFactor * cpu_cost ||
+        ++model_.needless_trips != kNeedlessTrips)
+      return;
+    engine_.log().write(
+        LogLevel::kInfo,
+        cat("model ", quote(model_.name()), " would answer calls of ", count_of(rows_left(), "row"),
+            " about ", gpu_cost / cpu_cost, " times as fast on the CPU; gpu.mode = \"auto\" would ",
+            "send each call to the faster processor"));
+  }
+
+  void note_missed_deadline(Replica& replica, Duration took, Duration allowed) const {
+    replica.device.on_missed_deadline(
+        replica, {Slowness::Sign::kMissedDeadlines, rows_left(), took, allowed});
+  }
+
+  void count(const Outcome& outcome, Duration time) const {
+    Counters& counters = engine_.counters();
+    const auto add = [](std::atomic<std::uint64_t>& counter, std::size_t rows) {
+      if (rows > 0) counter += rows;
+    };
+    add(counters.gpu_rows, outcome.gpu_rows);
+    add(counters.cpu_rows, outcome.cpu_rows);
+    add(counters.checked_rows, done_.checked_rows);
+    add(counters.late_rows, outcome.late ? done_.rows : 0);
+    add(counters.hedged_rows, hedged_rows_);
+    counters.call_time.add(Counters::in_nanoseconds(time));
+  }
+
+  [[noreturn]] void refuse(const std::string& causes) const {
+    throw Error(ErrorCode::kGpuUnavailable,
+                cat("model ", quote(model_.name()),
+                    " cannot use the GPU, and the policy forbids the CPU (", causes, ')'));
+  }
+
+  [[noreturn]] void miss_deadline() const {
+    throw Error(ErrorCode::kDeadlineExceeded,
+                cat("the GPU did not answer for model ", quote(model_.name()),
+                    " by the deadline, and the policy forbids the CPU"));
+  }
+
+  Engine& engine_;
+  ServedModel& model_;
+  const Batch& batch_;
+  const Deadline deadline_;
+
+  // As of the present step.
+  GpuMode mode_{};
+  TimePoint now_;
+
+  Progress done_;
+  Progress trusted_;  // Up to here, the CPU has computed or checked every row.
+  std::uint64_t devices_used_ = 0;
+  TimePoint first_used_device_;
+  std::size_t hedged_rows_ = 0;
+  bool check_all_ = false;
+  bool degraded_ = false;
+};
+
+}  // namespace
+
+Outcome answer(Engine& engine, ServedModel& model, const Batch& batch, Deadline deadline) {
+  const std::size_t rows = batch.rows();
+  const GpuMode mode = model.rules.mode;
+  const bool may_use_cpu =
+      mode == GpuMode::kAuto || mode == GpuMode::kOff || rows < model.rules.min_rows;
+  if (!may_use_cpu || !model.is_quick(rows)) return Request(engine, model, batch, deadline).run();
+
+  // Too short to be worth routing or timing.
+  if (rows > 0) model.cpu.run(batch, {0, rows});
+  const Outcome outcome{.cpu_rows = rows, .verified = true, .late = is_late(deadline)};
+  Counters& counters = engine.counters();
+  counters.cpu_rows += rows;
+  if (outcome.late) counters.late_rows += rows;
+  counters.call_time.add_least();
+  return outcome;
+}
+
+}  // namespace denserun

@@ -1,0 +1,65 @@
+#include "scheduler/served_model.hpp"
+
+#include <algorithm>
+
+#include "cpu/dispatch.hpp"
+#include "model/repeated_samples.hpp"
+
+namespace denserun {
+namespace {
+
+/// Beyond this, the CPU's time is proportional to the rows.
+constexpr std::chrono::milliseconds kLongestCpuMeasurement{10};
+
+}  // namespace
+
+ServedModel::ServedModel(ModelId model_id, std::shared_ptr<const ModelFile> contents,
+                         std::string model_hash, SessionOptions session_options,
+                         const Settings& settings, ThreadPool* pool)
+    : id(model_id),
+      hash(std::move(model_hash)),
+      options(std::move(session_options)),
+      file(std::move(contents)),
+      cpu(file->graph, *choose_instruction_set(policy_name(settings.instruction_set)).kernels,
+          pool),
+      rules(settings.rules_for(name())) {}
+
+void ServedModel::record_cpu_time(std::size_t rows, Duration time) {
+  cpu_cost.record(rows, time);
+  if (time > Duration::zero() && time < kQuickCall && !is_quick(rows)) quick_rows_ = rows;
+}
+
+void ServedModel::measure_cpu(std::size_t rows, const Clock& clock) {
+  constexpr std::size_t kMostBlocks = 256;
+  if (rows > cpu.block_rows()) {
+    rows = cpu_cost.rows_within(kLongestCpuMeasurement,
+                                std::min(rows, kMostBlocks * cpu.block_rows()));
+  }
+  const RepeatedSamples samples(*file, rows);
+  const Batch batch = samples.batch();
+  Duration best = Duration::max();
+  // The first run is cold, which matters little to a long one.
+  for (int run = 0; run < 3 && (run == 0 || best < kLongestCpuMeasurement); ++run) {
+    const TimePoint start = clock.now();
+    cpu.run(batch, {0, rows});
+    best = std::min(best, clock.now() - start);
+  }
+  cpu_cost.set(rows, best);
+}
+
+void ServedModel::measure_cpu_once(const Clock& clock) {
+  if (is_measured_) return;
+  measure_cpu(cpu.block_rows(), clock);
+  measure_cpu(1, clock);
+  is_measured_ = true;
+}
+
+bool ServedModel::was_on_cpu(std::size_t rows) const {
+  return (size_classes_on_cpu_ >> CostCurve::size_class(rows) & 1) != 0;
+}
+
+void ServedModel::remember_choice(std::size_t rows, bool is_on_cpu) {
+  if (was_on_cpu(rows) != is_on_cpu) size_classes_on_cpu_ ^= 1U << CostCurve::size_class(rows);
+}
+
+}  // namespace denserun

@@ -1,0 +1,87 @@
+#include "scheduler/worker_starter.hpp"
+
+#include "scheduler/attempt.hpp"
+#include "support/text.hpp"
+
+namespace denserun {
+
+WorkerStarter::WorkerStarter(Launcher launcher, Environment environment,
+                             const Cancellation& cancellation, FactsCallback on_facts)
+    : launcher_(std::move(launcher)),
+      cancellation_(cancellation),
+      on_facts_(std::move(on_facts)),
+      inspector_({"/", std::move(environment)}) {}
+
+/// A backend that failed to start cannot be asked again, so "retry" and "reinit" are the same here.
+WorkerStarter::Result WorkerStarter::start(Ladder& ladder, bool needs_process) {
+  Settings settings = ladder.settings();
+  if (cured_under_ != nullptr && !settings.can_keep_backend_of(*cured_under_)) cure_ = {};
+  cured_under_ = &ladder.settings();
+  if (needs_process) {
+    settings.isolation = Isolation::kProcess;
+    // A stuck thread never ends, and a process does not share what it holds.
+    if (backend_ && !backend_->enclosure().contains_damage()) backend_.reset();
+  }
+  look_at_host();
+  while (const std::optional<Fault> fault = launch(settings, cure_)) {
+    const bool for_good = has_launched_ && ruins_process(*backend_, *fault);
+    if (for_good || cancellation_.cancelled()) ladder.rule_out_reinit();
+    if (ladder.episodes().empty()) look_at_host();
+    Diagnosis diagnosis = diagnose(*fault, has_launched_ ? backend_->facts() : DeviceFacts(),
+                                   host(), settings.known_issues);
+    cure_ = {};
+    if (try_cures(settings, diagnosis)) {
+      ladder.cured(*fault, std::move(diagnosis));
+      break;
+    }
+    const Action action = ladder.climb(*fault, std::move(diagnosis));
+    if (action == Action::kCpu || action == Action::kFail) return {nullptr, for_good};
+  }
+  return {backend_};
+}
+
+bool WorkerStarter::stop() {
+  if (backend_ && backend_->stop()) backend_.reset();
+  return !backend_;
+}
+
+std::optional<Fault> WorkerStarter::launch(const Settings& settings, const Cure& cure) {
+  has_launched_ = false;
+  // While the last one lingers it may hold the GPU, and each successor would probably hang too.
+  if (!stop()) {
+    const std::string reason =
+        cat("the previous GPU ", backend_->enclosure().kind(), " has not ended");
+    return Fault{.failure = Failure::kTimeout, .detail = Fault::Detail(reason)};
+  }
+  try {
+    WaitBudget budget(settings.startup_timeout, &cancellation_);
+    backend_ = std::make_shared<IsolatedBackend>(launcher_(settings, cure, budget), cancellation_);
+  } catch (const std::exception& error) {
+    return Fault{.call = Call::kLaunchBackend, .detail = Fault::Detail(error.what())};
+  }
+  has_launched_ = true;
+  const std::optional<Fault> fault = backend_->start(settings.startup_timeout);
+  on_facts_(backend_->facts(), backend_->enclosure().kind());
+  return fault;
+}
+
+/// Returns whether a changed worker has started. The evidence says what was tried.
+bool WorkerStarter::try_cures(const Settings& settings, Diagnosis& diagnosis) {
+  // On a thread, a cure would change the host's environment or add to its loaded libraries.
+  if (!has_launched_ || !backend_->enclosure().contains_damage()) return false;
+  const DeviceFacts facts = backend_->facts();
+  std::vector<std::string> tried;
+  for (const Cure& cure : cures_for(diagnosis.cause, facts, settings, inspector_.environment())) {
+    if (!launch(settings, cure)) {
+      cure_ = cure;
+      diagnosis.evidence.push_back({"cure", cure.description});
+      return true;
+    }
+    tried.push_back(cure.description);
+  }
+  if (!tried.empty()) diagnosis.evidence.push_back({"cures_tried", join(tried, "; ")});
+  on_facts_(facts, "process");
+  return false;
+}
+
+}  // namespace denserun

@@ -1,0 +1,69 @@
+#include "pace.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "support/hash.hpp"
+
+namespace cudasim {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t kMostRememberedBytes = 256 * kMebibyte;
+
+/// A sleep overshoots by more than a quick job takes, so the last of the wait spins.
+void wait_until(Clock::time_point end) {
+  std::this_thread::sleep_until(end - 100us);
+  while (Clock::now() < end) {
+  }
+}
+
+}  // namespace
+
+void Pace::note_work(const Speed& speed, std::string_view identity, std::uint64_t flops) {
+  if (!start_) start_ = Clock::now();
+  flops_ += flops;
+  if (!speed.replays) return;
+  identity_ = denserun::hash_bytes(bytes_of(std::array{identity_, denserun::hash_bytes(identity)}));
+}
+
+void Pace::note_download(const Speed& speed, std::span<char> to) {
+  note_work(speed, bytes_of(to.size()));
+  if (speed.replays) downloads_.push_back(to);
+}
+
+bool Pace::replay(const Speed& speed) {
+  const auto past = past_jobs_.find(identity_);
+  if (!speed.replays || downloads_.empty() || past == past_jobs_.end()) return false;
+  for (std::size_t i = 0; i < downloads_.size(); ++i)
+    std::ranges::copy(past->second.at(i), downloads_[i].begin());
+  return true;
+}
+
+void Pace::end_job(const Speed& speed) {
+  if (remembered_bytes_ < kMostRememberedBytes && !downloads_.empty() &&
+      !past_jobs_.contains(identity_)) {
+    for (const std::span<char> download : downloads_) {
+      past_jobs_[identity_].emplace_back(download.begin(), download.end());
+      remembered_bytes_ += download.size();
+    }
+  }
+  const std::uint64_t gflops = speed.gflops;
+  const auto time = std::chrono::microseconds(speed.latency_us) +
+                    std::chrono::nanoseconds(gflops == 0 ? 0 : flops_ / gflops);
+  if (start_ && time > 0us) wait_until(*start_ + time);
+  start_.reset();
+  flops_ = identity_ = 0;
+  downloads_.clear();
+}
+
+void Pace::forget_jobs() {
+  past_jobs_.clear();
+  remembered_bytes_ = 0;
+  downloads_.clear();
+  start_.reset();
+}
+
+}  // namespace cudasim

@@ -1,0 +1,217 @@
+// Calls that share a GPU: grouping, hedging and replacing. A fake GPU holds its job until the test
+// releases it, and the timeout is an hour, so a call that returns cannot have waited for that job.
+
+#include <future>
+#include <thread>
+
+#include "model/samples.hpp"
+#include "scheduler/current_model.hpp"
+#include "testing/checks.hpp"
+#include "testing/fake_gpu.hpp"
+#include "testing/rig.hpp"
+
+namespace denserun::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using Pending = std::future<Outcome>;
+
+struct Shared {
+  explicit Shared(const Words& settings = {})
+      : rig(Words{"gpu.call_timeout=1h"} + settings, gpus), model(rig.open(graph)) {}
+  Shared(const Shared&) = delete;
+  Shared& operator=(const Shared&) = delete;
+  ~Shared() {
+    for (FakeGpu& each : gpus) each.release();
+  }
+
+  Pending start(Rows& rows, Deadline deadline = {}) {
+    return std::async(std::launch::async, [&, deadline] { return rig.run(model, rows, deadline); });
+  }
+
+  /// Holds the GPU with a job in each slot. Each row is given a cost, by which it shows in the
+  /// load.
+  void fill_slots() {
+    replica.cost.set(1, 1ms);
+    replica.cost.set(2, 2ms);
+    gpu.hold();
+    blocking_calls.push_back(start(blockers[0]));
+    while (load.due.load() == DeviceLoad::kIdle || load.queued.load() > 0ms)
+      std::this_thread::yield();
+    blocking_calls.push_back(start(blockers[1]));
+    while (load.queued.load() < 1900us) std::this_thread::yield();
+  }
+
+  /// Returns once a call of two rows or more waits behind those.
+  Pending enqueue(Rows& rows, Deadline deadline = {}) {
+    const Duration before = load.queued;
+    Pending call = start(rows, deadline);
+    while (load.queued.load() == before) std::this_thread::yield();
+    return call;
+  }
+
+  std::array<FakeGpu, 2> gpus;
+  FakeGpu& gpu = gpus[0];
+  const Graph graph = network({12, 20, 3});
+  Rig rig;
+  const Rig::Served model;
+  Replica& replica = *model->replicas.begin();
+  const DeviceLoad& load = replica.device.load;
+  std::array<Rows, SharedMemory::kSlots> blockers{Rows(graph, 2), Rows(graph, 2)};
+  std::vector<Pending> blocking_calls;
+};
+
+TEST_CASE_FIXTURE(Shared, "calls that queue go in one job, where one's NaN spoils no other") {
+  std::vector<Rows> rows{Rows(graph, 3, 1), Rows(graph, 4, 2), Rows(graph, 5, 3)};
+  std::ranges::fill(rows[1].inputs[0], kNaN);
+  fill_slots();
+  std::vector<Pending> calls;
+  calls.reserve(rows.size());
+  for (Rows& each : rows) calls.push_back(enqueue(each));
+  gpu.release();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    CHECK(calls[i].get().gpu_rows == rows[i].count);
+    CHECK(rows[i].mistake() == "");
+  }
+  CHECK(gpu.jobs() == std::vector<std::size_t>{2, 2, 12});
+  CHECK(rig.health().job_rows.sum == 16);
+  check_mentions(rig.health().to_prometheus(), "denserun_queue_seconds_count 5\n");
+}
+
+TEST_CASE_FIXTURE(Shared, "a caller who leaves for its deadline harms no other in its job") {
+  Rows hasty(graph, 3, 1);
+  Rows patient(graph, 4, 2);
+  fill_slots();
+  Pending first = enqueue(hasty, steady_now() + 1s);
+  Pending second = enqueue(patient);
+  gpu.release(SharedMemory::kSlots);
+  CHECK(first.get().cpu_rows == 3);
+  gpu.release();
+  CHECK(second.get().gpu_rows == 4);
+  CHECK(hasty.mistake() + patient.mistake() == "");
+  CHECK(gpu.jobs().back() == 7);
+}
+
+TEST_CASE_FIXTURE(Shared, "of the callers of several failed jobs, one recovers") {
+  std::vector<Rows> rows(6, Rows(graph, 3));
+  fill_slots();
+  gpu.fail_next({Failure::kLaunchFailed, Failure::kLaunchFailed});
+  for (Rows& each : rows) blocking_calls.push_back(enqueue(each));
+  gpu.release();
+  for (Pending& call : blocking_calls) CHECK(call.get().cpu_rows == 0);
+  for (const Rows& each : rows) CHECK(each.mistake() == "");
+  CHECK(summary(rig.health()) == "launch_failed/unknown: retry (over)");
+  CHECK(rig.health().incidents[0].count == 1);
+}
+
+TEST_CASE_FIXTURE(Shared, "a huge call takes short jobs once there are others") {
+  Rows huge(graph, 4000);
+  Rows small(graph, 3);
+  fill_slots();
+  Pending waiting = enqueue(small);
+  Pending call = enqueue(huge);
+  gpu.release();
+  CHECK((call.get().gpu_rows == 4000 && waiting.get().gpu_rows == 3));
+  CHECK(gpu.jobs().at(2) <= 3 + 10);  // A row costs 1 ms here.
+}
+
+TEST_CASE("calls go around a job that is overdue, which is an incident until the GPU answers") {
+  Shared site({"gpu.hedge=true"});
+  site.gpu.hold();
+  for (int i = 0; i < 3; ++i) CHECK(site.rig.run_checked(site.model, 5).cpu_rows == 5);
+  while (site.rig.health().incidents.empty() || !site.rig.health().incidents[0].active)
+    std::this_thread::yield();
+  CHECK(site.rig.run_checked(site.model, 5).degraded);
+  CHECK(summary(site.rig.health()) == "timeout/gpu_slow: cpu");
+  CHECK((site.gpu.jobs().size() == 1 && site.rig.health().hedged_rows == 20));
+
+  site.gpu.release();
+  site.rig.advance();
+  CHECK(summary(site.rig.health()) == "timeout/gpu_slow: cpu (over)");
+  CHECK((site.gpu.starts == 1 && site.rig.health().state == State::kHealthy));
+}
+
+TEST_CASE("a hedge needs the policy's leave") {
+  for (const char* strict :
+       {"gpu.mode=require", "on_failure.timeout=[fail]", "on_cause.gpu_slow=[fail]"}) {
+    Shared site({"gpu.hedge=true", strict});
+    Rows rows(site.graph, 2);
+    site.gpu.hold();
+    Pending call = site.start(rows);
+    while (site.rig.health().incidents.empty()) std::this_thread::yield();
+    CHECK(call.wait_for(200ms) == std::future_status::timeout);
+    site.gpu.release();
+    CHECK(call.get().gpu_rows == 2);
+    check_mentions(site.rig.log(), "went on using it, as the policy demands");
+  }
+}
+
+TEST_CASE("with two GPUs, a hedge goes to the other, even under require") {
+  Shared site({"gpu.hedge=true", "gpu.mode=require", "gpu.devices=all"});
+  site.gpu.hold();
+  for (int i = 0; i < 4; ++i) CHECK(site.rig.run_checked(site.model, 5).gpu_rows == 5);
+  CHECK((site.gpu.jobs().size() == 1 && site.gpus[1].jobs().size() == 4));
+}
+
+TEST_CASE_FIXTURE(Shared, "a probe that retests a workaround holds up no call") {
+  gpu.fail_next({Failure::kOutOfMemory});
+  rig.run_checked(model, 8);
+  gpu.hold();
+  const std::jthread time([&] { rig.advance(1min); });
+  gpu.await_held_job();
+  CHECK(rig.run_checked(model, 8).cpu_rows == 8);
+  gpu.release();
+}
+
+std::shared_ptr<const ModelFile> file_of(const Graph& graph) {
+  return std::make_shared<ModelFile>(ModelFile{graph, make_samples(graph)});
+}
+
+TEST_CASE("a replacement waits for the old version's calls, and fits where only one version does") {
+  Shared site({"gpu.mode=require"});
+  site.rig.close(site.model);
+  site.gpu.most_models = 1;
+  const Graph newer = network({12, 7, 3});
+  CurrentModel current(site.rig.engine(), file_of(site.graph), "old", {});
+  current.wait_until_ready(std::nullopt);
+  const auto call_on = [&](const Graph& graph) {
+    return std::async(std::launch::async, [&] {
+      Rows rows(graph, 4);
+      const CurrentModel::Use use(current);
+      CHECK(site.rig.run(use->shared_from_this(), rows).gpu_rows == 4);
+      return rows.mistake();
+    });
+  };
+
+  site.gpu.hold();
+  auto old_call = call_on(site.graph);
+  site.gpu.await_held_job();
+  auto replaced = std::async(std::launch::async, [&] { current.replace(file_of(newer), "new"); });
+  while (CurrentModel::Use(current)->hash != "new") std::this_thread::yield();
+  auto new_call = call_on(newer);
+  CHECK(replaced.wait_for(0s) == std::future_status::timeout);
+  CHECK(site.rig.health().models.size() == 1);
+
+  site.gpu.release();
+  CHECK(old_call.get() + new_call.get() == "");
+  replaced.get();
+  const Health health = site.rig.health();
+  CHECK((health.models.at(0).hash == "new" && health.incidents.empty()));
+}
+
+TEST_CASE_FIXTURE(Site, "a session takes only a replacement whose rows are the same") {
+  const Session session = Runtime(Policy().set("gpu.mode=off")).open(to_model(graph));
+  check_error(ErrorCode::kInvalidArgument, "have another shape or type", [&] {
+    session.replace(to_model(network({12, 4})));
+  });
+  check_error(ErrorCode::kInvalidArgument, "has 2 inputs, and the old one 1",
+              [&] { session.replace(to_model(first_operations())); });
+  const Graph newer = network({12, 3});
+  session.replace(to_model(newer));
+  Rows rows(newer, 3);
+  session.run(rows.inputs[0], rows.floats[0]);
+  CHECK(rows.mistake() == "");
+}
+
+}  // namespace
+}  // namespace denserun::testing

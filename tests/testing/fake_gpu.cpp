@@ -1,0 +1,129 @@
+#include "testing/fake_gpu.hpp"
+
+#include <map>
+
+#include "backend/staging.hpp"
+#include "cpu/cpu_model.hpp"
+#include "cpu/dispatch.hpp"
+#include "scheduler/precautions.hpp"
+
+namespace denserun::testing {
+namespace {
+
+/// A thread that the scheduler takes for a process, and so replaces after any failure.
+class PretendProcess final : public Enclosure {
+ public:
+  explicit PretendProcess(std::unique_ptr<Enclosure> thread) : thread_(std::move(thread)) {}
+
+  [[nodiscard]] std::string_view kind() const override { return "process"; }
+  [[nodiscard]] bool contains_damage() const override { return true; }
+  void kill() override {}
+  bool wait_until_gone(TimePoint limit) override { return thread_->wait_until_gone(limit); }
+  void explain_death(Fault& /*fault*/) override {}
+
+ private:
+  std::unique_ptr<Enclosure> thread_;
+};
+
+void compute_rows(const Graph& graph, const Staging& staging, float error) {
+  const CpuModel cpu(graph, *supported_instruction_sets().front().kernels);
+  std::vector<InputView> inputs(graph.inputs().size(), InputView(nullptr, 0));
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = staging.input(i);
+  CpuModel::Block block(cpu, inputs, 1);
+  for (std::size_t row = 0; row < staging.rows(); ++row) {
+    block.compute({row, 1});
+    for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
+      const float* right = block.output(i);
+      for (float& value : staging.part({row, 1}).output(i)) value = *right++ + error;
+    }
+  }
+}
+
+}  // namespace
+
+class FakeGpu::Backend final : public denserun::Backend {
+ public:
+  Backend(FakeGpu& gpu, ManualClock& clock, int device_count, BackendObserver& observer)
+      : gpu_(gpu), clock_(clock), device_count_(device_count), observer_(observer) {}
+
+  std::optional<Fault> start() override {
+    ++gpu_.starts;
+    observer_.learned(
+        {.stage = Stage::kKernels, .driver_version = 12040, .device_count = device_count_});
+    return std::nullopt;
+  }
+
+  std::optional<Fault> load(ModelId model, Graph graph) override {
+    if (graphs_.size() >= gpu_.most_models)
+      return Fault{Failure::kOutOfMemory, Call::kCudaMalloc, status::kOutOfMemory};
+    graphs_[model] = std::move(graph);
+    return std::nullopt;
+  }
+
+  std::optional<Fault> run(const JobSpec& job, std::span<float> staging) override {
+    const std::optional<Failure> failure = gpu_.begin_job(job);
+    clock_.pass(gpu_.job_time);
+    if (failure && failure != Failure::kWrongResult) return Fault{*failure};
+    const Graph& graph = graphs_.at(job.model);
+    compute_rows(graph, Staging(staging, graph, job.rows), failure ? 1 : 0);
+    return std::nullopt;
+  }
+
+  void unload(ModelId model) override { graphs_.erase(model); }
+
+ private:
+  FakeGpu& gpu_;
+  ManualClock& clock_;
+  int device_count_;
+  BackendObserver& observer_;
+  std::map<ModelId, Graph> graphs_;
+};
+
+void FakeGpu::fail_next(const std::vector<Failure>& failures) {
+  const std::lock_guard lock(mutex_);
+  script_.assign(failures.begin(), failures.end());
+}
+
+void FakeGpu::release(std::size_t jobs) {
+  const std::lock_guard lock(mutex_);
+  jobs_released_ = jobs;
+  has_held_job_ = false;
+  changed_.notify_all();
+}
+
+void FakeGpu::await_held_job() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return has_held_job_; });
+}
+
+std::vector<std::size_t> FakeGpu::jobs() const {
+  const std::lock_guard lock(mutex_);
+  return jobs_;
+}
+
+Launcher FakeGpu::launcher(ManualClock& clock, int device_count) {
+  const BackendFactory make = [this, &clock, device_count](BackendObserver& observer) {
+    return std::make_unique<Backend>(*this, clock, device_count, observer);
+  };
+  return [this, make](const Settings& settings, const Cure& /*cure*/, WaitBudget& /*budget*/) {
+    Connection connection = launch_thread(make, staging_bytes(settings));
+    connection.enclosure = std::make_unique<PretendProcess>(std::move(connection.enclosure));
+    on_launch();
+    return connection;
+  };
+}
+
+std::optional<Failure> FakeGpu::begin_job(const JobSpec& job) {
+  std::unique_lock lock(mutex_);
+  if (!job.is_probe) jobs_.push_back(job.rows);
+  has_held_job_ = jobs_released_ == 0;
+  changed_.notify_all();
+  changed_.wait(lock, [this] { return jobs_released_ > 0; });
+  --jobs_released_;
+  if (script_.empty()) return std::nullopt;
+  const Failure failure = script_.front();
+  script_.pop_front();
+  return failure;
+}
+
+}  // namespace denserun::testing

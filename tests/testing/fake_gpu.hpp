@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "scheduler/worker_starter.hpp"
+#include "testing/manual_clock.hpp"
+
+namespace denserun::testing {
+
+/// A GPU that does what a test's script says, behind the Backend interface and with no simulator.
+/// It computes on the CPU, on a thread that counts as a worker process. Safe from many threads.
+class FakeGpu {
+ public:
+  /// Its next jobs, whether calls' or probes', end in these failures. kWrongResult spoils the rows.
+  void fail_next(const std::vector<Failure>& failures);
+  /// No job ends from now on, until it is released.
+  void hold() { release(0); }
+  void release(std::size_t jobs = SIZE_MAX);
+  /// Waits until a job is being held.
+  void await_held_job();
+
+  /// The rows of each job from calls, so far.
+  [[nodiscard]] std::vector<std::size_t> jobs() const;
+
+  /// Its backends move `clock`, and refer to this.
+  Launcher launcher(ManualClock& clock, int device_count);
+
+  std::atomic<Duration> job_time{};  ///< By the clock.
+  std::function<void()> on_launch = [] {};
+  std::atomic<int> starts = 0;
+  std::atomic<std::size_t> most_models = SIZE_MAX;  ///< That its memory holds.
+
+ private:
+  class Backend;
+
+  /// Returns how the job is to fail, if at all.
+  std::optional<Failure> begin_job(const JobSpec& job);
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Failure> script_;
+  std::vector<std::size_t> jobs_;
+  std::size_t jobs_released_ = SIZE_MAX;
+  bool has_held_job_ = false;
+};
+
+}  // namespace denserun::testing

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <set>
+
+#include "scheduler/clock.hpp"
+
+namespace denserun::testing {
+
+/// A clock that stands still until it is moved, so that no cooldown passes and no work costs
+/// anything unless a test says so.
+class ManualClock final : public Clock {
+ public:
+  [[nodiscard]] TimePoint now() const override { return now_; }
+  [[nodiscard]] std::unique_ptr<Alarm> make_alarm() const override;
+
+  /// Moves it and wakes nobody.
+  void pass(Duration time);
+  /// Moves it, and returns once every background thread has done all that is then due.
+  void advance(Duration time);
+
+ private:
+  class Sleeper;
+
+  std::atomic<TimePoint> now_{};
+  mutable std::mutex mutex_;
+  mutable std::condition_variable changed_;
+  mutable std::set<Sleeper*> sleepers_;
+};
+
+}  // namespace denserun::testing
