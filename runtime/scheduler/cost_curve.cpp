@@ -32,7 +32,7 @@ std::size_t CostCurve::size_class(std::size_t rows) {
   return std::min<std::size_t>(std::bit_width(rows | 1), kSizeClasses) - 1;
 }
 
-void CostCurve::set(std::size_t rows, Duration time) {
+void CostCurve::store(std::size_t rows, Duration time) {
   if (time <= Duration::zero()) return;  // The clock is too coarse to say.
   const Point point{static_cast<float>(rows), std::chrono::duration<float>(time).count()};
   const std::uint32_t bit = 1U << size_class(rows);
@@ -43,10 +43,21 @@ void CostCurve::set(std::size_t rows, Duration time) {
   if (is_new) known_ |= bit;
 }
 
+void CostCurve::set(std::size_t rows, Duration time) {
+  if (time <= Duration::zero()) return;
+  store(rows, time);
+  const Point measured = classes_[size_class(rows)].latest;
+  for (std::size_t larger = size_class(rows) + 1; larger < kSizeClasses; ++larger) {
+    const Point point = classes_[larger].latest;
+    if (point.seconds > 2 * measured.scaled_to(static_cast<std::size_t>(point.rows)))
+      known_ &= ~(1U << larger);
+  }
+}
+
 void CostCurve::record(std::size_t rows, Duration time) {
-  if (time <= Duration::zero() || is_empty()) return set(rows, time);
+  if (time <= Duration::zero() || is_empty()) return store(rows, time);
   // The first call of a size may have had to allocate memory or load kernels.
-  if ((known_ & (1U << size_class(rows))) == 0) return set(rows, std::min(time, at_most(rows)));
+  if ((known_ & (1U << size_class(rows))) == 0) return store(rows, std::min(time, at_most(rows)));
   // Noise only ever adds time, so a quick call says more than a slow one.
   const Duration before = typical(rows);
   set(rows,

@@ -23,7 +23,8 @@ class CostCurve {
 
   static std::size_t size_class(std::size_t rows);
 
-  /// Takes a careful measurement as it is.
+  /// Takes a careful measurement as it is. It forgets larger sizes that this shows to be outdated,
+  /// which might otherwise look too slow ever to be tried again.
   void set(std::size_t rows, Duration time);
   /// Moves part of the way to a real call's time, and only a little if that is far slower.
   void record(std::size_t rows, Duration time);
@@ -59,6 +60,8 @@ class CostCurve {
     std::atomic<TimePoint> next_refresh = TimePoint::min();
     std::atomic<Duration> refresh_interval{std::chrono::milliseconds(100)};
   };
+
+  void store(std::size_t rows, Duration time);
 
   /// The known class that is nearest to `rows` from below, or failing that from above.
   /// REQUIRES: `known` is not zero.

@@ -48,7 +48,7 @@ struct Part {
   const std::size_t rows;
 
   // The rest is guarded by the queue's mutex.
-  CondVar woken;
+  CondVar* woken = nullptr;
   Job* job = nullptr;
   std::size_t first_row = 0;  ///< Within the job.
   TimePoint queued_at;

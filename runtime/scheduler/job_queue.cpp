@@ -61,13 +61,13 @@ WaitEnd JobQueue::join(Part& part) {
       read_answer(std::nullopt);
       wake_reader();
     } else {
-      part.woken.wait(mutex_, next_look(part.terms));
+      part.woken->wait(mutex_, next_look(part.terms));
     }
   }
   // Its leader is reading its rows, so it may not leave.
   while (part.job->state == Job::State::kStaging) {
     part.wake_when_sent = true;
-    part.woken.wait(mutex_);
+    part.woken->wait(mutex_);
   }
   return WaitEnd::kDone;
 }
@@ -79,7 +79,7 @@ WaitEnd JobQueue::await(Part& part) {
   for (bool is_first_look = true; part.job->state != Job::State::kAnswered; is_first_look = false) {
     if (!is_first_look && (end = reason_to_leave(part.terms))) break;
     if (has_reader_) {
-      part.woken.wait(mutex_, next_look(part.terms));
+      part.woken->wait(mutex_, next_look(part.terms));
     } else {
       read_answer(next_look(part.terms));
     }
@@ -221,6 +221,7 @@ bool JobQueue::has_abandoned_job() const {
 void JobQueue::enqueue(Part& part) {
   const bool has_company = !waiting_.empty() || !is_idle();
   waiting_.insert(recovery_ == &part.recovery ? waiting_.begin() : waiting_.end(), &part);
+  part.woken = &wakers_[next_waker_++ % wakers_.size()];
   part.queued_at = clock_.now();
   part.wake_when_sent = part.terms.check_all;
   if (!has_company || is_probe(part)) return;
@@ -294,7 +295,7 @@ void JobQueue::send(Job& job) {
   running_.push_back(&job);
   if (running_.size() == 1) start_next_job();
   for (Part* part : job.parts) {
-    if (part->wake_when_sent) part->woken.notify_one();
+    if (part->wake_when_sent) part->woken->notify_all();
   }
 }
 
@@ -312,8 +313,8 @@ void JobQueue::read_answer(TimeLimit limit) {
   if (is_answered) {
     running_.erase(running_.begin());
     if (backend_.fault()) facts_ = backend_.facts();
-    finish(job, backend_.fault());
     start_next_job();
+    finish(job, backend_.fault());
   } else if (job.waited >= job.allowance + kStall && !std::exchange(job.has_stalled, true)) {
     const std::shared_ptr<Replica> replica = job.replica;
     const Slowness stall{Slowness::Sign::kStall, job.spec.rows, job.waited, job.allowance};
@@ -329,8 +330,7 @@ void JobQueue::finish(Job& job, const std::optional<Fault>& fault) {
     if (is_fatal(fault->failure) && !fatal_fault_) fatal_fault_ = job.blame(*fault);
     job.failure = is_fatal(fault->failure) ? fatal_fault_ : job.blame(*fault);
   }
-  for (Part* part : job.parts) part->woken.notify_one();
-  if (!job.parts.empty()) return;
+  if (!job.parts.empty()) return wake_parts_of(job);
   if (!fault) job.replica->cost.record(job.spec.rows, job.elapsed(clock_.now()));
   release(job);
 }
@@ -363,7 +363,7 @@ void JobQueue::start_next_job() {
 void JobQueue::publish_backlog() {
   Duration queued = waiting_cost_;
   for (const Job& job : jobs_) {
-    const bool is_next = job.state == Job::State::kRunning && &job != running_.front();
+    const bool is_next = running_.size() > 1 && &job == running_.back();
     if (is_next || job.state == Job::State::kStaging) queued += job.cost;
   }
   load_.queued.store(queued, std::memory_order_relaxed);
@@ -372,23 +372,32 @@ void JobQueue::publish_backlog() {
 void JobQueue::wake_sender() {
   if (is_paused_) prober_woken_.notify_one();
   if (!waiting_.empty() && slot_for(*waiting_.front()) != nullptr)
-    waiting_.front()->woken.notify_one();
+    waiting_.front()->woken->notify_all();
 }
 
 void JobQueue::wake_reader() {
   if (has_reader_ || running_.empty()) return;
-  if (!running_.front()->parts.empty()) return running_.front()->parts.front()->woken.notify_one();
+  if (!running_.front()->parts.empty()) return running_.front()->parts.front()->woken->notify_all();
   // The job is abandoned. The prober may be in any of its waits, or too busy to come soon.
-  if (!running_.back()->parts.empty()) running_.back()->parts.front()->woken.notify_one();
+  if (!running_.back()->parts.empty()) running_.back()->parts.front()->woken->notify_all();
   listener_.on_abandoned_job();
   prober_woken_.notify_one();
   for (Part* part : waiting_) {
-    if (is_probe(*part)) part->woken.notify_one();
+    if (is_probe(*part)) part->woken->notify_all();
   }
 }
 
+/// With the lock let go. Each would otherwise wake only to sleep on it, which halves their rate.
+void JobQueue::wake_parts_of(const Job& job) {
+  std::array<CondVar*, kMostPartsInAJob>
+      sleepers;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const auto* const end = std::ranges::transform(job.parts, sleepers.begin(), &Part::woken).out;
+  const MutexUnlock unlock(mutex_);
+  std::for_each(sleepers.cbegin(), end, [](CondVar* woken) { woken->notify_all(); });
+}
+
 void JobQueue::wake_all_waiting() {
-  for (Part* part : waiting_) part->woken.notify_one();
+  for (Part* part : waiting_) part->woken->notify_all();
 }
 
 }  // namespace denserun

@@ -96,6 +96,7 @@ class JobQueue {
   void publish_backlog() REQUIRES(mutex_);
   void wake_sender() REQUIRES(mutex_);
   void wake_reader() REQUIRES(mutex_);
+  void wake_parts_of(const Job& job) REQUIRES(mutex_);
   void wake_all_waiting() REQUIRES(mutex_);
 
   IsolatedBackend& backend_;
@@ -106,6 +107,10 @@ class JobQueue {
 
   mutable Mutex mutex_;
   CondVar prober_woken_;
+  // Parts take these in turn, and may share one. They outlast the parts, so they can be notified
+  // without the lock.
+  std::array<CondVar, 256> wakers_;
+  std::size_t next_waker_ GUARDED_BY(mutex_) = 0;
   std::array<Job, SharedMemory::kSlots> jobs_ GUARDED_BY(mutex_);
   std::vector<Part*> waiting_ GUARDED_BY(mutex_);
   std::vector<Job*> running_ GUARDED_BY(mutex_);  // In the order in which they were sent.

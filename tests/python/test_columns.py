@@ -92,6 +92,8 @@ def test_a_replacement_brings_its_columns_and_must_have_the_same_rows(series, na
     assert_close(session(reversed_columns(rows[0])), rows[1])
     health = runtime.health()
     assert [model.hash for model in health.models] == [named.hash]
-    assert [(gpu.device, gpu.state, gpu.info) for gpu in health.gpus] == [(0, "healthy", health.gpu)]
+    assert [(gpu.device, gpu.state, gpu.info) for gpu in health.gpus] == [
+        (0, "healthy", health.gpu)
+    ]
     with pytest.raises(denserun.InvalidArgumentError, match="2 inputs"):
         session.replace(critic.model)

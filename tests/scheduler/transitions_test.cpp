@@ -101,17 +101,19 @@ TEST_CASE_FIXTURE(Scripted,
   gpu.job_time = 2h;
   Rig rig({}, gpus);
   const auto model = rig.open(graph);
+  // Only the rechecks are to measure, since each measurement moves the clock.
+  (*model->replicas.begin()).cost.claim_refresh(1, TimePoint() + 1000h);
   const auto call = [&] { return rig.run_checked(model, 1, steady_now() + 1h); };
   for (int i = 0; i < 3; ++i) CHECK(call().cpu_rows == 1);
   CHECK(gpu.jobs().empty());
   CHECK(summary(rig.health()) == "timeout/gpu_slow: cpu");
   check_mentions(rig.log(), "the GPU is slow");
-  rig.advance(1min);
-  CHECK((call().degraded && rig.health().state == State::kDegraded));
+  for (int recheck = 0; recheck < 3; ++recheck) {
+    rig.advance(1min);
+    CHECK((call().degraded && rig.health().state == State::kDegraded));
+  }
 
-  rig.advance();
   gpu.job_time = 1ms;
-  call();
   rig.advance(1min);
   CHECK(summary(rig.health()) == "timeout/gpu_slow: cpu (over)");
   const Outcome outcome = call();
