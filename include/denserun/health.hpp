@@ -72,6 +72,7 @@ struct GpuHealth {
   State state = State::kStarting;
   std::uint64_t rows = 0;  ///< That it has answered, including any that were later done again.
   GpuInfo info;
+  std::vector<std::string> notes;  ///< On what makes it slower than it might be, but is no failure.
 };
 
 /// How many values were at most each bound and above the one before.

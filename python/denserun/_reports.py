@@ -59,6 +59,8 @@ class GpuHealth:
     state: Literal["starting", "healthy", "degraded", "failed"]
     rows: int
     info: GpuInfo
+    notes: list[str]
+    """On what makes it slower than it might be, but is no failure."""
 
 
 @dataclass(frozen=True)
@@ -150,10 +152,7 @@ def read_health(text: str, prometheus: str) -> Health:
         policy_hash=report["policy_hash"],
         _json=text,
         _prometheus=prometheus,
-        gpus=[
-            GpuHealth(gpu.pop("device"), gpu.pop("state"), gpu.pop("rows"), GpuInfo(**gpu))
-            for gpu in report["gpus"]
-        ],
+        gpus=[_read_gpu(gpu) for gpu in report["gpus"]],
         late_rows=report["late_rows"],
         hedged_rows=report["hedged_rows"],
     )
@@ -170,6 +169,11 @@ def read_checkup(text: str, found_trouble: bool, health: Health) -> Checkup:
         health=health,
         _json=text,
     )
+
+
+def _read_gpu(fields: dict[str, Any]) -> GpuHealth:
+    own = {key: fields.pop(key) for key in ("device", "state", "rows", "notes")}
+    return GpuHealth(**own, info=GpuInfo(**fields))
 
 
 def _read_incident(fields: dict[str, Any]) -> Incident:

@@ -51,6 +51,8 @@ struct DeviceFacts {
   /// Read before the cuBLAS handle is made, and again when an allocation fails.
   std::uint64_t free_bytes = 0;
   std::uint64_t total_bytes = 0;
+  /// The least host memory that the system has refused to pin, as WSL does beyond its ration.
+  std::uint64_t unpinnable_bytes = 0;
 };
 
 /// Whether this cuBLAS has no machine code for this GPU's generation. It then compiles its kernels

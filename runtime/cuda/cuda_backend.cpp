@@ -1,6 +1,7 @@
 #include "cuda/cuda_backend.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "backend/fault_injector.hpp"
@@ -8,6 +9,7 @@
 #include "cuda/device.hpp"
 #include "cuda/gpu_model.hpp"
 #include "support/file.hpp"
+#include "support/numbers.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -51,17 +53,8 @@ class CudaBackend final : public Backend {
   std::optional<Fault> run(const JobSpec& job, std::span<float> staging) override try {
     LoadedModel& loaded = models_.at(job.model);
     const GpuModel& model = *loaded.model;
-    if (const std::size_t floats = model.scratch_floats(job.rows); floats > scratch_.size()) {
-      release_scratch();
-      scratch_ = allocate(floats);
-    }
-    // On a Jetson Nano the CPU reads pinned memory ten times slower, and there is no bus to hide.
-    const std::size_t to_pin = device_->is_integrated() ? 0 : model.staging_floats(job.rows);
-    if (to_pin > pinned_.size()) {
-      pinned_ = {};
-      pinned_ = device_->allocate_pinned(to_pin);
-    }
-    model.run(*device_, job, staging, {pinned_.data(), pinned_.size()}, scratch_.data());
+    if (model.scratch_floats(job.rows) > scratch_.size()) grow_scratch(model, job.rows);
+    model.run(*device_, job, staging, pinned_for(model, job.rows), scratch_.data());
     loaded.most_rows = std::max<std::size_t>(loaded.most_rows, job.rows);
     return std::nullopt;
   } catch (const StepFailed& failed) {
@@ -82,6 +75,34 @@ class CudaBackend final : public Backend {
     std::unique_ptr<GpuModel> model;
     std::size_t most_rows = 0;  // Of any job so far.
   };
+
+  /// Freeing and allocating stall the GPU, so calls whose sizes creep upward get some room ahead.
+  static std::size_t with_room_to_grow(std::size_t rows) {
+    return round_up(rows, std::max<std::size_t>(std::bit_floor(rows) / 4, 1));
+  }
+
+  void grow_scratch(const GpuModel& model, std::size_t rows) {
+    release_scratch();
+    const std::size_t needed = model.scratch_floats(rows);
+    const std::size_t roomy = model.scratch_floats(with_room_to_grow(rows));
+    try {
+      scratch_ = allocate(roomy);
+    } catch (const StepFailed& failed) {
+      if (roomy == needed || !is_out_of_memory(failed.fault)) throw;
+      scratch_ = allocate(needed);
+    }
+  }
+
+  /// Empty if the rows are to be copied from pageable memory.
+  std::span<float> pinned_for(const GpuModel& model, std::size_t rows) {
+    const std::size_t needed = model.staging_floats(rows);
+    if (needed > pinned_.size() && device_->gains_from_pinned_memory()) {
+      // What there is stays for smaller jobs, if this is refused.
+      PinnedArray larger = device_->allocate_pinned(model.staging_floats(with_room_to_grow(rows)));
+      if (larger.size() > 0) pinned_ = std::move(larger);
+    }
+    return needed > pinned_.size() ? std::span<float>() : std::span(pinned_.data(), pinned_.size());
+  }
 
   /// The scratch keeps the other models warm, so it gives way only if it must.
   DeviceArray allocate_constants(std::size_t floats) {

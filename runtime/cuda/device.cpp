@@ -32,8 +32,7 @@ Device::Device(const CudaOptions& options, BackendObserver& observer)
   side_ = make_queue();
   reach(Stage::kContext);
   read_memory();
-  blas_ = make_owned(cublas_.destroy, cublas_.create);
-  use_stream(main_);
+  make_handle(main_);
   reach(Stage::kHandle);
   load_kernels();
   reach(Stage::kKernels);
@@ -109,15 +108,21 @@ Device::Queue Device::make_queue() const {
   return queue;
 }
 
-void Device::use_stream(const Queue& queue) {
-  if (stream_ == queue.stream.get()) return;
-  cublas_.set_stream(blas_.get(), queue.stream.get());
-  stream_ = queue.stream.get();
+void Device::make_handle(Queue& queue) const {
+  auto blas = make_owned(cublas_.destroy, cublas_.create);
+  cublas_.set_stream(blas.get(), queue.stream.get());
+  queue.blas = std::move(blas);
+}
+
+/// Its handle takes memory, which a GPU that only gets small jobs is spared.
+void Device::enter_side_stream() {
+  if (side_.blas.get() == nullptr) make_handle(side_);
+  current_ = &side_;
 }
 
 void Device::join_side_stream() const {
   cudart_.record_event(side_.event.get(), side_.stream.get());
-  cudart_.hold_stream(stream_, side_.event.get(), 0);
+  cudart_.hold_stream(stream(), side_.event.get(), 0);
 }
 
 /// The figures are only evidence, so failing to get them stops nothing.
@@ -153,17 +158,24 @@ DeviceArray Device::allocate(std::size_t floats) try {
   throw;
 }
 
-PinnedArray Device::allocate_pinned(std::size_t floats) const {
-  return {make_owned(cudart_.free_pinned, cudart_.allocate_pinned, floats * sizeof(float), 0U),
-          floats};
+PinnedArray Device::allocate_pinned(std::size_t floats) {
+  const std::size_t bytes = floats * sizeof(float);
+  if (facts_.unpinnable_bytes != 0 && bytes >= facts_.unpinnable_bytes) return {};
+  void* memory = nullptr;
+  const int status = cudart_.allocate_pinned.attempt(&memory, bytes, 0U);
+  if (status == 0) return {{memory, cudart_.free_pinned}, floats};
+  if (status != status::kOutOfMemory) throw StepFailed(Call::kCudaHostAlloc, status);
+  facts_.unpinnable_bytes = bytes;
+  observer_.learned(facts_);
+  return {};
 }
 
 void Device::upload(std::span<const float> from, float* to) const {
-  cudart_.copy(to, from.data(), from.size_bytes(), kHostToDevice, stream_);
+  cudart_.copy(to, from.data(), from.size_bytes(), kHostToDevice, stream());
 }
 
 void Device::download(const float* from, std::span<float> to) const {
-  cudart_.copy(to.data(), from, to.size_bytes(), kDeviceToHost, stream_);
+  cudart_.copy(to.data(), from, to.size_bytes(), kDeviceToHost, stream());
 }
 
 // cuBLAS is column-major, so it sees each matrix transposed and computes y' = weights' * x'.
@@ -174,13 +186,13 @@ void Device::multiply(const Product& product) const {
   const float one = 1;
   const float zero = 0;
   if (outputs == 1) {
-    cublas_.gemv(blas_.get(), kTranspose, inputs, rows, &one, product.x, inputs, product.weights, 1,
-                 &zero, product.y, 1);
+    cublas_.gemv(current_->blas.get(), kTranspose, inputs, rows, &one, product.x, inputs,
+                 product.weights, 1, &zero, product.y, 1);
   } else if (rows == 1) {
-    cublas_.gemv(blas_.get(), kNoTranspose, outputs, inputs, &one, product.weights, outputs,
-                 product.x, 1, &zero, product.y, 1);
+    cublas_.gemv(current_->blas.get(), kNoTranspose, outputs, inputs, &one, product.weights,
+                 outputs, product.x, 1, &zero, product.y, 1);
   } else {
-    cublas_.gemm(blas_.get(), kNoTranspose, kNoTranspose, outputs, rows, inputs, &one,
+    cublas_.gemm(current_->blas.get(), kNoTranspose, kNoTranspose, outputs, rows, inputs, &one,
                  product.weights, outputs, product.x, inputs, &zero, product.y, outputs);
   }
 }
@@ -188,16 +200,16 @@ void Device::multiply(const Product& product) const {
 void Device::launch_kernel(std::string_view name, std::size_t threads, void* arguments) const {
   const auto index = std::ranges::find(kKernelNames, name) - kKernelNames.begin();
   const auto blocks = static_cast<unsigned>((threads + kThreadsPerBlock - 1) / kThreadsPerBlock);
-  driver_.launch(kernels_.at(index), blocks, 1, 1, kThreadsPerBlock, 1, 1, 0, stream_, &arguments,
+  driver_.launch(kernels_.at(index), blocks, 1, 1, kThreadsPerBlock, 1, 1, 0, stream(), &arguments,
                  nullptr);
 }
 
 void Device::sleep_until_idle() const {
-  cudart_.record_event(main_.event.get(), stream_);
+  cudart_.record_event(main_.event.get(), stream());
   driver_.wait_for_event(main_.event.get());
 }
 
-void Device::wait() const { cudart_.wait_for_stream(stream_); }
+void Device::wait() const { cudart_.wait_for_stream(stream()); }
 
 int Device::drain() const {
   const int side_status = cudart_.wait_for_stream.attempt(side_.stream.get());

@@ -31,7 +31,7 @@ using DeviceArray = OwnedFloats<Call::kCudaFree>;
 /// Host memory that the GPU can copy to and from while it computes.
 using PinnedArray = OwnedFloats<Call::kCudaFreeHost>;
 
-/// A started GPU: its libraries, context, streams, cuBLAS handle and kernels. It belongs to the
+/// A started GPU: its libraries, context, streams, cuBLAS handles and kernels. It belongs to the
 /// thread that made it. Work is queued on a private stream, and every failure throws StepFailed.
 class Device {
  public:
@@ -39,15 +39,18 @@ class Device {
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
-  /// Whether the GPU uses the host's own memory, as a Jetson does.
-  [[nodiscard]] bool is_integrated() const { return facts_.is_integrated; }
+  /// The CPU reads it ten times slower on a Jetson before Xavier, which has no bus to hide either.
+  [[nodiscard]] bool gains_from_pinned_memory() const {
+    return !facts_.is_integrated || facts_.capability >= 72;
+  }
 
   DeviceArray allocate(std::size_t floats);
-  [[nodiscard]] PinnedArray allocate_pinned(std::size_t floats) const;
+  /// Empty if the system will not pin that much, which the facts then say.
+  [[nodiscard]] PinnedArray allocate_pinned(std::size_t floats);
 
   /// Work queued until leave_side_stream() runs alongside what is queued after that.
-  void enter_side_stream() { use_stream(side_); }
-  void leave_side_stream() { use_stream(main_); }
+  void enter_side_stream();
+  void leave_side_stream() { current_ = &main_; }
   /// Work queued from now on, and any wait, comes after that on the side stream.
   void join_side_stream() const;
 
@@ -78,10 +81,12 @@ class Device {
   [[nodiscard]] int drain() const;
 
  private:
-  /// A stream, with an event to mark a place in it.
+  /// A stream, with an event to mark a place in it. It has a cuBLAS handle of its own, since cuBLAS
+  /// does not promise the same results from one handle on two streams.
   struct Queue {
     Owned<Call::kCudaStreamDestroy, Stream> stream;
     Owned<Call::kCudaEventDestroy, Event> event;
+    Owned<Call::kCublasDestroy, Blas> blas;
   };
 
   static constexpr std::array kKernelNames{
@@ -95,7 +100,8 @@ class Device {
   void identify_toolkit(const CudaOptions& options);
   void enter_context();
   [[nodiscard]] Queue make_queue() const;
-  void use_stream(const Queue& queue);
+  void make_handle(Queue& queue) const;
+  [[nodiscard]] Stream stream() const { return current_->stream.get(); }
   void read_memory();
   void load_kernels();
   void launch_kernel(std::string_view name, std::size_t threads, void* arguments) const;
@@ -111,8 +117,7 @@ class Device {
   Owned<Call::kCuDevicePrimaryCtxRelease, int> context_;
   Queue main_;
   Queue side_;
-  Stream stream_ = nullptr;  // The one in use.
-  Owned<Call::kCublasDestroy, Blas> blas_;
+  const Queue* current_ = &main_;
   Owned<Call::kCuModuleUnload, Module> module_;
   std::array<Function, kKernelNames.size()> kernels_{};
 };

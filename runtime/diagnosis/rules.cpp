@@ -188,7 +188,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"exclusive_mode_busy",
      [](const Case& c) { return cuda_gave(c, status::kDeviceUnavailable) && c.device.compute_mode != 0; },
      "the GPU is in exclusive mode, and another process has it", "gpu compute_mode mps_pipe",
-     "Stop that process (`nvidia-smi` lists it), or share the GPU with `nvidia-smi -c DEFAULT`."},
+     "Stop that process (`nvidia-smi` lists it), or share the GPU with `nvidia-smi -c DEFAULT`. "
+     "If it is this very program, using CUDA itself, set gpu.isolation = \"thread\"."},
     {"vgpu_unlicensed",
      [](const Case& c) { return cuda_gave(c, status::kDeviceUnavailable) && c.host.has_vgpu_software; },
      "this virtual GPU probably has no licence", "gpu",

@@ -59,11 +59,11 @@ bool IsolatedBackend::await(Duration timeout, TimeLimit give_up) {
   return true;
 }
 
-bool IsolatedBackend::stop() {
+bool IsolatedBackend::stop(bool gently) {
   Enclosure& enclosure = *connection_.enclosure;
   connection_.channel.hang_up();
   if (std::exchange(stopped_, true)) return enclosure.wait_until_gone(steady_now());
-  if (is_waiting_ || unresponsive_) enclosure.kill();
+  if ((is_waiting_ || unresponsive_) && !gently) enclosure.kill();
   if (enclosure.wait_until_gone(steady_now() + kGrace)) return true;
   enclosure.kill();
   return enclosure.contains_damage() && enclosure.wait_until_gone(steady_now() + kGrace);
@@ -98,6 +98,7 @@ void IsolatedBackend::receive_reply() {
     is_waiting_ = false;
   } else if (reply == Reply::kFacts) {
     if (DeviceFacts facts; receive(facts)) facts_ = facts;
+    has_news_ = true;
     facts_.is_in_worker = enclosure().contains_damage();
   } else if (Fault fault; reply != Reply::kFault || receive(fault)) {
     // A library that scribbles over the worker can make it say anything.

@@ -37,11 +37,13 @@ class IsolatedBackend {
   [[nodiscard]] Duration waited() const { return budget_.spent(); }
 
   /// Asks it to end, killing it if it does not. Returns whether it is gone. Only the first call
-  /// waits.
-  bool stop();
+  /// waits. One that has stopped answering is killed at once, unless `gently`.
+  bool stop(bool gently = false);
 
   [[nodiscard]] SharedMemory& memory() const { return *connection_.memory; }
   [[nodiscard]] const DeviceFacts& facts() const { return facts_; }
+  /// Whether the facts have changed since this was last asked.
+  bool take_news() { return std::exchange(has_news_, false); }
   [[nodiscard]] const Enclosure& enclosure() const { return *connection_.enclosure; }
 
  private:
@@ -57,6 +59,7 @@ class IsolatedBackend {
   DeviceFacts facts_;
   WaitBudget budget_{Duration::zero()};
   bool is_waiting_ = false;  // For an answer, from the first wait until it comes.
+  bool has_news_ = false;
   bool was_quick_ = false;
   bool unresponsive_ = false;
   bool stopped_ = false;

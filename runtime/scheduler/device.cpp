@@ -3,12 +3,20 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/text.hpp"
+
 namespace denserun {
 namespace {
 
 void remember_failed_sizes(ReplicaState& state, const Ladder& ladder) {
   for (const Ladder::Episode& episode : ladder.episodes())
     state.remember_failed_size(episode.fault.rows);
+}
+
+std::vector<std::string> notes_on(const DeviceFacts& facts) {
+  if (facts.unpinnable_bytes == 0) return {};
+  return {cat("the system would not pin ", facts.unpinnable_bytes,
+              " bytes, so jobs of that size are copied from pageable memory, which is slower")};
 }
 
 GpuInfo describe(const DeviceFacts& facts, const std::string& isolation) {
@@ -65,6 +73,7 @@ Device::Snapshot Device::snapshot() const {
                   outage_ && !outage_->next_start,
                   facts_,
                   all_active_incidents()};
+  if (worker_) result.health.notes = notes_on(worker_->queue.facts());
   for (const auto& replica : replicas_) result.statuses[replica->model.id] = replica->status();
   if (any_replica(&ReplicaStatus::has_failed) && !any_replica(&ReplicaStatus::is_admitted)) {
     result.health.state = State::kFailed;

@@ -312,7 +312,7 @@ void JobQueue::read_answer(TimeLimit limit) {
   job.waited = backend_.waited();
   if (is_answered) {
     running_.erase(running_.begin());
-    if (backend_.fault()) facts_ = backend_.facts();
+    if (backend_.take_news()) facts_ = backend_.facts();
     start_next_job();
     finish(job, backend_.fault());
   } else if (job.waited >= job.allowance + kStall && !std::exchange(job.has_stalled, true)) {

@@ -59,7 +59,7 @@ class JobQueue {
   void set_version(std::uint64_t version) EXCLUDES(mutex_);
   /// Turns away all parts. Jobs that have been sent still end.
   void close() EXCLUDES(mutex_);
-  /// As of the start or the last fault.
+  /// As of the last answer.
   [[nodiscard]] DeviceFacts facts() const EXCLUDES(mutex_);
 
   // For the prober.

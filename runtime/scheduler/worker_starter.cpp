@@ -1,5 +1,7 @@
 #include "scheduler/worker_starter.hpp"
 
+#include <thread>
+
 #include "scheduler/attempt.hpp"
 #include "support/text.hpp"
 
@@ -41,14 +43,26 @@ WorkerStarter::Result WorkerStarter::start(Ladder& ladder, bool needs_process) {
 }
 
 bool WorkerStarter::stop() {
-  if (backend_ && backend_->stop()) backend_.reset();
+  // Killing a client of MPS that has work outstanding can hang the server and its other clients.
+  if (backend_ && backend_->stop(!host().mps_pipe.empty())) backend_.reset();
   return !backend_;
+}
+
+/// Without persistence mode, the driver can take seconds to close a GPU behind its last process.
+bool WorkerStarter::stop_within(Duration timeout) {
+  constexpr std::chrono::milliseconds kInterval{50};
+  for (Duration waited{}; !stop(); waited += kInterval) {
+    if (waited >= timeout || cancellation_.cancelled() || !backend_->enclosure().contains_damage())
+      return false;
+    std::this_thread::sleep_for(kInterval);
+  }
+  return true;
 }
 
 std::optional<Fault> WorkerStarter::launch(const Settings& settings, const Cure& cure) {
   has_launched_ = false;
   // While the last one lingers it may hold the GPU, and each successor would probably hang too.
-  if (!stop()) {
+  if (!stop_within(settings.startup_timeout)) {
     const std::string reason =
         cat("the previous GPU ", backend_->enclosure().kind(), " has not ended");
     return Fault{.failure = Failure::kTimeout, .detail = Fault::Detail(reason)};

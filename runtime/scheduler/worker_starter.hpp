@@ -38,6 +38,7 @@ class WorkerStarter {
   [[nodiscard]] const HostFacts& host() const { return inspector_.latest(); }
 
  private:
+  bool stop_within(Duration timeout);
   std::optional<Fault> launch(const Settings& settings, const Cure& cure);
   bool try_cures(const Settings& settings, Diagnosis& diagnosis);
 

@@ -60,6 +60,7 @@ Json as_json(const GpuInfo& gpu) {
 Json as_json(const GpuHealth& gpu) {
   Json fields{{"device", gpu.device}, {"state", to_string(gpu.state)}, {"rows", gpu.rows}};
   fields.update(as_json(gpu.info));
+  fields["notes"] = gpu.notes;
   return fields;
 }
 

@@ -70,13 +70,40 @@ TEST_CASE(
   }
 }
 
-TEST_CASE("a GPU that shares the host's memory is given none that is pinned") {
-  fresh_box().hardware.integrated = true;
-  const Graph graph = broad_network();
-  Rows rows(graph, kManyRows);
-  const Cost cost = Cost::of_warm_job(rows);
-  CHECK(cost.pageable_copies == 2);
-  CHECK(cost.joins == 0);
+TEST_CASE("a Jetson is given pinned memory only from Xavier on") {
+  for (const int capability : {53, 87}) {
+    cudasim::Box& box = fresh_box();
+    box.hardware.integrated = true;
+    box.hardware.capability = capability;
+    const Graph graph = broad_network();
+    Rows rows(graph, kManyRows);
+    const Cost cost = Cost::of_warm_job(rows);
+    CHECK(cost.pageable_copies == (capability < 72 ? 2 : 0));
+    CHECK(cost.joins == (capability < 72 ? 0 : 1));
+  }
+}
+
+TEST_CASE_FIXTURE(Site, "what cannot be pinned is copied from pageable memory, with a note") {
+  box.faults.largest_pinned = 2000;
+  Rig rig;
+  const auto model = rig.open(graph);
+  CHECK(rig.health().gpus.at(0).notes.empty());
+  for (const std::size_t rows : {100, 200, 100})
+    CHECK(rig.run_checked(model, rows).gpu_rows == rows);
+  CHECK((box.counters.faults_fired == 1 && box.counters.pageable_copies >= 6));
+  const std::uint64_t pageable = box.counters.pageable_copies;
+  rig.run_checked(model, 5);
+  CHECK(box.counters.pageable_copies == pageable);
+  CHECK(rig.health().incidents.empty());
+  check_mentions(rig.health().gpus.at(0).notes.at(0), "would not pin");
+}
+
+TEST_CASE_FIXTURE(Site, "calls whose sizes creep upward seldom allocate") {
+  Rig rig;
+  const auto model = rig.open(graph, {"m", 64});
+  const std::uint64_t before = box.counters.allocations;
+  for (std::size_t rows = 65; rows <= 128; ++rows) rig.run_checked(model, rows);
+  CHECK(box.counters.allocations - before == 2 * 4);  // Scratch and pinned, at each quarter.
 }
 
 TEST_CASE("after a failure anywhere in a job of two halves, the next job is right") {
@@ -88,7 +115,8 @@ TEST_CASE("after a failure anywhere in a job of two halves, the next job is righ
     gpu.load(graph);
     box.faults.fail_call = box.counters.calls + call;
     Rows first(graph, kManyRows);
-    failed = gpu.try_run(first).has_value();
+    if (!gpu.try_run(first)) CHECK(first.mistake() == "");
+    failed = box.counters.faults_fired > 0;
     box.faults.fail_call = 0;
     gpu.load(graph);
     Rows next(graph, 5, 2);

@@ -69,6 +69,9 @@ struct Faults {
   /// Allocations fail beyond this in all, whatever the free figure says.
   std::atomic<std::uint64_t> allocation_cap = UINT64_MAX;
 
+  /// No more than this can be pinned at once.
+  std::atomic<std::uint64_t> largest_pinned = UINT64_MAX;
+
   /// Strikes every product of at least `trouble_min_rows`, once its process's products have handled
   /// `trouble_after_rows`. If `trouble_call` names a function, or "libcublas" for that library's
   /// constructor, it strikes there instead.

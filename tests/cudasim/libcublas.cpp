@@ -81,12 +81,14 @@ int cublasDestroy_v2(void* handle) {
 }
 
 int cublasSetStream_v2(void* handle, void* stream) {
-  return call({"cublasSetStream_v2", Library::kCublas, Needs::kContext, {kBlasNotInitialized}},
-              [&] {
-                gpu().streams.at(stream);
-                gpu().blas.at(handle) = stream;
-                return 0;
-              });
+  return call(
+      {"cublasSetStream_v2", Library::kCublas, Needs::kContext, {kBlasNotInitialized}}, [&] {
+        gpu().streams.at(stream);
+        void*& own = gpu().blas.at(handle);
+        require(own == nullptr || own == stream, "one handle on two streams is not reproducible");
+        own = stream;
+        return 0;
+      });
 }
 
 int cublasSgemm_v2(void* handle, int transpose_a, int transpose_b, int m, int n, int k,

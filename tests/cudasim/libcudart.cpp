@@ -71,6 +71,7 @@ int cudaFree(void* pointer) {
 int cudaHostAlloc(void** pointer, std::size_t size, unsigned flags) {
   return use("cudaHostAlloc", [&] {
     require(flags == 0 && size > 0, "only plain pinned memory is simulated");
+    if (size > box().faults.largest_pinned && fire()) return kOutOfMemory;
     ++box().counters.allocations;
     std::vector<float> block(size / sizeof(float), std::numeric_limits<float>::quiet_NaN());
     *pointer = block.data();

@@ -15,7 +15,7 @@ constexpr std::size_t kRows = 12;
 
 /// Under a sanitizer a start takes ten times as long, so each call fails with only one of its
 /// statuses. The calls take turns at them.
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool kEveryStatus = false;
 #else
 constexpr bool kEveryStatus = true;
@@ -43,6 +43,11 @@ std::string check_report(const Health& health, const Outcome& outcome, bool thre
     return health.incidents.empty() && outcome.gpu_rows == kRows ? "" : "a false alarm";
   if (health.restart_required && !threaded) return "a worker can always be replaced";
   if (may_go_unreported(call)) return "";
+  if (call == "cudaHostAlloc" && counters.failed_status == status::kOutOfMemory) {
+    const bool is_noted = !health.gpus[0].notes.empty() && outcome.gpu_rows == kRows;
+    const bool failed_later = cudasim::box().faults.fail_later_calls && !health.incidents.empty();
+    return is_noted || failed_later ? "" : "pageable memory did not stand in";
+  }
 
   if (health.incidents.empty()) return "the fault went unreported";
   const Incident& first = health.incidents.front();

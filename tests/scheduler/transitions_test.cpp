@@ -70,6 +70,8 @@ TEST_CASE_FIXTURE(Scripted, "under auto each size goes where it is faster, and c
   const auto model = rig.open(graph);
   model->cpu_cost.set(1, 100us);
   model->cpu_cost.set(100, 10ms);
+  // The GPU moves the clock, so the CPU cannot be measured beside it.
+  model->cpu_cost.claim_refresh(50, TimePoint() + 1000h);
   CHECK(after_call(rig, model, 2) == "0+2 gpu []");
   CHECK(after_call(rig, model, 50) == "50+0 gpu []");
 
@@ -137,6 +139,30 @@ TEST_CASE_FIXTURE(Scripted, "a GPU that drifts while no call goes there is an in
   gpu.job_time = 1ms;
   rig.advance(1min);
   CHECK(rig.health().state == State::kHealthy);
+}
+
+TEST_CASE_FIXTURE(Scripted, "a worker that is slow to end does not defeat a reinit") {
+  Rig rig({"on_failure.crash=[reinit,fail]"}, gpus);
+  const auto model = rig.open(graph);
+  gpu.lingering_looks = 8;
+  gpu.fail_next({Failure::kCrash});
+  CHECK(after_call(rig, model) == "8+0! gpu [crash/unknown: reinit (over)]");
+}
+
+TEST_CASE_FIXTURE(Scripted, "under MPS a worker is given time to finish its job") {
+  const auto kills_at_end = [&] {
+    gpu.kills = 0;
+    std::optional<Rig> rig(std::in_place, Words{"gpu.call_timeout=1h", "gpu.hedge=true"}, gpus);
+    const auto model = rig->open(graph);
+    gpu.hold();
+    CHECK(rig->run_checked(model, 3).cpu_rows == 3);
+    rig.reset();
+    return gpu.kills.load();
+  };
+  CHECK(kills_at_end() == 1);
+  ::setenv("CUDA_MPS_PIPE_DIRECTORY", "/run/mps", 1);
+  CHECK(kills_at_end() == 0);
+  ::unsetenv("CUDA_MPS_PIPE_DIRECTORY");
 }
 
 struct TwoScripted {

@@ -13,15 +13,22 @@ namespace {
 /// A thread that the scheduler takes for a process, and so replaces after any failure.
 class PretendProcess final : public Enclosure {
  public:
-  explicit PretendProcess(std::unique_ptr<Enclosure> thread) : thread_(std::move(thread)) {}
+  PretendProcess(FakeGpu& gpu, std::unique_ptr<Enclosure> thread)
+      : gpu_(gpu), thread_(std::move(thread)) {}
 
   [[nodiscard]] std::string_view kind() const override { return "process"; }
   [[nodiscard]] bool contains_damage() const override { return true; }
-  void kill() override {}
-  bool wait_until_gone(TimePoint limit) override { return thread_->wait_until_gone(limit); }
+  void kill() override { ++gpu_.kills; }
+  bool wait_until_gone(TimePoint limit) override {
+    if (gpu_.lingering_looks > 0 && gpu_.lingering_looks-- > 0) return false;
+    // A thread cannot be killed, so a job that is held ends once anyone waits for that.
+    if (limit > steady_now()) gpu_.release();
+    return thread_->wait_until_gone(limit);
+  }
   void explain_death(Fault& /*fault*/) override {}
 
  private:
+  FakeGpu& gpu_;
   std::unique_ptr<Enclosure> thread_;
 };
 
@@ -107,7 +114,7 @@ Launcher FakeGpu::launcher(ManualClock& clock, int device_count) {
   };
   return [this, make](const Settings& settings, const Cure& /*cure*/, WaitBudget& /*budget*/) {
     Connection connection = launch_thread(make, staging_bytes(settings));
-    connection.enclosure = std::make_unique<PretendProcess>(std::move(connection.enclosure));
+    connection.enclosure = std::make_unique<PretendProcess>(*this, std::move(connection.enclosure));
     on_launch();
     return connection;
   };
