@@ -45,6 +45,13 @@ class Server final : public BackendObserver {
     return decode_model_file(bytes).graph;
   }
 
+  std::optional<Fault> run(Backend& backend, const JobSpec& job) const {
+    const TimePoint start = steady_now();
+    const std::optional<Fault> fault = backend.run(job, memory_.slot(job.slot));
+    memory_.status().run_times.at(job.slot).store(steady_now() - start, std::memory_order_relaxed);
+    return fault;
+  }
+
   std::optional<Fault> perform(Backend& backend, const Command& command) const try {
     switch (command.kind) {
       case Command::Kind::kStart:
@@ -52,7 +59,7 @@ class Server final : public BackendObserver {
       case Command::Kind::kLoad:
         return backend.load(command.job.model, receive_graph(command.model_bytes));
       case Command::Kind::kRun:
-        return backend.run(command.job, memory_.slot(command.job.slot));
+        return run(backend, command.job);
       case Command::Kind::kUnload:
         backend.unload(command.job.model);
     }

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kStagingOffset = 4096;
 
 std::size_t size_for(std::size_t staging_bytes) {
-  return kStagingOffset + SharedMemory::kSlots * round_up(staging_bytes, kStagingOffset);
+  return kStagingOffset + kStagingSlots * round_up(staging_bytes, kStagingOffset);
 }
 
 char* map(std::size_t size, int flags, int file) {
@@ -69,7 +69,7 @@ bool SharedMemory::reserve(std::size_t index, std::size_t bytes) {
 SharedStatus& SharedMemory::status() const { return *reinterpret_cast<SharedStatus*>(base_); }
 
 std::span<float> SharedMemory::slot(std::size_t index) const {
-  const std::size_t bytes = (size_ - kStagingOffset) / kSlots;
+  const std::size_t bytes = (size_ - kStagingOffset) / kStagingSlots;
   return {reinterpret_cast<float*>(base_ + kStagingOffset + index * bytes), bytes / sizeof(float)};
 }
 

@@ -7,14 +7,19 @@
 
 #include "backend/call.hpp"
 #include "support/descriptor.hpp"
+#include "support/time.hpp"
 
 namespace denserun {
+
+/// The next job can be staged, or the last one delivered, while the worker is on another.
+inline constexpr std::size_t kStagingSlots = 2;
 
 /// Where a backend leaves word of what it is doing, for the time when it can no longer answer.
 struct SharedStatus {
   std::atomic<Call> call;
   std::atomic<int> fatal_signal;
   std::atomic<unsigned> crossings;
+  std::array<std::atomic<Duration>, kStagingSlots> run_times;  ///< Of the last job in each slot.
 
   /// Each side calls this before it sends and after it receives. The language does not promise that
   /// a socket orders the two sides' use of the staging memory, and ThreadSanitizer cannot see it.
@@ -25,9 +30,6 @@ struct SharedStatus {
 /// cost nothing until they are used. Failures throw std::system_error.
 class SharedMemory {
  public:
-  /// The next job can be staged, or the last one delivered, while the worker is on another.
-  static constexpr std::size_t kSlots = 2;
-
   /// Memory for the threads of this process. Each slot has `staging_bytes`.
   explicit SharedMemory(std::size_t staging_bytes);
   /// Maps a file from make_file(), in this process or another.
@@ -49,7 +51,7 @@ class SharedMemory {
 
  private:
   Descriptor file_;
-  std::array<std::size_t, kSlots> reserved_{};
+  std::array<std::size_t, kStagingSlots> reserved_{};
   std::size_t size_;
   char* base_;
 };

@@ -37,7 +37,8 @@ WaitEnd Attempt::try_once(Work& work, const Terms& terms, std::optional<FailedJo
   const Job& job = *part.job;
   if (!job.failure && work.take(queue.staging_of(part))) {
     elapsed_ = job.elapsed(replica_.device.context().clock.now());
-    success_ = {part.first_row == 0 ? job.spec.rows : 0, job.waited, terms.give_up.has_value()};
+    success_ = {part.first_row == 0 ? job.spec.rows : 0, job.waited, terms.give_up.has_value(),
+                job.spec.is_probe};
     return WaitEnd::kDone;
   }
   met_fault_ = true;
@@ -78,7 +79,6 @@ void Attempt::respond_to_abandoned_fault(Worker& worker) {
     respond_for_others(worker, *failed);
 }
 
-/// Nobody is waiting to try that job again.
 void Attempt::respond_for_others(Worker& worker, const FailedJob& failed) {
   Replica& replica = *failed.replica;
   Ladder ladder = replica.device.ladder_for(replica, *failed.settings);

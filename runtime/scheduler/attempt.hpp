@@ -21,6 +21,8 @@ class Attempt {
 
   /// Deals with the fault of a job whose callers have all left, if there is one.
   static void respond_to_abandoned_fault(Worker& worker);
+  /// Deals with a fault after which nobody is waiting to try that job again.
+  static void respond_for_others(Worker& worker, const FailedJob& failed);
 
   // Of the job that succeeded.
   [[nodiscard]] const Device::Success& success() const { return success_; }
@@ -33,7 +35,6 @@ class Attempt {
   /// Leaves the fault in `claimed` if it is this attempt's to deal with.
   WaitEnd try_once(Work& work, const Terms& terms, std::optional<FailedJob>& claimed);
   WaitEnd give_up(WaitEnd end);
-  static void respond_for_others(Worker& worker, const FailedJob& failed);
 
   Replica& replica_;
   Worker& worker_;

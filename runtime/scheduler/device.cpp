@@ -112,8 +112,10 @@ void Device::on_job_done(Replica& replica, const Ladder& ladder, const Success& 
     state.recover(ladder.config(), incidents, now);
     return publish();
   }
-  if (state.succeed(now)) is_distrusted_ = false;
-  start_breaker_.succeed(now);
+  if (!success.is_probe) {
+    if (state.succeed(now)) is_distrusted_ = false;
+    start_breaker_.succeed(now);
+  }
   if (success.had_deadline) state.slowness().on_met_deadline();
   if (success.job_rows == 0) return;
   const Duration usual = replica.cost.at_best(success.job_rows);
@@ -178,7 +180,13 @@ void Device::on_missed_deadline(Replica& replica, const Slowness& miss) {
 
 void Device::on_stall(Replica& replica, const Slowness& stall) noexcept try {
   const MutexLock lock(mutex_);
-  if (replica.status().may_hedge && !replica.status().is_slow) report_slowness(replica, stall);
+  // The job's own session may have been closed, and the others are still held up.
+  const auto is_admitted = [](const auto& each) { return each->status().is_admitted(); };
+  const auto other = std::ranges::find_if(replicas_, is_admitted);
+  if (other == replicas_.end()) return;
+  const std::shared_ptr<Replica> held_up =
+      replica.status().is_admitted() ? replica.share() : *other;
+  if (held_up->status().may_hedge && !held_up->status().is_slow) report_slowness(*held_up, stall);
 } catch (const std::bad_alloc&) {
   // The job is still watched, and calls still go around it.
 }
@@ -253,17 +261,23 @@ void Device::on_admitted(Replica& replica, const Ladder& ladder, const Precautio
   IncidentIds issues = report(replica, precautions.issues, true);
   IncidentIds incidents = report(replica, ladder.episodes());
   const bool is_plain = issues.empty() && ladder.config() == precautions.config;
-  if (before.has_failed() || (before.has_workaround && is_plain))
+  if (is_still_valid(replica, ladder) &&
+      (before.has_failed() || (before.has_workaround && is_plain)))
     report_recovery(replica, "back on", is_plain ? ", with no workaround" : ", with a workaround");
 
-  // Meanwhile a call may have lost the worker, or a reload may have outdated the test.
-  if (!worker_ || !settings_->can_keep_admission_of(ladder.settings(), replica.model.name()))
-    return;
+  if (!is_still_valid(replica, ladder)) return;  // Logging lets go of the lock.
   remember_failed_sizes(state_of(replica), ladder);
   state_of(replica).admit(precautions.config, std::move(issues), ladder.config(),
                           std::move(incidents), context_.clock.now());
   busy_with_ = nullptr;
   publish();
+}
+
+/// During a probe, a call may have failed and put off the next one, or a reload may have come.
+bool Device::is_still_valid(const Replica& replica, const Ladder& probe) const {
+  const TimeLimit due = state_of(replica).probe_at();
+  return worker_ && due && *due <= context_.clock.now() &&
+         settings_->can_keep_admission_of(probe.settings(), replica.model.name());
 }
 
 std::size_t Device::slow_rows(Replica& replica) const {

@@ -76,6 +76,7 @@ class Device final : public JobQueue::Listener {
     std::size_t job_rows = 0;  ///< Zero if another caller of the same job reports its time.
     Duration waited{};
     bool had_deadline = false;
+    bool is_probe = false;  ///< Only real work earns trust.
   };
 
   // Each of these three ends one piece of work, and reports the faults on its ladder.
@@ -153,6 +154,8 @@ class Device final : public JobQueue::Listener {
   void end_outage_early(const Settings& before) REQUIRES(mutex_);
   void drop_worker() noexcept REQUIRES(mutex_);
   void publish() noexcept REQUIRES(mutex_);
+  [[nodiscard]] bool is_still_valid(const Replica& replica, const Ladder& probe) const
+      REQUIRES(mutex_);
   [[nodiscard]] Ladder make_ladder(const Replica& replica, const Settings& settings) const
       REQUIRES(mutex_);
   [[nodiscard]] IncidentIds all_active_incidents() const REQUIRES(mutex_);

@@ -239,8 +239,8 @@ void Engine::on_device_count(int count) {
 }
 
 void Engine::add_replica(ServedModel& model, Device& device) const {
-  const auto seed =
-      static_cast<std::uint32_t>(wiring_.seed + 2 * model.id + 1000 * device.ordinal());
+  const std::uint32_t seed = wiring_.seed + 2 * static_cast<std::uint32_t>(model.id) +
+                             1000 * static_cast<std::uint32_t>(device.ordinal());
   device.add(model.replicas.emplace_back(model, device, seed).share());
 }
 

@@ -77,7 +77,8 @@ WaitEnd JobQueue::await(Part& part) {
   std::optional<WaitEnd> end;
   // The answer may be there already, so it is looked for before the time is.
   for (bool is_first_look = true; part.job->state != Job::State::kAnswered; is_first_look = false) {
-    if (!is_first_look && (end = reason_to_leave(part.terms))) break;
+    if (!is_first_look) end = reason_to_leave(part.terms);
+    if (end) break;
     if (has_reader_) {
       part.woken->wait(mutex_, next_look(part.terms));
     } else {
@@ -97,7 +98,7 @@ Staging JobQueue::staging_of(const Part& part) const {
 bool JobQueue::claim_fault(const Part& part, Recovery& recovery) {
   const MutexLock lock(mutex_);
   if (is_closed_ || part.job->epoch != epoch_) return false;
-  begin_recovery(recovery);
+  begin_recovery(recovery, part.job->failure);
   return true;
 }
 
@@ -142,8 +143,13 @@ std::optional<FailedJob> JobQueue::claim_abandoned_fault(Recovery& recovery) {
   const MutexLock lock(mutex_);
   if (is_closed_ || !abandoned_fault_) return std::nullopt;
   std::optional<FailedJob> failed = std::move(abandoned_fault_);
-  begin_recovery(recovery);
+  begin_recovery(recovery, failed);
   return failed;
+}
+
+std::optional<FailedJob> JobQueue::unclaimed_fatal_fault() const {
+  const MutexLock lock(mutex_);
+  return is_fatal_fault_claimed_ ? std::nullopt : fatal_fault_;
 }
 
 void JobQueue::pause() {
@@ -169,7 +175,8 @@ void JobQueue::resume() noexcept {
   wake_sender();
 }
 
-void JobQueue::begin_recovery(Recovery& recovery) {
+void JobQueue::begin_recovery(Recovery& recovery, const std::optional<FailedJob>& failed) {
+  if (failed && is_fatal(failed->fault.failure)) is_fatal_fault_claimed_ = true;
   ++epoch_;
   abandoned_fault_.reset();
   recovery_ = &recovery;
@@ -313,6 +320,10 @@ void JobQueue::read_answer(TimeLimit limit) {
   if (is_answered) {
     running_.erase(running_.begin());
     if (backend_.take_news()) facts_ = backend_.facts();
+    // If the answer before it was read late, it has run during what seemed a wait for its turn.
+    const Duration ran = backend_.memory().status().run_times[job.spec.slot];
+    const Duration since_sent = clock_.now() - job.sent_at;
+    job.time_behind = std::min(job.time_behind, since_sent - std::clamp(ran, {}, since_sent));
     start_next_job();
     finish(job, backend_.fault());
   } else if (job.waited >= job.allowance + kStall && !std::exchange(job.has_stalled, true)) {

@@ -67,6 +67,8 @@ class JobQueue {
   /// If a job has no caller left, waits a moment for it and returns true.
   bool watch_abandoned_jobs() EXCLUDES(mutex_);
   std::optional<FailedJob> claim_abandoned_fault(Recovery& recovery) EXCLUDES(mutex_);
+  /// Such as that of a job which ended after close().
+  [[nodiscard]] std::optional<FailedJob> unclaimed_fatal_fault() const EXCLUDES(mutex_);
   /// Waits until no job is left, and sends none until resume(). Meanwhile the backend may be used
   /// directly.
   void pause() EXCLUDES(mutex_);
@@ -84,7 +86,7 @@ class JobQueue {
   [[nodiscard]] bool is_idle() const REQUIRES(mutex_);
   [[nodiscard]] bool has_abandoned_job() const REQUIRES(mutex_);
 
-  void begin_recovery(Recovery& recovery) REQUIRES(mutex_);
+  void begin_recovery(Recovery& recovery, const std::optional<FailedJob>& failed) REQUIRES(mutex_);
   void enqueue(Part& part) REQUIRES(mutex_);
   void dequeue(Part& part) REQUIRES(mutex_);
   void form(Job& job, Part& leader) REQUIRES(mutex_);
@@ -111,7 +113,7 @@ class JobQueue {
   // without the lock.
   std::array<CondVar, 256> wakers_;
   std::size_t next_waker_ GUARDED_BY(mutex_) = 0;
-  std::array<Job, SharedMemory::kSlots> jobs_ GUARDED_BY(mutex_);
+  std::array<Job, kStagingSlots> jobs_ GUARDED_BY(mutex_);
   std::vector<Part*> waiting_ GUARDED_BY(mutex_);
   std::vector<Job*> running_ GUARDED_BY(mutex_);  // In the order in which they were sent.
   Duration waiting_cost_ GUARDED_BY(mutex_){};
@@ -121,9 +123,22 @@ class JobQueue {
   std::optional<FailedJob> abandoned_fault_ GUARDED_BY(mutex_);  // Of the present epoch.
   std::optional<FailedJob> fatal_fault_ GUARDED_BY(mutex_);
   DeviceFacts facts_ GUARDED_BY(mutex_);
+  bool is_fatal_fault_claimed_ GUARDED_BY(mutex_) = false;
   bool has_reader_ GUARDED_BY(mutex_) = false;
   bool is_paused_ GUARDED_BY(mutex_) = false;
   bool is_closed_ GUARDED_BY(mutex_) = false;
+};
+
+/// Keeps all jobs from a worker for a scope.
+class Pause {
+ public:
+  explicit Pause(JobQueue& queue) : queue_(queue) { queue_.pause(); }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+  ~Pause() { queue_.resume(); }
+
+ private:
+  JobQueue& queue_;
 };
 
 /// Once it has claimed a fault, only its own parts are sent, until it is destroyed.

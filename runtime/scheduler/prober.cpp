@@ -17,18 +17,6 @@ constexpr int kRunsPerTiming = 2;
 constexpr std::size_t kMostRowsTimedAtAdmission = 256;
 constexpr Duration kLongestMeasurement = 50ms;
 
-/// Keeps all jobs from a worker for a scope.
-class Pause {
- public:
-  explicit Pause(JobQueue& queue) : queue_(queue) { queue_.pause(); }
-  Pause(const Pause&) = delete;
-  Pause& operator=(const Pause&) = delete;
-  ~Pause() { queue_.resume(); }
-
- private:
-  JobQueue& queue_;
-};
-
 void wait_for_jobs_in_flight(JobQueue& queue) { const Pause pause(queue); }
 
 }  // namespace
@@ -88,11 +76,13 @@ TimeLimit Prober::do_what_is_due() {
 
 void Prober::tidy() {
   if (worker_) Attempt::respond_to_abandoned_fault(*worker_);
-  if (device_.keep_worker_if_useful()) {
-    unload_unwanted_models();
-  } else {
-    stop_worker();
+  if (device_.keep_worker_if_useful()) return unload_unwanted_models();
+  if (worker_) {
+    wait_for_jobs_in_flight(worker_->queue);
+    if (const std::optional<FailedJob> failed = worker_->queue.unclaimed_fatal_fault())
+      Attempt::respond_for_others(*worker_, *failed);
   }
+  stop_worker();
 }
 
 void Prober::unload_unwanted_models() {
@@ -156,7 +146,9 @@ bool Prober::start_worker(Replica& replica, const Device::ProbePlan& plan) {
 bool Prober::load(Replica& replica, Ladder& ladder) {
   const ServedModel& model = replica.model;
   Attempt attempt(replica, *worker_, ladder);
-  while (const std::optional<Fault> fault = try_to_load(model, ladder)) {
+  // It lasts until a fault has been dealt with. Another model's job would get it and be blamed.
+  std::optional<Pause> pause;
+  while (const std::optional<Fault> fault = try_to_load(model, ladder, pause)) {
     if (ladder.episodes().empty()) starter_.look_at_host();
     const Diagnosis diagnosis =
         diagnose(*fault, worker_->queue.facts(), starter_.host(), ladder.settings().known_issues);
@@ -166,14 +158,15 @@ bool Prober::load(Replica& replica, Ladder& ladder) {
   return true;
 }
 
-std::optional<Fault> Prober::try_to_load(const ServedModel& model, const Ladder& ladder) try {
+std::optional<Fault> Prober::try_to_load(const ServedModel& model, const Ladder& ladder,
+                                         std::optional<Pause>& pause) try {
   if (!can_fail(model.graph(), model.file->samples)) return Fault{.call = Call::kPrepareSelfTest};
   if (ladder.config().batch_rows == 0) {
     return Fault{.failure = Failure::kOutOfMemory,
                  .detail = Fault::Detail("one row is larger than a sixteenth of gpu.memory_limit")};
   }
   const std::string file = encode_model_file(model.graph(), model.file->samples);
-  const Pause pause(worker_->queue);
+  if (!pause) pause.emplace(worker_->queue);
   return worker_->backend->load(model.id, file, ladder.settings().startup_timeout);
 } catch (const std::bad_alloc&) {
   return Fault{.detail = Fault::Detail("the host has no memory to copy the model")};
@@ -224,7 +217,8 @@ std::optional<Prober::Timing> Prober::measure(Replica& replica, std::size_t rows
   const std::optional<Timing> timing =
       time_job(replica, ladder, rows, ladder.settings().call_timeout);
   if (!timing) return std::nullopt;
-  device_.on_job_done(replica, ladder, {timing->rows, timing->time});
+  device_.on_job_done(replica, ladder,
+                      {.job_rows = timing->rows, .waited = timing->time, .is_probe = true});
   return timing;
 }
 

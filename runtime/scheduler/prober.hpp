@@ -43,7 +43,8 @@ class Prober {
   void probe(Replica& replica);
   bool start_worker(Replica& replica, const Device::ProbePlan& plan);
   bool load(Replica& replica, Ladder& ladder);
-  std::optional<Fault> try_to_load(const ServedModel& model, const Ladder& ladder);
+  std::optional<Fault> try_to_load(const ServedModel& model, const Ladder& ladder,
+                                   std::optional<Pause>& pause);
   bool passes_self_test(Replica& replica, Ladder& ladder, std::size_t rows, Duration timeout);
   bool measure_at_admission(Replica& replica, Ladder& ladder, Duration timeout);
 

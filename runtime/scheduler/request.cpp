@@ -123,11 +123,13 @@ class Request {
       degraded_ = degraded_ || candidate.status.has_workaround;
       return run_on_device(replica, route);
     }
-    if (route.to == To::kCpuHedge) hedged_rows_ = std::max(hedged_rows_, rows_left());
-    const bool is_too_slow = route.to == To::kCpuForDeadline && mode_ != GpuMode::kAuto &&
-                             deadline_ > now_ && candidate.cost > cpu_cost &&
-                             candidate.cost >= route.give_up_after;
-    if (is_too_slow) note_missed_deadline(replica, candidate.cost, *route.give_up_after);
+    if (route.to == To::kCpuHedge) note_hedge();
+    if (route.to == To::kCpuForDeadline && mode_ != GpuMode::kAuto && deadline_ > now_) {
+      // A queue that is merely long, or a CPU that needs most of the time, is no slowness.
+      const Duration takes = candidate.cost + candidate.overdue;
+      if (takes > cpu_cost && takes >= route.give_up_after)
+        note_missed_deadline(replica, takes, *route.give_up_after);
+    }
     run_on_cpu(rows_left());
   }
 
@@ -145,7 +147,7 @@ class Request {
 
     const WaitEnd end = run_chunk(replica, *lease, terms);
     discard_doubtful_rows();
-    if (end == WaitEnd::kOverdue) hedged_rows_ = std::max(hedged_rows_, rows_left());
+    if (end == WaitEnd::kOverdue) note_hedge();
     if (end == WaitEnd::kOutOfTime && steady_now() - *terms.give_up < kLongestOversleep)
       note_missed_deadline(replica, *route.give_up_after, *route.give_up_after);
     if (end != WaitEnd::kDone) degraded_ = degraded_ || replica.status().is_slow;
@@ -253,6 +255,12 @@ class Request {
         cat("model ", quote(model_.name()), " would answer calls of ", count_of(rows_left(), "row"),
             " about ", gpu_cost / cpu_cost, " times as fast on the CPU; gpu.mode = \"auto\" would ",
             "send each call to the faster processor"));
+  }
+
+  /// Under `auto` a hedge comes early, and is one more choice of the faster processor.
+  void note_hedge() {
+    hedged_rows_ = std::max(hedged_rows_, rows_left());
+    degraded_ = degraded_ || mode_ != GpuMode::kAuto;
   }
 
   void note_missed_deadline(Replica& replica, Duration took, Duration allowed) const {

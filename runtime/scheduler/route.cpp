@@ -12,6 +12,8 @@ using To = Route::To;
 /// operator wants the GPU, and a busy machine must not set it off.
 constexpr Duration kPromptHedge = 2ms;
 constexpr Duration kLateHedge = 200ms;
+/// Unless speed is all that is asked for, sharing the load matters more than this much of it.
+constexpr Duration kSharingSlack = 1ms;
 constexpr Duration kWakeUp = 250us;
 
 enum class Readiness { kReady, kBusy, kOverdue, kNotAdmitted };
@@ -34,7 +36,8 @@ std::size_t find_best_device(const RouteQuery& query) {
     const Readiness first = readiness_of(a, query.mode);
     const Readiness second = readiness_of(b, query.mode);
     if (first != second) return first < second;
-    return is_clearly_shorter(time_to_finish(a), time_to_finish(b));
+    const Duration slack = query.mode == GpuMode::kAuto ? Duration() : kSharingSlack;
+    return is_clearly_shorter(time_to_finish(a) + slack, time_to_finish(b));
   };
   std::size_t best = query.turn % all.size();
   for (std::size_t step = 1; step < all.size(); ++step) {

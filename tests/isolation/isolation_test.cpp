@@ -156,6 +156,22 @@ TEST_CASE("a runtime that lost its thread gets the GPU back when it is given a w
   }
 }
 
+TEST_CASE("a hang on a thread is reported and survived even if the reload comes first") {
+  cudasim::Box& box = fresh_box();
+  const std::string result = in_child([&] {
+    Rig rig({"gpu.isolation=thread", "gpu.call_timeout=1s"});
+    const auto model = rig.open(network({3, 2}));
+    box.faults.trouble = Trouble::kHang;
+    rig.run_checked(model, 4, steady_now() + 300ms);
+    while (box.counters.hangs == 0) std::this_thread::yield();
+    box.faults.trouble = Trouble::kNone;
+    rig.reload({"gpu.isolation=process"});
+    rig.advance();
+    return cat(rig.run_checked(model, 4).gpu_rows, ' ', summary(rig.health()));
+  });
+  CHECK(result == "4 timeout/driver_hang: cpu (over)");
+}
+
 TEST_CASE("relative paths in a policy hold after the host changes its folder") {
   cudasim::Box& box = fresh_box();
   const std::string result = in_child([&] {

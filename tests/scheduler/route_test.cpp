@@ -106,7 +106,7 @@ TEST_CASE("a tie between processors does not flap, and one between devices is sh
     CHECK(choose_route({GpuMode::kAuto, near, cpu, {}, true}).to == To::kCpuIsFaster);
     CHECK(choose_route({GpuMode::kAuto, near, cpu, {}, false}).to == To::kDevice);
   }
-  const std::vector three{ready(1000us), ready(1100us), ready(2ms)};
+  const std::vector three{ready(1000us), ready(2ms), ready(5ms)};
   for (const auto& [turn, device] : {std::pair{0U, 0U}, {1, 1}, {2, 0}})
     CHECK(choose_route({GpuMode::kPrefer, three, 1ms, {}, false, turn}).candidate == device);
 }

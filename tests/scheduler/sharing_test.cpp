@@ -57,7 +57,7 @@ struct Shared {
   const Rig::Served model;
   Replica& replica = *model->replicas.begin();
   const DeviceLoad& load = replica.device.load;
-  std::array<Rows, SharedMemory::kSlots> blockers{Rows(graph, 2), Rows(graph, 2)};
+  std::array<Rows, kStagingSlots> blockers{Rows(graph, 2), Rows(graph, 2)};
   std::vector<Pending> blocking_calls;
 };
 
@@ -84,7 +84,7 @@ TEST_CASE_FIXTURE(Shared, "a caller who leaves for its deadline harms no other i
   fill_slots();
   Pending first = enqueue(hasty, steady_now() + 1s);
   Pending second = enqueue(patient);
-  gpu.release(SharedMemory::kSlots);
+  gpu.release(kStagingSlots);
   CHECK(first.get().cpu_rows == 3);
   gpu.release();
   CHECK(second.get().gpu_rows == 4);
@@ -129,6 +129,45 @@ TEST_CASE("calls go around a job that is overdue, which is an incident until the
   site.rig.advance();
   CHECK(summary(site.rig.health()) == "timeout/gpu_slow: cpu (over)");
   CHECK((site.gpu.starts == 1 && site.rig.health().state == State::kHealthy));
+}
+
+TEST_CASE("another model's hedge is degraded too, even once the hung job's session has gone") {
+  Shared site({"gpu.hedge=true"});
+  const auto other = site.rig.open(site.graph);
+  site.gpu.hold();
+  site.rig.run_checked(site.model, 5, steady_now() + 100ms);
+  site.rig.close(site.model);
+  const Outcome outcome = site.rig.run_checked(other, 5);
+  CHECK((outcome.cpu_rows == 5 && outcome.degraded));
+}
+
+TEST_CASE_FIXTURE(Shared,
+                  "with no hedges, calls that avoid a hung GPU for their deadlines say so") {
+  gpu.hold();
+  while (rig.health().incidents.empty()) rig.run_checked(model, 5, steady_now() + 50ms);
+  CHECK(summary(rig.health()) == "timeout/gpu_slow: cpu");
+  CHECK(rig.run_checked(model, 5, steady_now() + 50ms).degraded);
+}
+
+TEST_CASE("a retest that passes does not undo the failure of a call beside it") {
+  Shared site({"gpu.mode=require", "on_failure.launch_failed=[fail]"});
+  site.gpu.fail_next({Failure::kOutOfMemory});
+  site.rig.run_checked(site.model, 8);
+  site.replica.cost.set(1, 1ms);
+  site.replica.cost.set(2, 2ms);
+  site.gpu.hold();
+  std::jthread time([&] { site.rig.advance(1min); });
+  site.gpu.await_held_job();
+  Rows rows(site.graph, 2);
+  Pending call = site.start(rows);
+  while (site.load.queued.load() != site.replica.cost.typical(2)) std::this_thread::yield();
+  site.gpu.release(1);
+  site.gpu.await_held_job();
+  site.gpu.fail_next({Failure::kLaunchFailed});
+  site.gpu.release();
+  CHECK_THROWS_AS(call.get(), Error);
+  time.join();
+  CHECK(site.rig.health().state == State::kFailed);
 }
 
 TEST_CASE("a hedge needs the policy's leave") {

@@ -1,5 +1,7 @@
 // A replica's health and a call's route, on fake GPUs that follow a script and a fake clock.
 
+#include <thread>
+
 #include "scheduler/served_model.hpp"
 #include "testing/allocations.hpp"
 #include "testing/checks.hpp"
@@ -139,6 +141,34 @@ TEST_CASE_FIXTURE(Scripted, "a GPU that drifts while no call goes there is an in
   gpu.job_time = 1ms;
   rig.advance(1min);
   CHECK(rig.health().state == State::kHealthy);
+}
+
+TEST_CASE_FIXTURE(Scripted, "measurements in the background do not end a probation") {
+  Rig rig({"on_failure.wrong_result=[cpu]"}, gpus);
+  const auto model = rig.open(graph);
+  gpu.fail_next({Failure::kWrongResult});
+  rig.run_checked(model, 8);
+  for (std::size_t i = 0; i <= 2 * Breaker::kSustainedChunks; ++i) {
+    (*model->replicas.begin()).rows_to_measure = 8;
+    rig.advance(1min);
+  }
+  const Outcome outcome = rig.run_checked(model, 8);
+  CHECK((outcome.gpu_rows == 8 && outcome.verified));
+}
+
+TEST_CASE_FIXTURE(Scripted, "a crash while one model loads is not blamed on another's call") {
+  Rig rig({"gpu.mode=require"}, gpus);
+  const auto bystander = rig.open(graph);
+  gpu.crashes_on_load = true;
+  std::jthread caller([&] {
+    check_error(ErrorCode::kGpuUnavailable, "forbids the CPU", [&] {
+      while (true) rig.run_checked(bystander, 2);
+    });
+  });
+  rig.open(graph);
+  caller.join();
+  rig.advance();
+  CHECK(rig.health().incidents.at(0).count == 1);
 }
 
 TEST_CASE_FIXTURE(Scripted, "a worker that is slow to end does not defeat a reinit") {

@@ -61,6 +61,7 @@ class FakeGpu::Backend final : public denserun::Backend {
   }
 
   std::optional<Fault> load(ModelId model, Graph graph) override {
+    if (gpu_.crashes_on_load) return Fault{Failure::kCrash};
     if (graphs_.size() >= gpu_.most_models)
       return Fault{Failure::kOutOfMemory, Call::kCudaMalloc, status::kOutOfMemory};
     graphs_[model] = std::move(graph);

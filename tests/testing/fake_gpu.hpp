@@ -34,6 +34,7 @@ class FakeGpu {
   std::atomic<Duration> job_time{};  ///< By the clock.
   std::function<void()> on_launch = [] {};
   std::atomic<int> starts = 0;
+  std::atomic<bool> crashes_on_load = false;
   std::atomic<int> kills = 0;
   std::atomic<int> lingering_looks = 0;  ///< A worker that should end is still there this often.
   std::atomic<std::size_t> most_models = SIZE_MAX;  ///< That its memory holds.
