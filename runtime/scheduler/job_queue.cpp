@@ -318,20 +318,34 @@ void JobQueue::read_answer(TimeLimit limit) {
   has_reader_ = false;
   job.waited = backend_.waited();
   if (is_answered) {
-    running_.erase(running_.begin());
-    if (backend_.take_news()) facts_ = backend_.facts();
-    // If the answer before it was read late, it has run during what seemed a wait for its turn.
-    const Duration ran = backend_.memory().status().run_times[job.spec.slot];
-    const Duration since_sent = clock_.now() - job.sent_at;
-    job.time_behind = std::min(job.time_behind, since_sent - std::clamp(ran, {}, since_sent));
-    start_next_job();
-    finish(job, backend_.fault());
-  } else if (job.waited >= job.allowance + kStall && !std::exchange(job.has_stalled, true)) {
-    const std::shared_ptr<Replica> replica = job.replica;
-    const Slowness stall{Slowness::Sign::kStall, job.spec.rows, job.waited, job.allowance};
-    const MutexUnlock unlock(mutex_);
-    listener_.on_stall(*replica, stall);
+    take_answer(job);
+  } else {
+    note_delay(job);
   }
+}
+
+void JobQueue::take_answer(Job& job) {
+  running_.erase(running_.begin());
+  if (backend_.take_news()) facts_ = backend_.facts();
+  // If the answer before it was read late, it has run during what seemed a wait for its turn.
+  const Duration ran = backend_.memory().status().run_times[job.spec.slot];
+  const Duration since_sent = clock_.now() - job.sent_at;
+  job.time_behind = std::min(job.time_behind, since_sent - std::clamp(ran, {}, since_sent));
+  start_next_job();
+  finish(job, backend_.fault());
+}
+
+/// It goes by the time spent waiting, so that a host that was stopped does not find its job
+/// overdue.
+void JobQueue::note_delay(Job& job) {
+  const TimePoint start = steady_now() - job.waited;
+  load_.expected_end = start + job.cost;
+  load_.due = start + job.allowance;
+  if (job.waited < job.allowance + kStall || std::exchange(job.has_stalled, true)) return;
+  const std::shared_ptr<Replica> replica = job.replica;
+  const Slowness stall{Slowness::Sign::kStall, job.spec.rows, job.waited, job.allowance};
+  const MutexUnlock unlock(mutex_);
+  listener_.on_stall(*replica, stall);
 }
 
 void JobQueue::finish(Job& job, const std::optional<Fault>& fault) {

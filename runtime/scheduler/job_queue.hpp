@@ -92,6 +92,8 @@ class JobQueue {
   void form(Job& job, Part& leader) REQUIRES(mutex_);
   void send(Job& job) REQUIRES(mutex_);
   void read_answer(TimeLimit limit) REQUIRES(mutex_);
+  void take_answer(Job& job) REQUIRES(mutex_);
+  void note_delay(Job& job) REQUIRES(mutex_);
   void finish(Job& job, const std::optional<Fault>& fault) REQUIRES(mutex_);
   void release(Job& job) REQUIRES(mutex_);
   void start_next_job() REQUIRES(mutex_);

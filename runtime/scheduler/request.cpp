@@ -246,7 +246,7 @@ class Request {
   }
 
   void suggest_auto_if_needless(Duration gpu_cost, Duration cpu_cost) const {
-    if (mode_ != GpuMode::kPrefer || model_.needless_trips >= kNeedlessTrips ||
+    if (mode_ != GpuMode::kPrefer || done_.rows > 0 || model_.needless_trips >= kNeedlessTrips ||
         cpu_cost == Duration::zero() || gpu_cost < kNeedlessFactor * cpu_cost ||
         ++model_.needless_trips != kNeedlessTrips)
       return;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <mutex>
 #include <numeric>
 
 #include "cuda/kernel_arguments.hpp"
@@ -67,6 +68,8 @@ const Kernel* find_kernel(std::string_view name) {
 
 // A stride with no factor in common with the count visits every thread once.
 void run_grid(const Kernel& kernel, const void* parameter, std::uint64_t threads) {
+  static std::mutex one_grid;  // The kernels' variables serve all of a process's GPUs.
+  const std::lock_guard lock(one_grid);
   std::uint64_t stride = 1 + roll() % threads;
   while (std::gcd(stride, threads) != 1) ++stride;
   device::memory = &gpu().memory;

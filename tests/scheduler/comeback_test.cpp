@@ -119,7 +119,7 @@ TEST_CASE_FIXTURE(Site,
 TEST_CASE_FIXTURE(Site, "when probes pass and real work fails, the backoff still grows") {
   Rig rig;
   const auto model = rig.open(graph);
-  const auto seconds_benched = [&] {
+  const auto seconds_ejected = [&] {
     box.faults.trouble = Trouble::kPoison;
     rig.run_checked(model, 8);
     box.faults.trouble = Trouble::kNone;
@@ -127,13 +127,13 @@ TEST_CASE_FIXTURE(Site, "when probes pass and real work fails, the backoff still
     for (; serving(rig) == Serving::kCpu && seconds < 1000; ++seconds) rig.advance(1s);
     return seconds;
   };
-  CHECK(seconds_benched() <= 7);
-  CHECK(seconds_benched() >= 10);
-  CHECK(seconds_benched() >= 20);
+  CHECK(seconds_ejected() <= 7);
+  CHECK(seconds_ejected() >= 10);
+  CHECK(seconds_ejected() >= 20);
 
   rig.advance(1min);
   for (std::size_t i = 0; i < Breaker::kSustainedChunks; ++i) rig.run_checked(model, 2);
-  CHECK(seconds_benched() <= 7);
+  CHECK(seconds_ejected() <= 7);
 }
 
 TEST_CASE_FIXTURE(Site, "a shrunken batch is remembered, and grows back when there is room") {

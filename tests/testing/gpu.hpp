@@ -5,7 +5,7 @@
 
 namespace denserun::testing {
 
-/// The CUDA backend on this thread, with no supervisor. Its GPU is whichever the process finds.
+/// The CUDA backend on this thread, with no scheduler. Its GPU is whichever the process finds.
 class BareGpu final : public BackendObserver {
  public:
   BareGpu();
