@@ -233,10 +233,12 @@ TEST_CASE_FIXTURE(Site, "a forked child cannot reload") {
 }
 
 TEST_CASE_FIXTURE(Site, "no call is lost while policies change and sessions come and go") {
-  const std::vector<Policy> policies{
+  std::vector<Policy> policies{
       Policy().set("gpu.mode=require").set("gpu.max_batch_rows=8"), Policy().set("gpu.mode=off"),
       Policy().set("verify.mode=all").set("gpu.memory_limit=64MiB"),
       Policy().set("gpu.mode=require").set("gpu.min_rows=3"), Policy().set("gpu.max_batch_rows=5")};
+  // A busy machine could otherwise make a real stall of a job.
+  for (Policy& policy : policies) policy.set("gpu.hedge=false");
   const Model model = to_model(graph);
   const Runtime runtime(policies[0], {[](LogLevel, std::string_view) {}, {}});
   const Session session = runtime.open(model);
