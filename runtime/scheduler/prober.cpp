@@ -150,8 +150,10 @@ bool Prober::load(Replica& replica, Ladder& ladder) {
   std::optional<Pause> pause;
   while (const std::optional<Fault> fault = try_to_load(model, ladder, pause)) {
     if (ladder.episodes().empty()) starter_.look_at_host();
+    // The queue learns what a load has found out only when it resumes.
+    const DeviceFacts facts = pause ? worker_->backend->facts() : worker_->queue.facts();
     const Diagnosis diagnosis =
-        diagnose(*fault, worker_->queue.facts(), starter_.host(), ladder.settings().known_issues);
+        diagnose(*fault, facts, starter_.host(), ladder.settings().known_issues);
     if (!attempt.respond(*fault, diagnosis)) return false;
   }
   loaded_.insert(model.id);

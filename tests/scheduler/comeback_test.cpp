@@ -170,6 +170,14 @@ TEST_CASE_FIXTURE(Site, "one model's lack of memory demotes no other") {
   CHECK(rig.health().state == State::kHealthy);
 }
 
+TEST_CASE_FIXTURE(Site, "a load that fails is judged by the memory that is free then") {
+  Rig rig;
+  rig.open(graph);
+  box.hardware.free_bytes = 100'000;
+  rig.open(network({200, 200}));
+  check_mentions(rig.log(), "free_mib=0 ");
+}
+
 TEST_CASE_FIXTURE(Site, "a closed model's memory is given back") {
   box.faults.allocation_cap = 250'000;
   Rig rig;
