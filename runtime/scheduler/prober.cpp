@@ -214,8 +214,7 @@ std::optional<Prober::Timing> Prober::measure(Replica& replica, std::size_t rows
   std::optional<Device::Lease> lease = device_.lease(replica);
   if (!lease || rows == 0) return std::nullopt;
   Ladder& ladder = lease->ladder;
-  const Duration limit = std::max(kLongestMeasurement, 2 * replica.cost.at_most(1));
-  rows = replica.cost.rows_within(limit, std::min(rows, ladder.config().batch_rows));
+  rows = replica.rows_for_short_job(kLongestMeasurement, rows);
   const std::optional<Timing> timing =
       time_job(replica, ladder, rows, ladder.settings().call_timeout);
   if (!timing) return std::nullopt;

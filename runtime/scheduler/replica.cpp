@@ -18,4 +18,8 @@ Duration Replica::cost_of(std::size_t rows) const {
       std::min<Seconds>(cost.typical(batch) * jobs, std::chrono::days(1)));
 }
 
+std::size_t Replica::rows_for_short_job(Duration time, std::size_t rows) const {
+  return cost.rows_within(std::max(time, 2 * cost.at_most(1)), std::min(rows, batch_rows()));
+}
+
 }  // namespace denserun

@@ -27,6 +27,9 @@ class Replica {
 
   /// The estimated time for any number of rows, in as many jobs as they need.
   [[nodiscard]] Duration cost_of(std::size_t rows) const;
+  /// How many of `rows` make one job of about `time`. Where a single row takes that long, a job may
+  /// take twice as long as one, since cutting it further would only add round trips.
+  [[nodiscard]] std::size_t rows_for_short_job(Duration time, std::size_t rows) const;
 
   ServedModel& model;
   Device& device;

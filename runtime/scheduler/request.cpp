@@ -213,9 +213,8 @@ class Request {
   }
 
   [[nodiscard]] std::size_t rows_for_a_job(const Replica& replica) const {
-    const std::size_t rows = std::min(rows_left(), replica.batch_rows());
     if (!replica.device.load.is_shared(now_)) return rows_left();
-    return replica.cost.rows_within(std::max(kLongestSharedJob, 2 * replica.cost.at_most(1)), rows);
+    return replica.rows_for_short_job(kLongestSharedJob, rows_left());
   }
 
   [[nodiscard]] std::size_t rows_for_a_slice() const {
