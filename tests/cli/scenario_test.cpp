@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "cli/command.hpp"
+#include "cudasim/scenarios.hpp"
 #include "support/text.hpp"
+#include "testing/rig.hpp"
 
 namespace denserun::testing {
 namespace {
@@ -27,11 +29,13 @@ class OneLayerRun : public Command {
     save("in.npy", shape, input_);
   }
 
-  /// Checks every answer, and returns "failure/cause: actions; GPU rows + CPU rows".
+  /// Checks every answer, and returns "failure/cause: actions; GPU rows + CPU rows". Hedges go by
+  /// real time, so they are off unless `options` turn them on.
   std::string on(const std::string& scenario, const Words& options = {}) {
-    const Finished done = run(
-        scenario,
-        Words{"model.bin", "-i", "in.npy", "-o", "out.npy", "--report", "report.json"} + options);
+    const Finished done =
+        run(scenario, Words{"model.bin", "-i", "in.npy", "-o", "out.npy", "--report", "report.json",
+                            "--set", "gpu.hedge=false"} +
+                          options);
     REQUIRE_MESSAGE(done.status == 0, done.err);
     CHECK(count_wrong(load("out.npy").values) == 0);
     report = json("report.json");
@@ -196,7 +200,7 @@ TEST_CASE("tight memory") {
 TEST_CASE("boxes that fail in the middle of a run") {
   OneLayerRun job({30000, 8}, 2);
   const Words chunks{"--set", "gpu.max_batch_rows=500", "--set", "recovery.cooldown=1h"};
-  const Words impatient{"--set", "gpu.call_timeout=1s", "--set", "gpu.hedge=false"};
+  const Words impatient{"--set", "gpu.call_timeout=1s"};
   CHECK(job.on("poisoned", chunks) == "context_lost/context_poisoned: cpu; 20000 + 10000");
   CHECK(job.on("hang", chunks + impatient) == "timeout/driver_hang: cpu; 20000 + 10000");
   CHECK(job.on("segfault", chunks) == "crash/unknown: cpu; 20000 + 10000");
@@ -209,28 +213,46 @@ TEST_CASE("boxes that fail in the middle of a run") {
   CHECK(job.report["restart_required"] == true);
 
   for (const char* isolation : {"gpu.isolation=process", "gpu.isolation=thread"}) {
-    CHECK(job.on("hang", chunks + Words{"--set", "gpu.call_timeout=1h", "--set", isolation}) ==
+    CHECK(job.on("hang", chunks + Words{"--set", "gpu.call_timeout=1h", "--set", "gpu.hedge=true",
+                                        "--set", isolation}) ==
           "timeout/gpu_slow: cpu; 20000 + 10000");
     CHECK(job.report["hedged_rows"] == 10000);
   }
 }
 
 TEST_CASE("boxes with two GPUs") {
-  OneLayerRun job({60000, 8}, 2);
-  const Words both{"--set", "gpu.max_batch_rows=500", "--set", "gpu.devices=all"};
+  OneLayerRun job({30000, 8}, 2);
+  const Words chunks{"--set", "gpu.max_batch_rows=500", "--set", "recovery.cooldown=1h"};
   for (const char* isolation : {"gpu.isolation=process", "gpu.isolation=thread"}) {
-    CHECK(job.on("two_gpus", both + Words{"--set", isolation}) == "60000 + 0");
-    CHECK((job.report["gpus"][0]["rows"] > 0 && job.report["gpus"][1]["rows"] > 0));
+    CHECK(job.on("two_gpus", chunks + Words{"--set", "gpu.devices=all", "--set", isolation}) ==
+          "30000 + 0");
+    CHECK(job.report["gpus"].size() == 2);
   }
-  CHECK(job.on("two_gpus", {"--set", "gpu.device=1"}) == "60000 + 0");
+  CHECK(job.on("first_of_two_poisoned", chunks + Words{"--set", "gpu.device=1"}) == "30000 + 0");
   CHECK((job.report["gpus"].size() == 1 && job.report["gpus"][0]["device"] == 1));
+  CHECK(job.on("first_of_two_poisoned", chunks) ==
+        "context_lost/context_poisoned: cpu; 20000 + 10000");
+}
 
-  OneLayerRun longer({200000, 8}, 2);
-  CHECK(longer.on("first_of_two_poisoned", both + Words{"--set", "recovery.cooldown=1h"}) ==
-        "context_lost/context_poisoned: cpu; 200000 + 0");
-  CHECK((longer.report["gpus"][0]["state"] == "failed" &&
-         longer.report["incidents"][0]["device"] == 0));
-  CHECK(longer.report["gpus"][1]["state"] == "healthy");
+// The command shares rows by measured times, which a busy machine skews. The rig's clock stands
+// still, so there the GPUs take turns.
+TEST_CASE_FIXTURE(Site, "two simulated GPUs share the rows, until the first is poisoned") {
+  std::ranges::find(cudasim::scenarios(), "first_of_two_poisoned", &cudasim::Scenario::name)
+      ->set_up(box);
+  const auto report_on = [&](const char* isolation, std::size_t rows) {
+    Rig rig({"gpu.devices=all", "gpu.max_batch_rows=500", isolation});
+    CHECK(rig.run_checked(rig.open(network({8, 2})), rows).gpu_rows == rows);
+    return Json::parse(rig.health().to_json());
+  };
+  for (const char* isolation : {"gpu.isolation=process", "gpu.isolation=thread"}) {
+    Json report = report_on(isolation, 6000);
+    CHECK((report["gpus"][0]["rows"] == 3000 && report["gpus"][1]["rows"] == 3000));
+  }
+  Json report = report_on("gpu.isolation=process", 50000);
+  CHECK((report["gpus"][0]["rows"] == 20000 && report["gpus"][1]["rows"] == 30000));
+  CHECK((report["gpus"][0]["state"] == "failed" && report["gpus"][1]["state"] == "healthy"));
+  CHECK((report["incidents"].size() == 1 && report["incidents"][0]["device"] == 0));
+  CHECK(report["incidents"][0]["cause"] == "context_poisoned");
 }
 
 TEST_CASE("simulated GPUs with a speed give the same answers") {
