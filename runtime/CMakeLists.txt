@@ -40,6 +40,7 @@ add_library(denserun_core STATIC
   ${kernel_objects}
   backend/call.cpp
   backend/device_facts.cpp
+  backend/fast_path.cpp
   backend/fault_injector.cpp
   backend/footprint.cpp
   backend/library_files.cpp
@@ -54,6 +55,8 @@ add_library(denserun_core STATIC
   cuda/cuda_backend.cpp
   cuda/device.cpp
   cuda/gpu_model.cpp
+  cuda/graph_cache.cpp
+  cuda/host_memory.cpp
   cuda/library_search.cpp
   cuda/options.cpp
   cuda/shared_library.cpp
@@ -118,6 +121,7 @@ add_library(denserun_core STATIC
   scheduler/incident_log.cpp
   scheduler/job.cpp
   scheduler/job_queue.cpp
+  scheduler/notes.cpp
   scheduler/precautions.cpp
   scheduler/prober.cpp
   scheduler/replica.cpp
@@ -153,7 +157,7 @@ target_link_libraries(denserun_core
   PRIVATE denserun_json denserun_protozero denserun_spdlog denserun_toml)
 
 denserun_fingerprint(protocol
-  backend/backend.hpp backend/call.hpp backend/device_facts.hpp backend/fault.hpp
+  backend/backend.hpp backend/call.hpp backend/device_facts.hpp backend/fast_path.hpp backend/fault.hpp
   backend/staging.cpp cuda/options.cpp isolation/protocol.hpp isolation/shared_memory.hpp)
 set_property(SOURCE isolation/protocol.cpp telemetry/report.cpp APPEND PROPERTY
   COMPILE_DEFINITIONS DENSERUN_VERSION="${PROJECT_VERSION}")

@@ -98,6 +98,7 @@ denserun_add_tests(unit_tests unit
   cli/operator_test.cpp
   cli/scenario_test.cpp
   cli/streaming_test.cpp
+  cuda/fast_path_test.cpp
   cuda/pipeline_test.cpp
   cudasim/simulator_test.cpp
   diagnosis/diagnose_test.cpp

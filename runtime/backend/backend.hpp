@@ -16,11 +16,12 @@ using ModelId = std::uint64_t;
 
 struct JobSpec {
   ModelId model = 0;
-  std::uint64_t rows = 0;
+  std::uint64_t rows = 0;  ///< With any padding, which holds leftovers and is never read.
   /// Use GEMM where GEMV would be used, with the dimension of one padded to two.
   bool avoid_gemv = false;
   bool is_probe = false;   ///< A test or a measurement, and not a caller's rows.
   std::uint32_t slot = 0;  ///< Of the staging memory.
+  FastPath fast_path;      ///< Options that the backend does not offer are ignored.
 };
 
 /// Told of a backend's progress as it happens, because a backend that hangs or dies tells nothing.
@@ -41,7 +42,8 @@ class Backend {
 
   virtual std::optional<Fault> start() = 0;
   virtual std::optional<Fault> load(ModelId model, Graph graph) = 0;
-  /// Reads and writes `staging` as Staging lays it out, and not after it returns.
+  /// Reads and writes `staging` as Staging lays it out, and not after it returns. The memory must
+  /// outlive the backend, which may keep it registered with CUDA.
   virtual std::optional<Fault> run(const JobSpec& job, std::span<float> staging) = 0;
   virtual void unload(ModelId model) = 0;
 };

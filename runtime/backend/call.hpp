@@ -30,6 +30,16 @@ enum class Call : std::uint32_t {
   kCuModuleGetFunction,
   kCuModuleUnload,
   kCuLaunchKernel,
+  kCuEventQuery,
+  kCuMemHostRegister,
+  kCuMemHostUnregister,
+  kCuMemHostGetDevicePointer,
+  kCuStreamBeginCapture,
+  kCuStreamEndCapture,
+  kCuGraphInstantiate,
+  kCuGraphLaunch,
+  kCuGraphDestroy,
+  kCuGraphExecDestroy,
 
   kCudaRuntimeGetVersion,
   kCudaMemGetInfo,
@@ -50,6 +60,7 @@ enum class Call : std::uint32_t {
   kCublasCreate,
   kCublasDestroy,
   kCublasSetStream,
+  kCublasSetWorkspace,
   kCublasSgemm,
   kCublasSgemv,
 };
@@ -73,6 +84,7 @@ inline constexpr int kUnsupportedPtx = 222;
 inline constexpr int kJitDisabled = 223;
 inline constexpr int kOperatingSystem = 304;
 inline constexpr int kInvalidHandle = 400;
+inline constexpr int kNotReady = 600;
 inline constexpr int kLaunchTimeout = 702;
 inline constexpr int kContextDestroyed = 709;
 inline constexpr int kSystemNotReady = 802;

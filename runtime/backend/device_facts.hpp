@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "backend/fast_path.hpp"
 #include "backend/fixed_text.hpp"
 
 namespace denserun {
@@ -53,6 +54,9 @@ struct DeviceFacts {
   std::uint64_t total_bytes = 0;
   /// The least host memory that the system has refused to pin, as WSL does beyond its ration.
   std::uint64_t unpinnable_bytes = 0;
+
+  FastPath fast_path;  ///< The options that suit this GPU, and that CUDA has not refused.
+  OptionFaults refusals;
 };
 
 /// Whether this cuBLAS has no machine code for this GPU's generation. It then compiles its kernels

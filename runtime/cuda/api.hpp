@@ -18,12 +18,17 @@ using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
 using Blas = struct OpaqueBlas*;
+using CapturedGraph = struct OpaqueCapturedGraph*;
+using ExecutableGraph = struct OpaqueExecutableGraph*;
+using GraphNode = struct OpaqueGraphNode*;
+using DeviceAddress = unsigned long long;
 
 inline constexpr int kAttributeWatchdog = 17;
 inline constexpr int kAttributeIntegrated = 18;
 inline constexpr int kAttributeComputeMode = 20;
 inline constexpr int kAttributeCapabilityMajor = 75;
 inline constexpr int kAttributeCapabilityMinor = 76;
+inline constexpr int kCaptureModeThreadLocal = 1;
 inline constexpr int kCaptureModeRelaxed = 2;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogSize = 6;
@@ -32,6 +37,7 @@ inline constexpr int kDeviceToHost = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kEventBlockingSync = 1;
 inline constexpr unsigned kEventDisableTiming = 2;
+inline constexpr unsigned kRegisterForMapping = 2;
 inline constexpr int kPropertyMajor = 0;
 inline constexpr int kPropertyMinor = 1;
 inline constexpr int kPropertyPatch = 2;
@@ -44,7 +50,18 @@ struct StepFailed : std::exception {
       : fault{.call = call, .status = status, .detail = Fault::Detail(detail)} {}
 
   Fault fault;
+  std::optional<FastOption> option;  ///< That the step was part of, if any.
 };
+
+/// Returns `step()`. If that fails, the option is to blame.
+auto as_part_of(FastOption option, const auto& step) {
+  try {
+    return step();
+  } catch (StepFailed& failed) {
+    failed.option = option;
+    throw;
+  }
+}
 
 /// A library, and who is told of each call into it.
 struct Binding {
@@ -109,6 +126,32 @@ struct Driver {
       launch{from};
 };
 
+// The fast path's functions, in groups that a driver may lack.
+
+struct RegistrationApi {
+  Binding from;
+  Entry<Call::kCuMemHostRegister, void*, std::size_t, unsigned> add{from};
+  Entry<Call::kCuMemHostUnregister, void*> remove{from};
+  Entry<Call::kCuMemHostGetDevicePointer, DeviceAddress*, void*, unsigned> map{from};
+};
+
+struct GraphApi {
+  Binding from;
+  Entry<Call::kCuStreamBeginCapture, Stream, int> begin_capture{from};
+  Entry<Call::kCuStreamEndCapture, Stream, CapturedGraph*> end_capture{from};
+  // The headers now lead to a function of three arguments, but every driver has one of these two.
+  Entry<Call::kCuGraphInstantiate, ExecutableGraph*, CapturedGraph, GraphNode*, char*, std::size_t>
+      instantiate{from, "cuGraphInstantiate"};
+  Entry<Call::kCuGraphLaunch, ExecutableGraph, Stream> launch{from};
+  Entry<Call::kCuGraphDestroy, CapturedGraph> destroy_captured{from};
+  Entry<Call::kCuGraphExecDestroy, ExecutableGraph> destroy_executable{from};
+};
+
+struct PollingApi {
+  Binding from;
+  Entry<Call::kCuEventQuery, Event> query_event{from};
+};
+
 struct Cudart {
   Binding from;
   Entry<Call::kCudaRuntimeGetVersion, int*> get_version{from};
@@ -139,6 +182,12 @@ struct Cublas {
   Entry<Call::kCublasSgemv, Blas, int, int, int, const float*, const float*, int, const float*, int,
         const float*, float*, int>
       gemv{from};
+};
+
+/// From CUDA 11.
+struct WorkspaceApi {
+  Binding from;
+  Entry<Call::kCublasSetWorkspace, Blas, void*, std::size_t> set{from};
 };
 
 }  // namespace denserun::cuda

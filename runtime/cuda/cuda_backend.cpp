@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <vector>
 
 #include "backend/fault_injector.hpp"
 #include "backend/library_files.hpp"
 #include "cuda/device.hpp"
 #include "cuda/gpu_model.hpp"
+#include "cuda/graph_cache.hpp"
 #include "support/file.hpp"
 #include "support/numbers.hpp"
 #include "support/text.hpp"
@@ -30,6 +32,8 @@ class CudaBackend final : public Backend {
   std::optional<Fault> start() override try {
     if (options_.identify_major != 0) return identify_only();
     device_ = std::make_unique<Device>(options_, observer_);
+    graphs_.emplace(*device_);
+    host_memory_.emplace(*device_, [this] { graphs_->clear(); });
     return std::nullopt;
   } catch (StepFailed& failed) {
     const bool sticky = !is_cublas(failed.fault.call) && is_sticky(failed.fault.status);
@@ -50,22 +54,29 @@ class CudaBackend final : public Backend {
     return std::nullopt;
   }
 
-  std::optional<Fault> run(const JobSpec& job, std::span<float> staging) override try {
-    LoadedModel& loaded = models_.at(job.model);
-    const GpuModel& model = *loaded.model;
-    if (model.scratch_floats(job.rows) > scratch_.size()) grow_scratch(model, job.rows);
-    model.run(*device_, job, staging, pinned_for(model, job.rows), scratch_.data());
-    loaded.most_rows = std::max<std::size_t>(loaded.most_rows, job.rows);
+  /// A job whose option fails is done again without it. If that works, the option was to blame.
+  std::optional<Fault> run(const JobSpec& asked, std::span<float> staging) override {
+    JobSpec job = asked;
+    job.fast_path = job.fast_path & device_->facts().fast_path;
+    std::vector<StepFailed> refusals;
+    while (const std::optional<StepFailed> failed = try_job(job, staging)) {
+      const Fault fault = classify(failed->fault);
+      if (is_fatal(fault.failure)) return fault;
+      if (!failed->option) {
+        // cuBLAS allocates too, and hides a shortage behind several statuses. A smaller batch only
+        // helps it if that frees memory.
+        release_scratch();
+        return fault;
+      }
+      job.fast_path = job.fast_path.without(*failed->option);
+      refusals.push_back(*failed);
+    }
+    for (const StepFailed& each : refusals) device_->withdraw(*each.option, each.fault);
     return std::nullopt;
-  } catch (const StepFailed& failed) {
-    const Fault fault = classify(failed.fault);
-    // cuBLAS allocates too, and hides a shortage behind several statuses. A smaller batch only
-    // helps it if that frees memory.
-    if (!is_fatal(fault.failure)) release_scratch();
-    return fault;
   }
 
   void unload(ModelId id) override {
+    graphs_->forget(id);
     models_.erase(id);
     shrink_buffers();
   }
@@ -73,7 +84,9 @@ class CudaBackend final : public Backend {
  private:
   struct LoadedModel {
     std::unique_ptr<GpuModel> model;
-    std::size_t most_rows = 0;  // Of any job so far.
+    // The most floats that any job has taken so far.
+    std::size_t most_scratch = 0;
+    std::size_t most_staging = 0;
   };
 
   /// Freeing and allocating stall the GPU, so calls whose sizes creep upward get some room ahead.
@@ -81,27 +94,62 @@ class CudaBackend final : public Backend {
     return round_up(rows, std::max<std::size_t>(std::bit_floor(rows) / 4, 1));
   }
 
-  void grow_scratch(const GpuModel& model, std::size_t rows) {
+  std::optional<StepFailed> try_job(JobSpec job, std::span<float> staging) try {
+    LoadedModel& loaded = models_.at(job.model);
+    const GpuModel& model = *loaded.model;
+    const HostRows rows = host_memory_->place(job, staging, model.staging_floats(job.rows),
+                                              model.staging_floats(with_room_to_grow(job.rows)));
+    if (rows.kind == HostRows::Kind::kPageable)
+      job.fast_path = job.fast_path.without(FastOption::kGraphs);
+    loaded.most_scratch = std::max(loaded.most_scratch, reserve_scratch(model, job));
+    loaded.most_staging = std::max(loaded.most_staging, rows.values.size());
+
+    const bool is_a_copy = rows.kind == HostRows::Kind::kPinned;
+    const std::size_t inputs = model.input_floats(job.rows);
+    if (is_a_copy) std::ranges::copy(staging.first(inputs), rows.values.begin());
+    compute(model, job, rows);
+    if (is_a_copy) std::ranges::copy(rows.values.subspan(inputs), staging.subspan(inputs).begin());
+    return std::nullopt;
+  } catch (const StepFailed& failed) {
+    return failed;
+  }
+
+  void compute(const GpuModel& model, const JobSpec& job, const HostRows& rows) {
+    if (job.fast_path.has(FastOption::kGraphs)) {
+      graphs_->launch(job, rows, scratch_.data(), [&] {
+        model.queue(*device_, job, rows, scratch_.data() + GraphCache::kWorkspaceFloats);
+      });
+    } else {
+      model.queue(*device_, job, rows, scratch_.data());
+    }
+    if (job.fast_path.has(FastOption::kSpin)) {
+      device_->spin_until_idle();
+    } else {
+      device_->sleep_until_idle();
+    }
+  }
+
+  /// Returns how many floats the job takes. For a graph, cuBLAS's workspace comes first.
+  std::size_t reserve_scratch(const GpuModel& model, const JobSpec& job) {
+    const std::size_t needed = model.scratch_floats(job.rows);
+    if (!job.fast_path.has(FastOption::kGraphs))
+      return grow_scratch(needed, model.scratch_floats(with_room_to_grow(job.rows)));
+    const std::size_t with_workspace = GraphCache::kWorkspaceFloats + needed;
+    return as_part_of(FastOption::kGraphs,
+                      [&] { return grow_scratch(with_workspace, with_workspace); });
+  }
+
+  /// Returns `needed`.
+  std::size_t grow_scratch(std::size_t needed, std::size_t roomy) {
+    if (needed <= scratch_.size()) return needed;
     release_scratch();
-    const std::size_t needed = model.scratch_floats(rows);
-    const std::size_t roomy = model.scratch_floats(with_room_to_grow(rows));
     try {
       scratch_ = allocate(roomy);
     } catch (const StepFailed& failed) {
       if (roomy == needed || !is_out_of_memory(failed.fault)) throw;
       scratch_ = allocate(needed);
     }
-  }
-
-  /// Empty if the rows are to be copied from pageable memory.
-  std::span<float> pinned_for(const GpuModel& model, std::size_t rows) {
-    const std::size_t needed = model.staging_floats(rows);
-    if (needed > pinned_.size() && device_->gains_from_pinned_memory()) {
-      // What there is stays for smaller jobs, if this is refused.
-      PinnedArray larger = device_->allocate_pinned(model.staging_floats(with_room_to_grow(rows)));
-      if (larger.size() > 0) pinned_ = std::move(larger);
-    }
-    return needed > pinned_.size() ? std::span<float>() : std::span(pinned_.data(), pinned_.size());
+    return needed;
   }
 
   /// The scratch keeps the other models warm, so it gives way only if it must.
@@ -118,19 +166,16 @@ class CudaBackend final : public Backend {
   /// To what the models that are left have needed.
   void shrink_buffers() try {
     std::size_t scratch = 0;
-    std::size_t pinned = 0;
+    std::size_t staging = 0;
     for (const auto& [id, loaded] : models_) {
-      scratch = std::max(scratch, loaded.model->scratch_floats(loaded.most_rows));
-      pinned = std::max(pinned, loaded.model->staging_floats(loaded.most_rows));
+      scratch = std::max(scratch, loaded.most_scratch);
+      staging = std::max(staging, loaded.most_staging);
     }
     if (scratch < scratch_.size()) {
       release_scratch();
       if (scratch > 0) scratch_ = allocate(scratch);
     }
-    if (pinned < pinned_.size()) {
-      pinned_ = {};
-      if (pinned > 0) pinned_ = device_->allocate_pinned(pinned);
-    }
+    host_memory_->shrink_pinned(staging);
   } catch (const StepFailed&) {
     // The next job allocates them again, and reports it if that fails too.
   }
@@ -150,7 +195,10 @@ class CudaBackend final : public Backend {
     return std::nullopt;
   }
 
-  void release_scratch() { scratch_ = {}; }
+  void release_scratch() {
+    graphs_->clear();
+    scratch_ = {};
+  }
 
   DeviceArray allocate(std::size_t floats) {
     std::size_t total = floats + scratch_.size();
@@ -165,6 +213,7 @@ class CudaBackend final : public Backend {
   /// behind its own statuses, so the streams are asked. That also ends their use of the staging
   /// memory.
   [[nodiscard]] Fault classify(Fault fault) const {
+    device_->leave_side_stream();
     const auto is_dead = [](int code) { return is_sticky(code) || code == status::kUnknown; };
     const int stream_status = device_->drain();
     if (!is_cublas(fault.call) && is_dead(fault.status)) {
@@ -184,7 +233,8 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Device> device_;
   std::map<ModelId, LoadedModel> models_;
   DeviceArray scratch_;  // Shared by the models, and grown to fit.
-  PinnedArray pinned_;   // Likewise.
+  std::optional<HostMemory> host_memory_;
+  std::optional<GraphCache> graphs_;  // Last, since its graphs refer to all of the above.
 };
 
 }  // namespace

@@ -10,6 +10,10 @@ namespace {
 
 constexpr unsigned kThreadsPerBlock = 256;
 
+/// Waking from a blocking wait is thought to take 30 to 100 microseconds. After a wait that was ten
+/// times as long as the spin, the next is not spun for.
+constexpr std::chrono::microseconds kLongestSpin{100};
+
 Binding bind_driver(BackendObserver& observer) {
   observer.entering(Call::kOpenDriver);
   return {open_driver(), observer};
@@ -36,6 +40,18 @@ Device::Device(const CudaOptions& options, BackendObserver& observer)
   reach(Stage::kHandle);
   load_kernels();
   reach(Stage::kKernels);
+  if (const auto api = offer<PollingApi>(FastOption::kSpin)) polling_.emplace(*api);
+}
+
+void Device::offer(FastOption option) {
+  facts_.fast_path = facts_.fast_path.with(option);
+  observer_.learned(facts_);
+}
+
+void Device::withdraw(FastOption option, const Fault& reason) {
+  facts_.fast_path = facts_.fast_path.without(option);
+  facts_.refusals.add(option, reason);
+  observer_.learned(facts_);
 }
 
 void Device::reach(Stage stage) {
@@ -109,9 +125,9 @@ Device::Queue Device::make_queue() const {
 }
 
 void Device::make_handle(Queue& queue) const {
-  auto blas = make_owned(cublas_.destroy, cublas_.create);
-  cublas_.set_stream(blas.get(), queue.stream.get());
-  queue.blas = std::move(blas);
+  auto handle = make_owned(cublas_.destroy, cublas_.create);
+  cublas_.set_stream(handle.get(), queue.stream.get());
+  queue.blas = std::move(handle);
 }
 
 /// Its handle takes memory, which a GPU that only gets small jobs is spared.
@@ -186,14 +202,14 @@ void Device::multiply(const Product& product) const {
   const float one = 1;
   const float zero = 0;
   if (outputs == 1) {
-    cublas_.gemv(current_->blas.get(), kTranspose, inputs, rows, &one, product.x, inputs,
-                 product.weights, 1, &zero, product.y, 1);
+    cublas_.gemv(blas(), kTranspose, inputs, rows, &one, product.x, inputs, product.weights, 1,
+                 &zero, product.y, 1);
   } else if (rows == 1) {
-    cublas_.gemv(current_->blas.get(), kNoTranspose, outputs, inputs, &one, product.weights,
-                 outputs, product.x, 1, &zero, product.y, 1);
+    cublas_.gemv(blas(), kNoTranspose, outputs, inputs, &one, product.weights, outputs, product.x,
+                 1, &zero, product.y, 1);
   } else {
-    cublas_.gemm(current_->blas.get(), kNoTranspose, kNoTranspose, outputs, rows, inputs, &one,
-                 product.weights, outputs, product.x, inputs, &zero, product.y, outputs);
+    cublas_.gemm(blas(), kNoTranspose, kNoTranspose, outputs, rows, inputs, &one, product.weights,
+                 outputs, product.x, inputs, &zero, product.y, outputs);
   }
 }
 
@@ -207,6 +223,24 @@ void Device::launch_kernel(std::string_view name, std::size_t threads, void* arg
 void Device::sleep_until_idle() const {
   cudart_.record_event(main_.event.get(), stream());
   driver_.wait_for_event(main_.event.get());
+}
+
+void Device::spin_until_idle() {
+  cudart_.record_event(main_.event.get(), stream());
+  const TimePoint start = steady_now();
+  if (!was_quick_ || !poll_until(start + kLongestSpin)) driver_.wait_for_event(main_.event.get());
+  was_quick_ = steady_now() - start < 10 * kLongestSpin;
+}
+
+bool Device::poll_until(TimePoint limit) const {
+  return as_part_of(FastOption::kSpin, [&] {
+    do {
+      const int status = polling_->query_event.attempt(main_.event.get());
+      if (status == 0) return true;
+      if (status != status::kNotReady) throw StepFailed(Call::kCuEventQuery, status);
+    } while (steady_now() < limit);
+    return false;
+  });
 }
 
 void Device::wait() const { cudart_.wait_for_stream(stream()); }

@@ -8,6 +8,7 @@
 #include "cuda/library_search.hpp"
 #include "cuda/options.hpp"
 #include "cuda/owned.hpp"
+#include "support/time.hpp"
 
 namespace denserun::cuda {
 
@@ -38,6 +39,27 @@ class Device {
   Device(const CudaOptions& options, BackendObserver& observer);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
+
+  [[nodiscard]] const DeviceFacts& facts() const { return facts_; }
+  [[nodiscard]] const Driver& driver() const { return driver_; }
+  [[nodiscard]] const Cudart& cudart() const { return cudart_; }
+  [[nodiscard]] const Cublas& cublas() const { return cublas_; }
+  /// Where work is queued now, and the cuBLAS handle that queues there.
+  [[nodiscard]] Stream stream() const { return current_->stream.get(); }
+  [[nodiscard]] Blas blas() const { return current_->blas.get(); }
+
+  /// Binds the functions of a fast option and offers it, unless the driver lacks one.
+  template <class Api>
+  std::optional<Api> offer(FastOption option) try {
+    Api api{driver_.from};
+    offer(option);
+    return api;
+  } catch (const StepFailed& missing) {
+    withdraw(option, missing.fault);
+    return std::nullopt;
+  }
+  void offer(FastOption option);
+  void withdraw(FastOption option, const Fault& reason);
 
   /// The CPU reads it ten times slower on a Jetson before Xavier, which has no bus to hide either.
   [[nodiscard]] bool gains_from_pinned_memory() const {
@@ -75,6 +97,8 @@ class Device {
 
   /// Sleeps until the queued work is done. A plain wait would spin, for ever if the GPU hangs.
   void sleep_until_idle() const;
+  /// The same, but it polls for a moment first if the last such wait was short.
+  void spin_until_idle();
   void wait() const;
 
   /// Waits for both streams after a failure, and returns the status that this gives.
@@ -101,7 +125,7 @@ class Device {
   void enter_context();
   [[nodiscard]] Queue make_queue() const;
   void make_handle(Queue& queue) const;
-  [[nodiscard]] Stream stream() const { return current_->stream.get(); }
+  [[nodiscard]] bool poll_until(TimePoint limit) const;
   void read_memory();
   void load_kernels();
   void launch_kernel(std::string_view name, std::size_t threads, void* arguments) const;
@@ -120,6 +144,8 @@ class Device {
   const Queue* current_ = &main_;
   Owned<Call::kCuModuleUnload, Module> module_;
   std::array<Function, kKernelNames.size()> kernels_{};
+  std::optional<PollingApi> polling_;
+  bool was_quick_ = true;
 };
 
 }  // namespace denserun::cuda

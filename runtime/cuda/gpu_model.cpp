@@ -1,6 +1,7 @@
 #include "cuda/gpu_model.hpp"
 
 #include <algorithm>
+
 #include "backend/footprint.hpp"
 #include "backend/staging.hpp"
 #include "model/batch.hpp"
@@ -31,46 +32,57 @@ std::vector<float> pad_with_zeros(const std::vector<float>& column) {
   return padded;
 }
 
+std::optional<std::size_t> find_port(const std::vector<Port>& ports, ValueId value) {
+  const auto found = std::ranges::find(ports, value, &Port::value);
+  return found == ports.end() ? std::nullopt : std::optional<std::size_t>(found - ports.begin());
+}
+
 }  // namespace
 
 /// Queues the copies and the nodes for some of a job's rows.
 class GpuModel::Pass {
  public:
-  Pass(const GpuModel& model, const Device& device, const JobSpec& job, RowRange rows,
-       float* scratch)
+  Pass(const GpuModel& model, const Device& device, const JobSpec& job, const HostRows& host,
+       RowRange rows, float* scratch)
       : model_(model),
         device_(device),
         job_(job),
+        host_(Staging(host.values, model.graph_, job.rows).part(rows)),
+        is_mapped_(host.kind == HostRows::Kind::kMapped),
         rows_(rows),
         scratch_(scratch + model.scratch_floats(rows.first)) {}
 
-  /// Takes the inputs from `staging` by way of `host`, which may be the same.
-  void upload(const Staging& staging, const Staging& host) const {
-    for (std::size_t i = 0; i < model_.graph_.inputs().size(); ++i) {
-      const std::span<float> from = part_of(staging.input(i));
-      const std::span<float> through = part_of(host.input(i));
-      if (through.data() != from.data()) std::ranges::copy(from, through.begin());
-      device_.upload(through, memory_of(model_.graph_.inputs()[i].value));
-    }
+  void upload() const {
+    for (std::size_t i = 0; i < model_.graph_.inputs().size() && !is_mapped_; ++i)
+      device_.upload(host_.input(i), memory_of(model_.graph_.inputs()[i].value));
   }
 
   void compute() const {
     for (ValueId value = 0; value < model_.graph_.nodes().size(); ++value) queue(value);
   }
 
-  void download(const Staging& host) const {
+  void download() const {
     for (std::size_t i = 0; i < model_.graph_.outputs().size(); ++i) {
-      device_.download(memory_of(model_.graph_.outputs()[i].value), part_of(host.output(i)));
+      const ValueId value = model_.graph_.outputs()[i].value;
+      const std::span<float> to = host_.output(i);
+      const std::size_t width = model_.graph_.width(value);
+      if (!is_mapped_) {
+        device_.download(memory_of(value), to);
+      } else if (memory_of(value) != to.data()) {
+        copy({memory_of(value), width, nullptr, to.data(), width, rows_.count, width});
+      }
     }
   }
 
  private:
-  [[nodiscard]] std::span<float> part_of(std::span<float> all_rows) const {
-    const std::size_t width = all_rows.size() / job_.rows;
-    return all_rows.subspan(rows_.first * width, rows_.count * width);
-  }
-
+  /// With mapped memory, a value that crosses a port lives at the first such port.
   [[nodiscard]] float* memory_of(ValueId value) const {
+    if (is_mapped_) {
+      if (const auto input = find_port(model_.graph_.inputs(), value))
+        return host_.input(*input).data();
+      if (const auto output = find_port(model_.graph_.outputs(), value))
+        return host_.output(*output).data();
+    }
     return column(model_.scratch_columns_[value]);
   }
 
@@ -212,6 +224,8 @@ class GpuModel::Pass {
   const GpuModel& model_;
   const Device& device_;
   const JobSpec& job_;
+  const Staging host_;
+  const bool is_mapped_;
   const RowRange rows_;
   float* scratch_;
 };
@@ -278,30 +292,27 @@ std::size_t GpuModel::rows_for_side_stream(std::size_t rows) const {
   return pays ? round_up(rows / 2, kScratchRowMultiple) : 0;
 }
 
-void GpuModel::run(Device& device, const JobSpec& job, std::span<float> staging,
-                   std::span<float> pinned, float* scratch) const {
-  const Staging rows(staging, graph_, job.rows);
-  const Staging host(pinned.empty() ? staging : pinned, graph_, job.rows);
-  const auto queue = [&](RowRange range) {
-    const Pass pass(*this, device, job, range, scratch);
-    pass.upload(rows, host);
+void GpuModel::queue(Device& device, const JobSpec& job, const HostRows& rows,
+                     float* scratch) const {
+  using Kind = HostRows::Kind;
+  const auto queue_pass = [&](RowRange range) {
+    const Pass pass(*this, device, job, rows, range, scratch);
+    pass.upload();
     pass.compute();
     // A copy to pageable memory would spin until the products are done.
-    if (pinned.empty()) device.sleep_until_idle();
-    pass.download(host);
+    if (rows.kind == Kind::kPageable) device.sleep_until_idle();
+    pass.download();
   };
-  const std::size_t aside = pinned.empty() ? 0 : rows_for_side_stream(job.rows);
+  const bool can_overlap = (rows.kind == Kind::kRegistered || rows.kind == Kind::kPinned) &&
+                           !job.fast_path.has(FastOption::kGraphs);
+  const std::size_t aside = can_overlap ? rows_for_side_stream(job.rows) : 0;
   if (aside > 0) {
     device.enter_side_stream();
-    queue({0, aside});
+    queue_pass({0, aside});
+    device.leave_side_stream();
   }
-  device.leave_side_stream();
-  queue({aside, job.rows - aside});
+  queue_pass({aside, job.rows - aside});
   if (aside > 0) device.join_side_stream();
-  device.sleep_until_idle();
-  for (std::size_t i = 0; i < graph_.outputs().size() && !pinned.empty(); ++i) {
-    std::ranges::copy(host.output(i), rows.output(i).begin());
-  }
 }
 
 }  // namespace denserun::cuda

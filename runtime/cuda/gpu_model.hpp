@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
-#include "cuda/device.hpp"
+#include "cuda/host_memory.hpp"
 
 namespace denserun::cuda {
 
@@ -18,12 +18,14 @@ class GpuModel {
   /// Queues the copy of the constants to `memory`, which the model keeps.
   void upload(const Device& device, DeviceArray memory);
 
-  /// Computes a job from staging to staging, with one wait. The rows pass through `pinned`, which
-  /// has room for them all; if it is empty they do not, and the job takes two waits.
-  void run(Device& device, const JobSpec& job, std::span<float> staging, std::span<float> pinned,
-           float* scratch) const;
+  /// Queues a job from `rows` to `rows`. If they are pageable, it also waits for the products.
+  void queue(Device& device, const JobSpec& job, const HostRows& rows, float* scratch) const;
 
+  /// The inputs come first among the staged values.
   [[nodiscard]] std::size_t staging_floats(std::size_t rows) const;
+  [[nodiscard]] std::size_t input_floats(std::size_t rows) const {
+    return rows * total_width(graph_.inputs());
+  }
 
  private:
   class Pass;

@@ -16,7 +16,7 @@ WaitEnd Attempt::run(Work& work, const Terms& terms) {
     std::optional<FailedJob> failed;
     const WaitEnd end = try_once(work, terms, failed);
     if (!failed) return end == WaitEnd::kDone ? end : give_up(end);
-    if (failed->replica.get() != &replica_) {
+    if (failed->trial || failed->replica.get() != &replica_) {
       respond_for_others(worker_, *failed);
       return give_up(WaitEnd::kRerouted);
     }
@@ -37,12 +37,12 @@ WaitEnd Attempt::try_once(Work& work, const Terms& terms, std::optional<FailedJo
   const Job& job = *part.job;
   if (!job.failure && work.take(queue.staging_of(part))) {
     elapsed_ = job.elapsed(replica_.device.context().clock.now());
-    success_ = {part.first_row == 0 ? job.spec.rows : 0, job.waited, terms.give_up.has_value(),
+    success_ = {part.first_row == 0 ? job.rows : 0, job.waited, terms.give_up.has_value(),
                 job.spec.is_probe};
     return WaitEnd::kDone;
   }
   met_fault_ = true;
-  const bool is_first_mismatch = !job.failure && replica_.device.on_wrong_numbers();
+  const bool is_first_mismatch = !job.failure && !job.trial && replica_.device.on_wrong_numbers();
   const FailedJob failed = job.failure ? *job.failure : job.blame({Failure::kWrongResult});
   if (queue.claim_fault(part, recovery_)) {
     claimed = failed;
@@ -81,6 +81,7 @@ void Attempt::respond_to_abandoned_fault(Worker& worker) {
 
 void Attempt::respond_for_others(Worker& worker, const FailedJob& failed) {
   Replica& replica = *failed.replica;
+  if (failed.trial) return replica.device.on_trial_failed(*failed.trial, failed.fault);
   Ladder ladder = replica.device.ladder_for(replica, *failed.settings);
   Attempt attempt(replica, worker, ladder);
   Diagnosis diagnosis = worker.diagnose(failed.fault, *failed.settings);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "scheduler/notes.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -11,12 +12,6 @@ namespace {
 void remember_failed_sizes(ReplicaState& state, const Ladder& ladder) {
   for (const Ladder::Episode& episode : ladder.episodes())
     state.remember_failed_size(episode.fault.rows);
-}
-
-std::vector<std::string> notes_on(const DeviceFacts& facts) {
-  if (facts.unpinnable_bytes == 0) return {};
-  return {cat("the system would not pin ", facts.unpinnable_bytes,
-              " bytes, so jobs of that size are copied from pageable memory, which is slower")};
 }
 
 GpuInfo describe(const DeviceFacts& facts, const std::string& isolation) {
@@ -73,7 +68,7 @@ Device::Snapshot Device::snapshot() const {
                   outage_ && !outage_->next_start,
                   facts_,
                   all_active_incidents()};
-  if (worker_) result.health.notes = notes_on(worker_->queue.facts());
+  result.health.notes = notes_on(worker_ ? worker_->queue.facts() : DeviceFacts(), failed_trials_);
   for (const auto& replica : replicas_) result.statuses[replica->model.id] = replica->status();
   if (any_replica(&ReplicaStatus::has_failed) && !any_replica(&ReplicaStatus::is_admitted)) {
     result.health.state = State::kFailed;
@@ -94,7 +89,8 @@ std::optional<Device::Lease> Device::lease(const Replica& replica) const {
   const MutexLock lock(mutex_);
   if (!worker_ || !replica.status().is_admitted()) return std::nullopt;
   return Lease{worker_, make_ladder(replica, *settings_), version_,
-               state_of(replica).is_on_probation()};
+               state_of(replica).is_on_probation(),
+               state_of(replica).fast_path() & failed_trials_.spared()};
 }
 
 Ladder Device::ladder_for(const Replica& replica, const Settings& settings) const {
@@ -161,6 +157,18 @@ void Device::on_job_failed(Replica& replica, const Ladder& ladder, Loss loss) {
   }
   if (loss != Loss::kReplica) drop_worker();
   if (busy_with_ == &replica) busy_with_ = nullptr;
+  publish();
+}
+
+void Device::on_trial_failed(FastOption option, const Fault& fault) {
+  const MutexLock lock(mutex_);
+  failed_trials_.add(option, fault);
+  if (is_fatal(fault.failure)) {
+    for (const auto& replica : replicas_) {
+      if (replica->status().is_admitted()) state_of(*replica).reopen_verdict(context_.clock.now());
+    }
+    drop_worker();
+  }
   publish();
 }
 
@@ -255,7 +263,13 @@ void Device::on_started(Replica& replica, const Ladder& ladder, std::shared_ptr<
   publish();
 }
 
-void Device::on_admitted(Replica& replica, const Ladder& ladder, const Precautions& precautions) {
+FastPath Device::options_to_try() const {
+  const MutexLock lock(mutex_);
+  return failed_trials_.spared();
+}
+
+void Device::on_admitted(Replica& replica, const Ladder& ladder, const Precautions& precautions,
+                         FastPath fast_path) {
   const MutexLock lock(mutex_);
   const ReplicaStatus before = replica.status();
   IncidentIds issues = report(replica, precautions.issues, true);
@@ -269,6 +283,7 @@ void Device::on_admitted(Replica& replica, const Ladder& ladder, const Precautio
   remember_failed_sizes(state_of(replica), ladder);
   state_of(replica).admit(precautions.config, std::move(issues), ladder.config(),
                           std::move(incidents), context_.clock.now());
+  state_of(replica).allow(fast_path);
   busy_with_ = nullptr;
   publish();
 }

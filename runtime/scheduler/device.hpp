@@ -65,6 +65,7 @@ class Device final : public JobQueue::Listener {
     Ladder ladder;
     std::uint64_t version;
     bool is_on_probation;
+    FastPath fast_path;
   };
   /// Nothing, unless the replica is admitted.
   [[nodiscard]] std::optional<Lease> lease(const Replica& replica) const EXCLUDES(mutex_);
@@ -85,6 +86,9 @@ class Device final : public JobQueue::Listener {
   void on_job_left(Replica& replica, const Ladder& ladder) EXCLUDES(mutex_);
   /// The ladder's last action was reinit, cpu or fail.
   void on_job_failed(Replica& replica, const Ladder& ladder, Loss loss) EXCLUDES(mutex_);
+
+  /// That is no incident. If it has cost the worker, the next is started at once.
+  void on_trial_failed(FastOption option, const Fault& fault) EXCLUDES(mutex_);
 
   /// Puts every model on probation. Returns false if the device was distrusted already.
   bool on_wrong_numbers() EXCLUDES(mutex_);
@@ -133,8 +137,9 @@ class Device final : public JobQueue::Listener {
   void on_facts(const DeviceFacts& facts, std::string_view isolation) EXCLUDES(mutex_);
   void on_started(Replica& replica, const Ladder& ladder, std::shared_ptr<Worker> worker)
       EXCLUDES(mutex_);
-  void on_admitted(Replica& replica, const Ladder& ladder, const Precautions& precautions)
-      EXCLUDES(mutex_);
+  [[nodiscard]] FastPath options_to_try() const EXCLUDES(mutex_);
+  void on_admitted(Replica& replica, const Ladder& ladder, const Precautions& precautions,
+                   FastPath fast_path) EXCLUDES(mutex_);
   /// The size that the slowness was seen at. Zero if it is over.
   [[nodiscard]] std::size_t slow_rows(Replica& replica) const EXCLUDES(mutex_);
   void on_rechecked(Replica& replica, std::size_t job_rows, Duration took) EXCLUDES(mutex_);
@@ -174,6 +179,8 @@ class Device final : public JobQueue::Listener {
   Breaker start_breaker_ GUARDED_BY(mutex_);
   std::optional<Outage> outage_ GUARDED_BY(mutex_);
   DeviceFacts facts_ GUARDED_BY(mutex_);
+  // These get no second chance, since a trial may cost a worker.
+  OptionFaults failed_trials_ GUARDED_BY(mutex_);
   std::string isolation_ GUARDED_BY(mutex_);
   bool is_selected_ GUARDED_BY(mutex_) = false;
   const Replica* busy_with_ GUARDED_BY(mutex_) = nullptr;

@@ -26,6 +26,9 @@ struct Terms {
   std::optional<Duration> hedge_after;
   /// Of the device's state when the route was chosen. A probe has none.
   std::optional<std::uint64_t> version;
+  FastPath fast_path;  ///< For the first try. After a fault, the plain path is taken.
+  /// The option of those that is on trial, and is blamed for any fault.
+  std::optional<FastOption> trial;
 };
 
 /// A job's fault, with what is needed to answer for it when its callers have gone.
@@ -33,6 +36,7 @@ struct FailedJob {
   std::shared_ptr<Replica> replica;
   const Settings* settings;
   Fault fault;
+  std::optional<FastOption> trial;
 };
 
 struct Job;
@@ -62,11 +66,15 @@ struct Job {
 
   /// The fault with this job's particulars added.
   [[nodiscard]] FailedJob blame(Fault fault) const;
+  /// Fills in the rest of the spec, once all the rows have joined.
+  void choose_path(FastPath allowed, const RunConfig& config);
   /// Its time so far, less that spent behind another job.
   [[nodiscard]] Duration elapsed(TimePoint now) const { return now - formed_at - time_behind; }
 
   State state = State::kFree;
   JobSpec spec;
+  std::size_t rows = 0;  ///< Of its parts, without the padding that the spec may have.
+  std::optional<FastOption> trial;
   std::shared_ptr<Replica> replica;
   const Settings* settings = nullptr;
   std::vector<Part*> parts;  ///< Those whose callers have not left.

@@ -249,6 +249,8 @@ void JobQueue::form(Job& job, Part& leader) {
   const auto slot = static_cast<std::uint32_t>(&job - jobs_.data());
   job.state = Job::State::kStaging;
   job.spec = {leader.replica.model.id, 0, config.avoid_gemv, is_probe(leader), slot};
+  job.rows = 0;
+  job.trial = leader.terms.trial;
   job.replica = leader.replica.share();
   job.settings = &leader.ladder.settings();
   job.epoch = epoch_;
@@ -261,12 +263,12 @@ void JobQueue::form(Job& job, Part& leader) {
     // The same version means the same settings and configuration.
     const bool belongs = takes_company && &part->replica == &leader.replica &&
                          part->terms.version == leader.terms.version && can_be_grouped(*part) &&
-                         job.spec.rows + part->rows <= config.batch_rows &&
+                         job.rows + part->rows <= config.batch_rows &&
                          job.parts.size() < kMostPartsInAJob;
     if (part != &leader && !belongs) continue;
     part->job = &job;
-    part->first_row = job.spec.rows;
-    job.spec.rows += part->rows;
+    part->first_row = job.rows;
+    job.rows += part->rows;
     job.parts.push_back(part);
   }
   for (Part* part : job.parts) {
@@ -274,9 +276,11 @@ void JobQueue::form(Job& job, Part& leader) {
     if (!job.spec.is_probe)
       counters_.queue_time.add(Counters::in_nanoseconds(job.formed_at - part->queued_at));
   }
-  if (!job.spec.is_probe) counters_.job_rows.add(job.spec.rows);
-  job.cost = leader.replica.cost.typical(job.spec.rows);
-  job.allowance = kAllowance * leader.replica.cost.at_most(job.spec.rows);
+  const bool is_first_try = leader.ladder.episodes().empty();
+  job.choose_path(is_first_try ? leader.terms.fast_path & facts_.fast_path : FastPath(), config);
+  if (!job.spec.is_probe) counters_.job_rows.add(job.rows);
+  job.cost = leader.replica.cost.typical(job.rows);
+  job.allowance = kAllowance * leader.replica.cost.at_most(job.rows);
   publish_backlog();
   wake_sender();
 }
@@ -343,7 +347,7 @@ void JobQueue::note_delay(Job& job) {
   load_.due = start + job.allowance;
   if (job.waited < job.allowance + kStall || std::exchange(job.has_stalled, true)) return;
   const std::shared_ptr<Replica> replica = job.replica;
-  const Slowness stall{Slowness::Sign::kStall, job.spec.rows, job.waited, job.allowance};
+  const Slowness stall{Slowness::Sign::kStall, job.rows, job.waited, job.allowance};
   const MutexUnlock unlock(mutex_);
   listener_.on_stall(*replica, stall);
 }
@@ -356,7 +360,7 @@ void JobQueue::finish(Job& job, const std::optional<Fault>& fault) {
     job.failure = is_fatal(fault->failure) ? fatal_fault_ : job.blame(*fault);
   }
   if (!job.parts.empty()) return wake_parts_of(job);
-  if (!fault) job.replica->cost.record(job.spec.rows, job.elapsed(clock_.now()));
+  if (!fault) job.replica->cost.record(job.rows, job.elapsed(clock_.now()));
   release(job);
 }
 

@@ -121,11 +121,12 @@ void Prober::probe(Replica& replica) {
   Ladder ladder(settings, rules.mode, precautions.config, plan->reinits);
   // cuBLAS loads each kernel at its first use, which belongs to start-up.
   const bool is_retest = loaded_.contains(model.id);
-  const Duration timeout = is_retest ? settings.call_timeout : settings.startup_timeout;
-  const std::size_t rows = std::max({model.file->samples.rows, model.options.max_rows, plan->rows});
-  if ((is_retest || load(replica, ladder)) && passes_self_test(replica, ladder, rows, timeout) &&
-      (is_retest || measure_at_admission(replica, ladder, timeout))) {
-    device_.on_admitted(replica, ladder, precautions);
+  Terms terms{std::max({model.file->samples.rows, model.options.max_rows, plan->rows}),
+              is_retest ? settings.call_timeout : settings.startup_timeout};
+  if ((is_retest || load(replica, ladder)) && passes_self_test(replica, ladder, terms) &&
+      choose_fast_path(replica, ladder, terms) &&
+      (is_retest || measure_at_admission(replica, ladder, terms))) {
+    device_.on_admitted(replica, ladder, precautions, terms.fast_path);
   }
 }
 
@@ -174,27 +175,53 @@ std::optional<Fault> Prober::try_to_load(const ServedModel& model, const Ladder&
   return Fault{.detail = Fault::Detail("the host has no memory to copy the model")};
 }
 
-bool Prober::passes_self_test(Replica& replica, Ladder& ladder, std::size_t rows,
-                              Duration timeout) {
+/// Other sizes take other kernels, each of which cuBLAS loads at its first use.
+bool Prober::passes_self_test(Replica& replica, Ladder& ladder, Terms terms) {
   KnownAnswers test(replica.model.file->samples);
   Attempt attempt(replica, *worker_, ladder);
-  // A single row takes another path through cuBLAS.
-  return attempt.run(test, {rows, timeout}) == WaitEnd::kDone &&
-         attempt.run(test, {1, timeout}) == WaitEnd::kDone;
+  while (attempt.run(test, terms) == WaitEnd::kDone) {
+    if (terms.rows == 1) return true;
+    terms.rows = std::max<std::size_t>(std::min(terms.rows, ladder.config().batch_rows) / 4, 1);
+  }
+  return false;
 }
 
-bool Prober::measure_at_admission(Replica& replica, Ladder& ladder, Duration timeout) {
+bool Prober::choose_fast_path(Replica& replica, Ladder& ladder, Terms& terms) {
+  // On a thread, a failed trial could ruin the host, and a capture makes some of its calls fail.
+  if (!worker_->backend->enclosure().contains_damage()) return true;
+  const FastPath candidates = device_.options_to_try() & worker_->queue.facts().fast_path;
+  // It leaves the first try to the option, and the remedy for a failure to the device.
+  Ladder unclimbed(ladder.settings(), replica.model.rules.mode, ladder.config(), 0);
+  for (const FastOption option : kFastOptions) {
+    if (!candidates.has(option)) continue;
+    Terms trial = terms;
+    trial.fast_path = terms.fast_path.with(option);
+    trial.trial = option;
+    // The plain path has done the slow part of start-up.
+    trial.timeout = ladder.settings().call_timeout;
+    if (passes_self_test(replica, unclimbed, trial)) {
+      terms.fast_path = trial.fast_path;
+    } else if (!passes_self_test(replica, ladder, terms)) {
+      return false;  // The worker is lost, or the option was not all that failed.
+    }
+  }
+  return true;
+}
+
+bool Prober::measure_at_admission(Replica& replica, Ladder& ladder, Terms terms) {
   replica.cost.clear();
-  if (!time_job(replica, ladder, 1, timeout)) return false;
+  terms.rows = 1;
+  if (!time_job(replica, ladder, terms)) return false;
   // Other modes use the device whatever it costs, and learn that from real calls.
   if (ladder.settings().rules_for(replica.model.name()).mode != GpuMode::kAuto) return true;
-  const std::size_t rows = replica.cost.rows_within(kLongestMeasurement, kMostRowsTimedAtAdmission);
-  return time_job(replica, ladder, rows, timeout).has_value();
+  terms.rows = replica.cost.rows_within(kLongestMeasurement, kMostRowsTimedAtAdmission);
+  return time_job(replica, ladder, terms).has_value();
 }
 
-std::optional<Prober::Timing> Prober::time_job(Replica& replica, Ladder& ladder, std::size_t rows,
-                                               Duration timeout) {
-  const RepeatedSamples samples(*replica.model.file, std::min(rows, ladder.config().batch_rows));
+std::optional<Prober::Timing> Prober::time_job(Replica& replica, Ladder& ladder,
+                                               const Terms& terms) {
+  const RepeatedSamples samples(*replica.model.file,
+                                std::min(terms.rows, ladder.config().batch_rows));
   const Batch batch = samples.batch();
   // A spot check is too rare to count.
   const bool checks_all = replica.model.rules.verify == VerifyMode::kAll;
@@ -202,7 +229,7 @@ std::optional<Prober::Timing> Prober::time_job(Replica& replica, Ladder& ladder,
   Timing best{0, Duration::max()};
   for (int run = 0; run < kRunsPerTiming; ++run) {
     BatchRows work(replica, batch, 0, checks_all ? VerifyMode::kAll : VerifyMode::kOff);
-    if (attempt.run(work, {batch.rows(), timeout}) != WaitEnd::kDone) return std::nullopt;
+    if (attempt.run(work, terms) != WaitEnd::kDone) return std::nullopt;
     if (work.delivered_rows() != best.rows || attempt.elapsed() < best.time)
       best = {work.delivered_rows(), attempt.elapsed()};
   }
@@ -214,9 +241,11 @@ std::optional<Prober::Timing> Prober::measure(Replica& replica, std::size_t rows
   std::optional<Device::Lease> lease = device_.lease(replica);
   if (!lease || rows == 0) return std::nullopt;
   Ladder& ladder = lease->ladder;
-  rows = replica.rows_for_short_job(kLongestMeasurement, rows);
   const std::optional<Timing> timing =
-      time_job(replica, ladder, rows, ladder.settings().call_timeout);
+      time_job(replica, ladder,
+               {.rows = replica.rows_for_short_job(kLongestMeasurement, rows),
+                .timeout = ladder.settings().call_timeout,
+                .fast_path = lease->fast_path});
   if (!timing) return std::nullopt;
   device_.on_job_done(replica, ladder,
                       {.job_rows = timing->rows, .waited = timing->time, .is_probe = true});

@@ -45,12 +45,14 @@ class Prober {
   bool load(Replica& replica, Ladder& ladder);
   std::optional<Fault> try_to_load(const ServedModel& model, const Ladder& ladder,
                                    std::optional<Pause>& pause);
-  bool passes_self_test(Replica& replica, Ladder& ladder, std::size_t rows, Duration timeout);
-  bool measure_at_admission(Replica& replica, Ladder& ladder, Duration timeout);
+  bool passes_self_test(Replica& replica, Ladder& ladder, Terms terms);
+  /// Adds to `terms` each option with which the self-test still passes. Returns false if the
+  /// replica cannot be admitted after all.
+  bool choose_fast_path(Replica& replica, Ladder& ladder, Terms& terms);
+  bool measure_at_admission(Replica& replica, Ladder& ladder, Terms terms);
 
-  /// Runs a job of about `rows` a few times, and gives the cost curve the quickest.
-  std::optional<Timing> time_job(Replica& replica, Ladder& ladder, std::size_t rows,
-                                 Duration timeout);
+  /// Runs a job of about the terms' rows a few times, and gives the cost curve the quickest.
+  std::optional<Timing> time_job(Replica& replica, Ladder& ladder, const Terms& terms);
   /// The same for an admitted model, at no size that would hold up its calls for long.
   std::optional<Timing> measure(Replica& replica, std::size_t rows);
   void measure_on_request(Replica& replica);

@@ -53,6 +53,11 @@ class ReplicaState {
   void admit(RunConfig preferred, IncidentIds known_issues, RunConfig config, IncidentIds incidents,
              TimePoint now);
 
+  /// The options that passed the same test. A workaround that is learned later ends their use until
+  /// the next one, which shows whether they were to blame.
+  void allow(FastPath fast_path) { fast_path_ = fast_path; }
+  [[nodiscard]] FastPath fast_path() const { return fast_path_; }
+
   /// A chunk of real work went through with no fault. Returns whether success is sustained.
   bool succeed(TimePoint now);
   /// A chunk went through after faults, with this configuration.
@@ -85,6 +90,7 @@ class ReplicaState {
   std::string cause_;
   RunConfig preferred_;
   RunConfig config_;
+  FastPath fast_path_;
   IncidentIds known_issues_;
   IncidentIds incidents_;
   SlownessDetector slowness_;

@@ -142,7 +142,8 @@ class Request {
                 lease->is_on_probation || check_all_ || model_.rules.verify == VerifyMode::kAll,
                 std::nullopt,
                 route.hedge_after,
-                lease->version};
+                lease->version,
+                lease->fast_path};
     if (route.give_up_after) terms.give_up = now_ + *route.give_up_after;
 
     const WaitEnd end = run_chunk(replica, *lease, terms);

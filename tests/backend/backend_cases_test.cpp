@@ -35,9 +35,13 @@ struct Processors {
     for (const InstructionSet& set : supported_instruction_sets()) {
       check_one(std::string(set.name), [&](Rows& rows) { run_on_cpu(*set.kernels, rows); });
     }
-    check_one(gpu.name(), [&](Rows& rows) { gpu.run(rows, false); });
-    if (!uses_gemv(blank.graph, blank.count)) return;
-    check_one(gpu.name() + " without GEMV", [&](Rows& rows) { gpu.run(rows, true); });
+    for (const bool is_fast : {false, true}) {
+      gpu.use(is_fast ? FastPath::everything() : FastPath());
+      const std::string name = gpu.name() + (is_fast ? ", fast" : ", plain");
+      check_one(name, [&](Rows& rows) { gpu.run(rows, false); });
+      if (uses_gemv(blank.graph, blank.count))
+        check_one(name + ", without GEMV", [&](Rows& rows) { gpu.run(rows, true); });
+    }
   }
 
   BareGpu gpu;

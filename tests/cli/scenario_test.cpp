@@ -255,6 +255,16 @@ TEST_CASE_FIXTURE(Site, "two simulated GPUs share the rows, until the first is p
   CHECK(report["incidents"][0]["cause"] == "context_poisoned");
 }
 
+TEST_CASE("a driver without the fast path's functions serves on the plain path") {
+  OneLayerRun job({20, 8}, 2);
+  CHECK(job.on("plain_driver") == "20 + 0");
+  const Words notes = job.report["gpus"][0]["notes"];
+  REQUIRE(notes.size() == 3);
+  check_mentions(notes[0], "libcuda.so.1 has no cuMemHostRegister_v2");
+  check_mentions(notes[1], "jobs go without CUDA graphs: ");
+  check_mentions(notes[2], "has no cuEventQuery");
+}
+
 TEST_CASE("simulated GPUs with a speed give the same answers") {
   OneLayerRun job({20, 8}, 2);
   for (const char* scenario : {"slow", "fast"}) CHECK(job.on(scenario) == "20 + 0");

@@ -66,6 +66,16 @@ TEST_CASE("prototypes") {
   CHECK_PROTOTYPE(Driver::get_function, cuModuleGetFunction);
   CHECK_PROTOTYPE(Driver::unload_module, cuModuleUnload);
   CHECK_PROTOTYPE(Driver::launch, cuLaunchKernel);
+  CHECK_PROTOTYPE(cuda::PollingApi::query_event, cuEventQuery);
+  CHECK_PROTOTYPE(cuda::RegistrationApi::add, cuMemHostRegister_v2);
+  CHECK_PROTOTYPE(cuda::RegistrationApi::remove, cuMemHostUnregister);
+  CHECK_PROTOTYPE(cuda::RegistrationApi::map, cuMemHostGetDevicePointer_v2);
+  CHECK_PROTOTYPE(cuda::GraphApi::begin_capture, cuStreamBeginCapture_v2);
+  CHECK_PROTOTYPE(cuda::GraphApi::end_capture, cuStreamEndCapture);
+  CHECK_PROTOTYPE(cuda::GraphApi::launch, cuGraphLaunch);
+  CHECK_PROTOTYPE(cuda::GraphApi::destroy_captured, cuGraphDestroy);
+  CHECK_PROTOTYPE(cuda::GraphApi::destroy_executable, cuGraphExecDestroy);
+  CHECK_PROTOTYPE(cuda::WorkspaceApi::set, cublasSetWorkspace_v2);
   CHECK_PROTOTYPE(Cudart::get_version, cudaRuntimeGetVersion);
   CHECK_PROTOTYPE(Cudart::get_memory, cudaMemGetInfo);
   CHECK_PROTOTYPE(Cudart::free, cudaFree);
@@ -90,9 +100,26 @@ TEST_CASE("prototypes") {
       kSameAbi<decltype(&simulated::cublasLtGetVersion), decltype(&::cublasLtGetVersion)>);
 }
 
+// Current headers declare these two only for the driver's own build, so their text is searched.
+TEST_CASE("the five-argument cuGraphInstantiate") {
+  using Theirs = CUresult (*)(CUgraphExec*, CUgraph, CUgraphNode*, char*, size_t);
+  static_assert(kSameAbi<decltype(cuda::GraphApi::instantiate)::Pointer, Theirs>);
+  static_assert(kSameAbi<decltype(&simulated::cuGraphInstantiate_v2), Theirs>);
+  const std::string header = contents_of(DENSERUN_CUDA_INCLUDE_DIR "/cuda.h");
+  for (const char* name : {name_of(Call::kCuGraphInstantiate), "cuGraphInstantiate"}) {
+    const std::string declaration = cat("CUresult CUDAAPI ", name,
+                                        "(CUgraphExec *phGraphExec, CUgraph hGraph, CUgraphNode "
+                                        "*phErrorNode, char *logBuffer, size_t bufferSize);");
+    CHECK((contains(header, declaration) || CUDA_VERSION < 12000));
+  }
+}
+
 static_assert(cuda::kAttributeCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(cuda::kAttributeCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(cuda::kCaptureModeRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
+static_assert(cuda::kCaptureModeThreadLocal == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+static_assert(cuda::kRegisterForMapping == CU_MEMHOSTREGISTER_DEVICEMAP);
+static_assert(status::kNotReady == CUDA_ERROR_NOT_READY);
 static_assert(cuda::kJitErrorLog == CU_JIT_ERROR_LOG_BUFFER);
 static_assert(cuda::kJitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 static_assert(cuda::kHostToDevice == cudaMemcpyHostToDevice);
@@ -152,6 +179,14 @@ static_assert(cudasim::kLaunchOutOfResources == CUDA_ERROR_LAUNCH_OUT_OF_RESOURC
 static_assert(cudasim::kLaunchTimeout == CUDA_ERROR_LAUNCH_TIMEOUT);
 static_assert(cudasim::kLaunchFailed == CUDA_ERROR_LAUNCH_FAILED);
 static_assert(cudasim::kDriverMismatch == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
+static_assert(cudasim::kNotReady == CUDA_ERROR_NOT_READY);
+static_assert(cudasim::kAlreadyRegistered == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+static_assert(cudasim::kNotPermitted == CUDA_ERROR_NOT_PERMITTED);
+static_assert(cudasim::kNotSupported == CUDA_ERROR_NOT_SUPPORTED);
+static_assert(cudasim::kCaptureUnsupported == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+static_assert(cudasim::kCaptureInvalidated == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+static_assert(cudasim::kRegisterMapped == CU_MEMHOSTREGISTER_DEVICEMAP);
+static_assert(cudasim::kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
 static_assert(cudasim::kUnknown == CUDA_ERROR_UNKNOWN);
 static_assert(cudasim::kBlasNotInitialized == CUBLAS_STATUS_NOT_INITIALIZED);
 static_assert(cudasim::kBlasAllocFailed == CUBLAS_STATUS_ALLOC_FAILED);

@@ -12,35 +12,29 @@ Graph broad_network() { return network({250, 40, 9, 6}); }
 constexpr std::size_t kManyRows = 259;
 
 struct Cost {
-  std::uint64_t allocations, uploaded_bytes, pageable_copies, products, launches, waits, joins;
+  std::uint64_t calls, allocations, uploaded_bytes, copies, pageable_copies, pinned_copies,
+      products, launches, waits, joins;
 
-  static Cost so_far() {
-    const cudasim::Counters& all = cudasim::box().counters;
-    return {all.allocations,
+  /// Of a job, once one of as many rows has run. `rows` are not that one's.
+  static Cost of_warm_job(Rows& rows, FastPath fast_path = {}) {
+    BareGpu gpu;
+    gpu.use(fast_path);
+    Rows others(rows.graph, rows.count, 99);
+    gpu.run(others, false);
+    REQUIRE(cudasim::box().counters.violations == 0);
+    const cudasim::Counters& all = *std::construct_at(&cudasim::box().counters);
+    REQUIRE_FALSE(gpu.try_run(rows));
+    CHECK(rows.mistake() == "");
+    return {all.calls,
+            all.allocations,
             all.uploaded_bytes,
+            all.copies,
             all.pageable_copies,
+            all.pinned_copies,
             all.gemm_calls + all.gemv_calls,
             all.launches,
             all.waits,
             all.joins};
-  }
-
-  /// Of a job, once one like it has run.
-  static Cost of_warm_job(Rows& rows) {
-    BareGpu gpu;
-    gpu.load(rows.graph);
-    REQUIRE_FALSE(gpu.try_run(rows));
-    const Cost before = so_far();
-    REQUIRE_FALSE(gpu.try_run(rows));
-    const Cost after = so_far();
-    CHECK(rows.mistake() == "");
-    return {after.allocations - before.allocations,
-            after.uploaded_bytes - before.uploaded_bytes,
-            after.pageable_copies - before.pageable_copies,
-            after.products - before.products,
-            after.launches - before.launches,
-            after.waits - before.waits,
-            after.joins - before.joins};
   }
 };
 
@@ -51,7 +45,8 @@ TEST_CASE("a model's constants take one allocation") {
 }
 
 TEST_CASE(
-    "a warm job copies only its rows, has one product and one kernel per layer, and waits once") {
+    "a warm plain job copies only its rows, has one product and one kernel per layer, and waits "
+    "once") {
   const Graph graph = broad_network();
   for (const std::size_t count : {std::size_t{1}, std::size_t{50}, kManyRows}) {
     CAPTURE(count);
@@ -68,6 +63,48 @@ TEST_CASE(
     CHECK(cost.waits == 1);
     CHECK(box.counters.violations + box.counters.leaks == 0);
   }
+}
+
+TEST_CASE("a warm small job on the fast path is three calls, with no copy on the host") {
+  for (const Graph& graph : {network({48, 512, 256, 128, 12}), every_operation()}) {
+    for (const std::size_t count : {1, 3, 64}) {
+      CAPTURE(count);
+      fresh_box();
+      Rows rows(graph, count);
+      const Cost cost = Cost::of_warm_job(rows, FastPath::everything());
+      CHECK(cost.calls == 3);
+      CHECK(cost.allocations + cost.pinned_copies + cost.pageable_copies == 0);
+      CHECK(cost.copies == graph.inputs().size() + graph.outputs().size());
+    }
+  }
+}
+
+TEST_CASE("a large job on the fast path is not padded, and keeps its two halves") {
+  fresh_box();
+  const Graph graph = broad_network();
+  Rows rows(graph, kManyRows);
+  const Cost cost = Cost::of_warm_job(rows, FastPath::everything());
+  CHECK(cost.uploaded_bytes == rows.inputs[0].size() * sizeof(float));
+  CHECK((cost.joins == 1 && cost.allocations + cost.pinned_copies + cost.pageable_copies == 0));
+}
+
+TEST_CASE("an Orin computes in the staging memory") {
+  const Graph graph = every_operation();
+  for (const std::size_t count : {std::size_t{3}, kManyRows}) {
+    cudasim::Box& box = fresh_box();
+    box.hardware.integrated = true;
+    Rows rows(graph, count);
+    CHECK(Cost::of_warm_job(rows, FastPath::everything()).copies == 0);
+  }
+}
+
+TEST_CASE("the spin is short, and is left out after a long wait") {
+  cudasim::Box& box = fresh_box();
+  box.speeds[0].latency_us = 5000;
+  const Graph graph = network({4, 2});
+  Rows rows(graph, 1);
+  const Cost cost = Cost::of_warm_job(rows, FastPath::everything());
+  CHECK((cost.calls == 3 && cost.waits == 1));
 }
 
 TEST_CASE("a Jetson is given pinned memory only from Xavier on") {
@@ -90,20 +127,23 @@ TEST_CASE_FIXTURE(Site, "what cannot be pinned is copied from pageable memory, w
   CHECK(rig.health().gpus.at(0).notes.empty());
   for (const std::size_t rows : {100, 200, 100})
     CHECK(rig.run_checked(model, rows).gpu_rows == rows);
-  CHECK((box.counters.faults_fired == 1 && box.counters.pageable_copies >= 6));
+  // Registering is refused once, and pinning once.
+  CHECK((box.counters.faults_fired == 2 && box.counters.pageable_copies >= 6));
   const std::uint64_t pageable = box.counters.pageable_copies;
   rig.run_checked(model, 5);
   CHECK(box.counters.pageable_copies == pageable);
   CHECK(rig.health().incidents.empty());
-  check_mentions(rig.health().gpus.at(0).notes.at(0), "would not pin");
+  check_mentions(rig.health().gpus.at(0).notes.at(0),
+                 "cuMemHostRegister_v2 returned CUDA_ERROR_OUT_OF_MEMORY");
+  check_mentions(rig.health().gpus.at(0).notes.at(1), "would not pin");
 }
 
 TEST_CASE_FIXTURE(Site, "calls whose sizes creep upward seldom allocate") {
   Rig rig;
-  const auto model = rig.open(graph, {"m", 64});
+  const auto model = rig.open(graph, {"m", 8192});
   const std::uint64_t before = box.counters.allocations;
-  for (std::size_t rows = 65; rows <= 128; ++rows) rig.run_checked(model, rows);
-  CHECK(box.counters.allocations - before == 2 * 4);  // Scratch and pinned, at each quarter.
+  for (std::size_t rows = 8192 + 64; rows <= 16384; rows += 64) rig.run_checked(model, rows);
+  CHECK(box.counters.allocations - before == 2 * 4);  // Scratch and staging, at each quarter.
 }
 
 TEST_CASE("after a failure anywhere in a job of two halves, the next job is right") {

@@ -8,8 +8,8 @@ add_library(cudasim_box STATIC box.cpp scenarios.cpp)
 denserun_configure(cudasim_box)
 target_include_directories(cudasim_box INTERFACE ..)
 
-add_library(cudasim_core SHARED box.cpp gpu.cpp kernels.cpp memory.cpp pace.cpp products.cpp
-  summation.cpp trouble.cpp)
+add_library(cudasim_core SHARED box.cpp gpu.cpp kernels.cpp locked_memory.cpp memory.cpp pace.cpp
+  products.cpp summation.cpp trouble.cpp)
 denserun_configure(cudasim_core)
 denserun_compile_by_folder(cudasim_core)
 # It runs millions of kernel threads, so it is optimised in every configuration.
@@ -29,12 +29,14 @@ denserun_configure(cudasim)
 target_link_libraries(cudasim PRIVATE cudasim_box denserun_support)
 add_dependencies(cudasim cudasim_audit)
 
+foreach(name cuda cuda_fast_path cudart cublas cublas_workspace cublasLt)
+  add_library(cudasim_${name} OBJECT lib${name}.cpp)
+  denserun_configure(cudasim_${name})
+endforeach()
+
 # Builds lib<name>.cpp into <folder>/lib<name>.so.<version>, as the target cudasim_<name>_<folder>.
+# It also takes the targets that follow.
 function(cudasim_add_stand_in name folder version)
-  if(NOT TARGET cudasim_${name})
-    add_library(cudasim_${name} OBJECT lib${name}.cpp)
-    denserun_configure(cudasim_${name})
-  endif()
   set(target cudasim_${name}_${folder})
   add_library(${target} SHARED $<TARGET_OBJECTS:cudasim_${name}>)
   denserun_configure(${target})
@@ -44,17 +46,20 @@ function(cudasim_add_stand_in name folder version)
   add_dependencies(cudasim ${target})
 endfunction()
 
-cudasim_add_stand_in(cuda driver 1)
+cudasim_add_stand_in(cuda driver 1 cudasim_cuda_fast_path)
+cudasim_add_stand_in(cuda plain-driver 1)
 foreach(cudart_version 10.2 11.0 12)
   string(REGEX MATCH "^[0-9]+" major ${cudart_version})
   cudasim_add_stand_in(cudart cuda${major} ${cudart_version})
   cudasim_add_stand_in(cublasLt cuda${major} ${major})
   cudasim_add_stand_in(cublas cuda${major} ${major} cudasim_cublasLt_cuda${major})
 endforeach()
+target_link_libraries(cudasim_cublas_cuda11 PRIVATE cudasim_cublas_workspace)
+target_link_libraries(cudasim_cublas_cuda12 PRIVATE cudasim_cublas_workspace)
 
 # A second CUDA 11, and a cuBLASLt that belongs to no cuBLAS. Stripping makes it another file.
 cudasim_add_stand_in(cudart cuda11.8 11.0)
 cudasim_add_stand_in(cublasLt cuda11.8 11)
-cudasim_add_stand_in(cublas cuda11.8 11 cudasim_cublasLt_cuda11.8)
+cudasim_add_stand_in(cublas cuda11.8 11 cudasim_cublasLt_cuda11.8 cudasim_cublas_workspace)
 cudasim_add_stand_in(cublasLt stray 12)
 target_link_options(cudasim_cublasLt_stray PRIVATE LINKER:--strip-all)

@@ -69,7 +69,7 @@ struct Faults {
   /// Allocations fail beyond this in all, whatever the free figure says.
   std::atomic<std::uint64_t> allocation_cap = UINT64_MAX;
 
-  /// No more than this can be pinned at once.
+  /// No more than this can be pinned or registered at once.
   std::atomic<std::uint64_t> largest_pinned = UINT64_MAX;
 
   /// Strikes every product of at least `trouble_min_rows`, once its process's products have handled
@@ -96,15 +96,20 @@ struct Faults {
 
 struct Counters {
   std::atomic<std::uint64_t> calls = 0;
-  std::atomic<std::uint64_t> starts = 0;       ///< Calls of cuInit.
-  std::atomic<std::uint64_t> allocations = 0;  ///< On the GPU, or of pinned memory.
+  std::atomic<std::uint64_t> starts = 0;  ///< Calls of cuInit.
+  std::atomic<std::uint64_t> allocations =
+      0;  ///< On the GPU, of pinned or registered memory, or of a graph.
   std::atomic<std::uint64_t> uploaded_bytes = 0;
+  std::atomic<std::uint64_t> copies = 0;  ///< To or from the GPU.
   std::atomic<std::uint64_t> pageable_copies = 0;
+  std::atomic<std::uint64_t> pinned_copies = 0;  ///< Each of these means one more on the host.
+  std::atomic<std::uint64_t> graph_launches = 0;
   std::atomic<std::uint64_t> launches = 0;
   std::atomic<std::uint64_t> waits = 0;  ///< By the host, for a stream or an event.
   std::atomic<std::uint64_t> joins = 0;  ///< Of one stream for another.
   std::atomic<std::uint64_t> gemv_calls = 0;
   std::atomic<std::uint64_t> gemm_calls = 0;
+  std::atomic<std::uint64_t> product_rows = 0;
   std::atomic<std::uint64_t> most_rows = 0;  ///< Of any one product.
   std::atomic<std::uint64_t> faults_fired = 0;
   std::atomic<std::uint64_t> hangs = 0;

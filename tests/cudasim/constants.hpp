@@ -18,11 +18,17 @@ inline constexpr int kJitCompilerNotFound = 221;
 inline constexpr int kUnsupportedPtxVersion = 222;
 inline constexpr int kInvalidHandle = 400;
 inline constexpr int kNotFound = 500;
+inline constexpr int kNotReady = 600;
 inline constexpr int kIllegalAddress = 700;
 inline constexpr int kLaunchOutOfResources = 701;
 inline constexpr int kLaunchTimeout = 702;
+inline constexpr int kAlreadyRegistered = 712;
 inline constexpr int kLaunchFailed = 719;
+inline constexpr int kNotPermitted = 800;
+inline constexpr int kNotSupported = 801;
 inline constexpr int kDriverMismatch = 803;
+inline constexpr int kCaptureUnsupported = 900;
+inline constexpr int kCaptureInvalidated = 901;
 inline constexpr int kUnknown = 999;
 
 inline constexpr int kBlasNotInitialized = 1;
@@ -42,6 +48,8 @@ inline constexpr int kHostToDevice = 1;
 inline constexpr int kDeviceToHost = 2;
 inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr unsigned kBlockingEvent = 1;
+inline constexpr unsigned kRegisterMapped = 2;
+inline constexpr int kRelaxedCapture = 2;
 inline constexpr int kNoTranspose = 0;
 inline constexpr int kTranspose = 1;
 

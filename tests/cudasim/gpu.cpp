@@ -15,6 +15,8 @@ namespace {
 constexpr std::array kStickyStatuses{kIllegalAddress, kLaunchTimeout, kLaunchFailed,
                                      kEccUncorrectable};
 
+thread_local Trouble present_trouble = Trouble::kNone;
+
 void complain(const std::string& text) {
   static_cast<void>(std::fprintf(stderr, "cudasim: %s\n", text.c_str()));
 }
@@ -83,10 +85,17 @@ bool& has_context() {
   return current;
 }
 
+int& capture_mode() {
+  thread_local int mode = 0;
+  return mode;
+}
+
+Trouble trouble_in_call() { return present_trouble; }
+
 int call(const Function& function, const std::function<int()>& body) {
   const std::uint64_t number = ++box().counters.calls;
   box().counters.last_thread = static_cast<int>(::syscall(SYS_gettid));
-  const Trouble trouble = meet_trouble_at(function.name);
+  const Trouble trouble = present_trouble = meet_trouble_at(function.name);
   const std::lock_guard lock(gpu().mutex);
   try {
     check_preconditions(function);
@@ -95,21 +104,53 @@ int call(const Function& function, const std::function<int()>& body) {
     if (status == 0 && trouble == Trouble::kLaunchFailure) status = *function.statuses.begin();
     if (status == 0) status = forced_status(function, number);
     if (status == 0) return body();
+    gpu().invalidate_captures();
     if (function.always_runs) body();
     return status;
   } catch (const Violation& violation) {
     report_violation(function.name, violation);
-    return function.library == Library::kCublas ? kBlasInvalidValue : kInvalidValue;
+    gpu().invalidate_captures();
+    if (function.library == Library::kCublas) return kBlasInvalidValue;
+    return violation.status != 0 ? violation.status : kInvalidValue;
+  }
+}
+
+int Gpu::submit(void* stream, Operation operation, Trouble trouble) {
+  require(stream != nullptr, "the default stream is shared with the host");
+  std::optional<Capture>& capture = streams.at(stream).capture;
+  if (!capture) return operation.submit(stream, trouble);
+  if (capture->is_invalidated) throw Violation("the capture has failed", kCaptureInvalidated);
+  capture->graph.push_back(std::move(operation));
+  return 0;
+}
+
+Stream& Gpu::outside_capture(void* stream) {
+  Stream& queue = streams.at(stream);
+  if (queue.capture) throw Violation("the stream is being captured", kCaptureUnsupported);
+  return queue;
+}
+
+void Gpu::require_relaxed_capture() {
+  for (const auto& [handle, stream] : streams.all()) {
+    if (stream.capture && stream.capture->thread == std::this_thread::get_id() &&
+        !stream.capture->is_relaxed && capture_mode() != kRelaxedCapture)
+      throw Violation("the call is not safe during a capture", kCaptureUnsupported);
+  }
+}
+
+void Gpu::invalidate_captures() {
+  for (auto& [handle, stream] : streams.all()) {
+    if (stream.capture && stream.capture->thread == std::this_thread::get_id())
+      stream.capture->is_invalidated = true;
   }
 }
 
 void Gpu::enqueue(void* stream, std::function<void()> work) {
-  require(stream != nullptr, "the default stream is shared with the host");
-  streams.at(stream).pending.push_back(std::move(work));
+  outside_capture(stream).pending.push_back(std::move(work));
 }
 
 int Gpu::finish(void* stream, std::uint64_t position) {
-  Stream& queue = streams.at(stream);
+  Stream& queue = outside_capture(stream);
   for (; !queue.pending.empty() && queue.finished < position; ++queue.finished) {
     try {
       if (sticky_status == 0) queue.pending.front()();
@@ -126,11 +167,14 @@ void Gpu::finish_all() {
   for (const auto& [stream, queue] : streams.all()) finish(stream);
 }
 
-void Gpu::skip_all() {
-  for (auto& [stream, queue] : streams.all()) {
-    queue.finished += queue.pending.size();
-    queue.pending.clear();
+int Gpu::finish_job(const Event& event) {
+  if (!outside_capture(event.stream).pending.empty() && pace.replay(speed())) {
+    for (auto& [stream, queue] : streams.all()) {
+      queue.finished += queue.pending.size();
+      queue.pending.clear();
+    }
   }
+  return finish(event.stream, event.position);
 }
 
 void Gpu::report_leaks() {
@@ -139,7 +183,8 @@ void Gpu::report_leaks() {
     if (count > 0) complain("leaked " + std::to_string(count) + ' ' + kind);
   };
   report(memory.allocations(), "allocation(s)");
-  report(pinned.size(), "pinned allocation(s)");
+  report(locked.count(), "pinned or registered block(s)");
+  report(graphs.all().size() + executables.all().size(), "graph(s)");
   report(streams.all().size(), "stream(s)");
   report(events.all().size(), "event(s)");
   report(modules.all().size(), "module(s)");

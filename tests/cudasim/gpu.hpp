@@ -8,10 +8,13 @@
 #include <initializer_list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <thread>
 
 #include "box.hpp"
 #include "constants.hpp"
+#include "locked_memory.hpp"
 #include "memory.hpp"
 #include "pace.hpp"
 
@@ -48,16 +51,38 @@ class Handles {
   std::map<void*, Object> objects_;
 };
 
+/// A copy, kernel or product, which can be queued now or captured and queued again and again.
+struct Operation {
+  /// Queues it on a stream and returns a status. Only a product acts out the trouble.
+  std::function<int(void* stream, Trouble trouble)> submit;
+  std::uint64_t product_rows = 0;
+};
+using Graph = std::vector<Operation>;
+
+struct Capture {
+  std::thread::id thread;
+  bool is_relaxed = false;
+  bool is_invalidated = false;
+  Graph graph;
+};
+
 /// Work is done only when someone waits for it, and only on the stream that is waited for.
 struct Stream {
   std::deque<std::function<void()>> pending;
   std::uint64_t finished = 0;
+  std::optional<Capture> capture;
 };
 
 struct Event {
   bool blocking = false;
   void* stream = nullptr;
   std::uint64_t position = 0;
+  std::uint64_t polls = 0;  ///< Since it was recorded.
+};
+
+struct Blas {
+  void* stream = nullptr;
+  const void* workspace = nullptr;
 };
 
 struct Kernel;
@@ -77,19 +102,30 @@ struct Gpu {
 
   Pace pace;
   Memory memory;
-  std::map<const void*, std::vector<float>, std::greater<>> pinned;  ///< By their addresses.
+  LockedMemory locked;
   Handles<Stream> streams{"stream"};
   Handles<Event> events{"event"};
   Handles<Module> modules{"module"};
   Handles<const Kernel*> functions{"function"};
-  Handles<void*> blas{"cuBLAS handle"};  ///< To each handle's stream.
+  Handles<Blas> blas{"cuBLAS handle"};
+  Handles<Graph> graphs{"graph"};
+  Handles<Graph> executables{"executable graph"};
+
+  /// Queues the operation, or captures it. Returns its status.
+  int submit(void* stream, Operation operation, Trouble trouble = Trouble::kNone);
+  /// The stream, for a use that a capture forbids.
+  Stream& outside_capture(void* stream);
+  /// For a call such as an allocation, which most modes of capture forbid.
+  void require_relaxed_capture();
+  /// As any failed call does to those of its thread.
+  void invalidate_captures();
 
   void enqueue(void* stream, std::function<void()> work);
   /// Does the stream's work up to `position`. Returns the sticky status, if that makes one.
   int finish(void* stream, std::uint64_t position = UINT64_MAX);
   void finish_all();
-  /// Drops all queued work, whose results have been replayed.
-  void skip_all();
+  /// Does, or replays, the work before an event.
+  int finish_job(const Event& event);
 
   /// Counts and prints what is still alive.
   void report_leaks();
@@ -102,6 +138,12 @@ inline const Speed& speed() { return box().speeds.at(current_device()); }
 
 /// Whether the calling thread has the context.
 bool& has_context();
+
+/// The calling thread's, which starts as the strictest.
+int& capture_mode();
+
+/// The trouble that has struck the present call, for a body that acts out corruption.
+Trouble trouble_in_call();
 
 enum class Library { kCuda, kCublas };
 

@@ -66,7 +66,7 @@ int cublasCreate_v2(void** handle) {
                {kBlasNotInitialized, kBlasAllocFailed, kBlasArchMismatch, kBlasInternalError}},
               [&] {
                 if (create_status() != 0 && fire()) return create_status();
-                *handle = gpu().blas.add(nullptr);
+                *handle = gpu().blas.add({});
                 return 0;
               });
 }
@@ -81,14 +81,15 @@ int cublasDestroy_v2(void* handle) {
 }
 
 int cublasSetStream_v2(void* handle, void* stream) {
-  return call(
-      {"cublasSetStream_v2", Library::kCublas, Needs::kContext, {kBlasNotInitialized}}, [&] {
-        gpu().streams.at(stream);
-        void*& own = gpu().blas.at(handle);
-        require(own == nullptr || own == stream, "one handle on two streams is not reproducible");
-        own = stream;
-        return 0;
-      });
+  return call({"cublasSetStream_v2", Library::kCublas, Needs::kContext, {kBlasNotInitialized}, true},
+              [&] {
+                gpu().streams.at(stream);
+                Blas& blas = gpu().blas.at(handle);
+                require(blas.stream == nullptr || blas.stream == stream,
+                        "one handle on two streams is not reproducible");
+                blas = {stream};  // That drops the caller's workspace.
+                return 0;
+              });
 }
 
 int cublasSgemm_v2(void* handle, int transpose_a, int transpose_b, int m, int n, int k,

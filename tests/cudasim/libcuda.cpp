@@ -139,8 +139,7 @@ int cuCtxSetCurrent(void* context) {
 int cuThreadExchangeStreamCaptureMode(int* mode) {
   return call({"cuThreadExchangeStreamCaptureMode", Library::kCuda, Needs::kInit, {kUnknown}}, [&] {
     require(*mode >= 0 && *mode <= 2, "there is no such mode");
-    thread_local int current = 0;
-    std::swap(current, *mode);
+    std::swap(capture_mode(), *mode);
     return 0;
   });
 }
@@ -151,8 +150,7 @@ int cuEventSynchronize(void* event) {
                 const Event& marker = gpu().events.at(event);
                 require(marker.blocking, "waiting for this event would spin");
                 ++box().counters.waits;
-                if (gpu().pace.replay(speed())) gpu().skip_all();
-                const int status = gpu().finish(marker.stream, marker.position);
+                const int status = gpu().finish_job(marker);
                 gpu().pace.end_job(speed());
                 return status;
               });
@@ -218,11 +216,14 @@ int cuLaunchKernel(void* function, unsigned grid_x, unsigned grid_y, unsigned gr
                 const std::string parameter(static_cast<const char*>(parameters[0]),
                                             kernel->parameter_bytes);
                 const std::uint64_t threads = std::uint64_t{grid_x} * block_x;
-                ++box().counters.launches;
-                gpu().pace.note_work(
-                    speed(),
-                    bytes_of(std::array{reinterpret_cast<std::uint64_t>(kernel), threads}));
-                gpu().enqueue(stream, [=] { run_grid(*kernel, parameter.data(), threads); });
-                return 0;
+                const auto queue = [=](void* on, Trouble /*trouble*/) {
+                  ++box().counters.launches;
+                  gpu().pace.note_work(
+                      speed(),
+                      bytes_of(std::array{reinterpret_cast<std::uint64_t>(kernel), threads}));
+                  gpu().enqueue(on, [=] { run_grid(*kernel, parameter.data(), threads); });
+                  return 0;
+                };
+                return gpu().submit(stream, {queue});
               });
 }

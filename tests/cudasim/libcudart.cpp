@@ -26,12 +26,48 @@ int release(const char* name, const std::function<void()>& body) {
 
 std::uint64_t free_bytes() { return box().hardware.free_bytes - gpu().memory.bytes_in_use(); }
 
-bool is_pinned(const void* address, std::size_t size) {
-  const auto block = gpu().pinned.lower_bound(address);
-  if (block == gpu().pinned.end()) return false;
-  return static_cast<const void*>(static_cast<const char*>(address) + size) <=
-         block->second.data() + block->second.size();
+/// Zero for pageable memory.
+std::uint64_t serial_of(std::span<const char> host) {
+  const LockedMemory::Block* block = gpu().locked.find(host);
+  return block == nullptr ? 0 : block->serial;
 }
+
+/// Host memory, pinned or not, is read or written only when the copy's turn comes.
+struct Copy {
+  void* to;
+  const void* from;
+  std::size_t size;
+  bool is_upload;
+  std::uint64_t serial = serial_of(host());
+
+  [[nodiscard]] std::span<const char> host() const {
+    return {static_cast<const char*>(is_upload ? from : to), size};
+  }
+  [[nodiscard]] float* on_gpu() const {
+    return gpu().memory.at(is_upload ? to : from, size / sizeof(float)).data();
+  }
+
+  int operator()(void* stream, Trouble /*trouble*/) const {
+    if (is_upload) {
+      box().counters.uploaded_bytes += size;
+      gpu().pace.note_work(speed(), {host().data(), size});
+    } else {
+      gpu().pace.note_download(speed(), {static_cast<char*>(to), size});
+    }
+    const LockedMemory::Block* block = gpu().locked.find(host());
+    ++box().counters.copies;
+    if (block == nullptr) ++box().counters.pageable_copies;
+    if (block != nullptr && !block->own.empty()) ++box().counters.pinned_copies;
+    if (is_upload || block == nullptr || !block->loses_downloads)
+      gpu().enqueue(stream, [copy = *this] { copy.perform(); });
+    return 0;
+  }
+
+  void perform() const {
+    require(serial_of(host()) == serial, "host memory was let go before its copy");
+    std::memcpy(is_upload ? on_gpu() : to, is_upload ? from : on_gpu(), size);
+  }
+};
 
 }  // namespace
 
@@ -52,6 +88,7 @@ int cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 
 int cudaMalloc(void** pointer, std::size_t size) {
   return use("cudaMalloc", [&] {
+    gpu().require_relaxed_capture();
     const bool over_cap = gpu().memory.bytes_in_use() + size > box().faults.allocation_cap;
     if (size > free_bytes() || (over_cap && fire()) || chaos_strikes()) return kOutOfMemory;
     ++box().counters.allocations;
@@ -63,6 +100,7 @@ int cudaMalloc(void** pointer, std::size_t size) {
 // The real one may wait for queued work, but nothing promises that, so here it does not.
 int cudaFree(void* pointer) {
   return release("cudaFree", [&] {
+    gpu().require_relaxed_capture();
     gpu().pace.forget_jobs();
     if (pointer != nullptr) gpu().memory.free(pointer);
   });
@@ -75,40 +113,27 @@ int cudaHostAlloc(void** pointer, std::size_t size, unsigned flags) {
     ++box().counters.allocations;
     std::vector<float> block(size / sizeof(float), std::numeric_limits<float>::quiet_NaN());
     *pointer = block.data();
-    gpu().pinned.emplace(*pointer, std::move(block));
+    gpu().locked.add({static_cast<const char*>(*pointer), size}).own = std::move(block);
     return 0;
   });
 }
 
 int cudaFreeHost(void* pointer) {
-  return release("cudaFreeHost",
-                 [&] { require(gpu().pinned.erase(pointer) == 1, "it is not pinned memory"); });
+  return release("cudaFreeHost", [&] {
+    require(!gpu().locked.at(pointer).own.empty(), "it is not pinned memory");
+    gpu().locked.remove(pointer);
+  });
 }
 
-// Host memory, pinned or not, is read or written only when the copy's turn comes.
 int cudaMemcpyAsync(void* to, const void* from, std::size_t size, int kind, void* stream) {
   return use("cudaMemcpyAsync", [&] {
     require(kind == kHostToDevice || kind == kDeviceToHost, "unknown direction");
-    require(size % sizeof(float) == 0, "the size is not of whole floats");
-    const bool upload = kind == kHostToDevice;
-    const auto on_gpu = [=] {
-      return gpu().memory.at(upload ? to : from, size / sizeof(float)).data();
-    };
-    on_gpu();
-    require(!gpu().memory.holds(upload ? from : to), "the host side is a GPU address");
-    const auto pinned = [=] { return is_pinned(upload ? from : to, size); };
-    if (upload) {
-      box().counters.uploaded_bytes += size;
-      gpu().pace.note_work(speed(), {static_cast<const char*>(from), size});
-    } else {
-      gpu().pace.note_download(speed(), {static_cast<char*>(to), size});
-    }
-    if (!pinned()) ++box().counters.pageable_copies;
-    gpu().enqueue(stream, [=, was_pinned = pinned()] {
-      require(pinned() == was_pinned, "pinned memory was freed before its copy");
-      std::memcpy(upload ? on_gpu() : to, upload ? from : on_gpu(), size);
-    });
-    return 0;
+    require(size > 0 && size % sizeof(float) == 0, "the size is not of whole floats");
+    const Copy copy{to, from, size, kind == kHostToDevice};
+    static_cast<void>(copy.on_gpu());
+    require(!gpu().memory.holds(copy.host().data()), "the host side is a GPU address");
+    if (copy.serial == 0) gpu().outside_capture(stream);
+    return gpu().submit(stream, {copy});
   });
 }
 
@@ -156,9 +181,10 @@ int cudaEventCreateWithFlags(void** event, unsigned flags) {
 
 int cudaEventRecord(void* event, void* stream) {
   return use("cudaEventRecord", [&] {
-    const Stream& queue = gpu().streams.at(stream);
+    const Stream& queue = gpu().outside_capture(stream);
     Event& marker = gpu().events.at(event);
     marker.stream = stream;
+    marker.polls = 0;
     marker.position = queue.finished + queue.pending.size();
     return 0;
   });

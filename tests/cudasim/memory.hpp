@@ -4,20 +4,26 @@
 #include <map>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 namespace cudasim {
 
 /// A use of CUDA that a real GPU need not tolerate.
 struct Violation : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  explicit Violation(const std::string& complaint, int given = 0)
+      : runtime_error(complaint), status(given) {}
+
+  int status;  ///< That the real library gives, if that is more exact than "invalid value".
 };
 
 /// GPU memory. Its addresses are mapped without access, so the host crashes if it touches one, and
-/// the contents are kept elsewhere. Fresh memory is NaN.
+/// the contents are kept elsewhere. Fresh memory is NaN. No address is ever used twice.
 class Memory {
  public:
   void* allocate(std::size_t bytes);
+  /// Gives host memory an address on the GPU.
+  void* map(std::span<float> host);
   void free(void* address);
 
   /// The contents at a GPU address. Throws Violation unless they lie within one allocation.
@@ -28,7 +34,12 @@ class Memory {
   [[nodiscard]] std::size_t allocations() const { return blocks_.size(); }
 
  private:
-  std::map<std::uintptr_t, std::vector<float>, std::greater<>> blocks_;
+  struct Block {
+    std::vector<float> own;  // Empty if it is the host's.
+    std::span<float> values;
+  };
+
+  std::map<std::uintptr_t, Block, std::greater<>> blocks_;
   std::size_t bytes_in_use_ = 0;
 };
 

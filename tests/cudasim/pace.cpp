@@ -42,6 +42,16 @@ bool Pace::replay(const Speed& speed) {
   return true;
 }
 
+std::chrono::nanoseconds Pace::time_for_job(const Speed& speed) const {
+  const std::uint64_t gflops = speed.gflops;
+  return std::chrono::microseconds(speed.latency_us) +
+         std::chrono::nanoseconds(gflops == 0 ? 0 : flops_ / gflops);
+}
+
+bool Pace::is_due(const Speed& speed) const {
+  return !start_ || Clock::now() >= *start_ + time_for_job(speed);
+}
+
 void Pace::end_job(const Speed& speed) {
   if (remembered_bytes_ < kMostRememberedBytes && !downloads_.empty() &&
       !past_jobs_.contains(identity_)) {
@@ -50,10 +60,7 @@ void Pace::end_job(const Speed& speed) {
       remembered_bytes_ += download.size();
     }
   }
-  const std::uint64_t gflops = speed.gflops;
-  const auto time = std::chrono::microseconds(speed.latency_us) +
-                    std::chrono::nanoseconds(gflops == 0 ? 0 : flops_ / gflops);
-  if (start_ && time > 0us) wait_until(*start_ + time);
+  if (start_ && !is_due(speed)) wait_until(*start_ + time_for_job(speed));
   start_.reset();
   flops_ = identity_ = 0;
   downloads_.clear();

@@ -22,6 +22,8 @@ class Pace {
 
   /// If the job repeats an earlier one, delivers that one's downloads and returns true.
   bool replay(const Speed& speed);
+  /// Whether the job has had its time.
+  [[nodiscard]] bool is_due(const Speed& speed) const;
   /// Remembers the job's downloads, and waits out the rest of its time.
   void end_job(const Speed& speed);
 
@@ -29,6 +31,8 @@ class Pace {
   void forget_jobs();
 
  private:
+  [[nodiscard]] std::chrono::nanoseconds time_for_job(const Speed& speed) const;
+
   std::optional<std::chrono::steady_clock::time_point> start_;
   std::uint64_t flops_ = 0;
   std::uint64_t identity_ = 0;

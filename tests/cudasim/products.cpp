@@ -126,14 +126,15 @@ bool stalls_and_fails() {
   return true;
 }
 
-int queue(void* handle, const Product& product, Trouble trouble) {
-  void* stream = gpu().blas.at(handle);
+int queue(const Blas& blas, const Product& product, Trouble trouble) {
   check(product);
+  if (blas.workspace != nullptr) gpu().memory.at(blas.workspace, 1);
   Counters& counters = box().counters;
   ++(product.is_gemv ? counters.gemv_calls : counters.gemm_calls);
   counters.most_rows = std::max(counters.most_rows.load(), product.batch_rows);
   const bool too_old = stalls_and_fails();
   gpu().product_rows += product.batch_rows;
+  counters.product_rows += product.batch_rows;
   if (too_old || trouble == Trouble::kLaunchFailure) return kBlasExecutionFailed;
 
   const GemvBug bug = box().hardware.gemv_bug;
@@ -147,27 +148,51 @@ int queue(void* handle, const Product& product, Trouble trouble) {
   const std::array operands{product.a.address, product.b.address, product.c.address};
   gpu().pace.note_work(speed(), bytes_of(operands),
                        std::uint64_t{2} * product.c.rows * product.c.columns * depth(product));
-  gpu().enqueue(stream, [=] {
+  gpu().enqueue(blas.stream, [=] {
     compute(product, first_wrong);
     if (trouble == Trouble::kPoison) gpu().sticky_status = kIllegalAddress;
   });
   return 0;
 }
 
+bool is_capturing(void* handle) {
+  const std::lock_guard lock(gpu().mutex);
+  const auto blas = gpu().blas.all().find(handle);
+  return blas != gpu().blas.all().end() && blas->second.stream != nullptr &&
+         gpu().streams.at(blas->second.stream).capture;
+}
+
+/// A captured product keeps the handle's workspace and the values of alpha and beta.
+int submit(Blas blas, const Product& product, Trouble trouble, bool is_captured) {
+  check(product);
+  const bool allocates =
+      is_captured && blas.workspace == nullptr && box().hardware.cublas_version[0] > 10;
+  const auto queue_on = [=](void* stream, Trouble met) {
+    if (allocates) ++box().counters.allocations;
+    return queue({stream, blas.workspace}, product, met);
+  };
+  return gpu().submit(blas.stream, {queue_on, product.batch_rows}, trouble);
+}
+
 }  // namespace
 
+std::uint64_t product_rows_so_far() {
+  const std::lock_guard lock(gpu().mutex);
+  return gpu().product_rows;
+}
+
 int submit_product(const char* name, void* handle, const Product& product) {
-  const std::uint64_t rows_before = [] {
-    const std::lock_guard lock(gpu().mutex);
-    return gpu().product_rows;
-  }();
-  const Trouble trouble = meet_trouble_in_product(rows_before, product.batch_rows);
+  // A captured product meets its troubles when the graph is launched.
+  const bool is_captured = is_capturing(handle);
+  const Trouble trouble = is_captured
+                              ? Trouble::kNone
+                              : meet_trouble_in_product(product_rows_so_far(), product.batch_rows);
   return call({name,
                Library::kCublas,
                Needs::kContext,
                {kBlasExecutionFailed, kBlasNotInitialized, kBlasAllocFailed, kBlasInvalidValue,
                 kBlasArchMismatch, kBlasInternalError, kBlasNotSupported}},
-              [&] { return queue(handle, product, trouble); });
+              [&] { return submit(gpu().blas.at(handle), product, trouble, is_captured); });
 }
 
 }  // namespace cudasim

@@ -24,4 +24,7 @@ struct Product {
 /// Checks a cuBLAS product, lets the box's faults at it, and queues it. Returns its status.
 int submit_product(const char* name, void* handle, const Product& product);
 
+/// That this process has given the present GPU. Call it without the GPU's mutex.
+std::uint64_t product_rows_so_far();
+
 }  // namespace cudasim

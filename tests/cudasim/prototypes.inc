@@ -19,6 +19,18 @@ int cuLaunchKernel(void* function, unsigned grid_x, unsigned grid_y, unsigned gr
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    void* stream, void** parameters, void** extra);
 
+int cuEventQuery(void* event);
+int cuMemHostRegister_v2(void* memory, std::size_t size, unsigned flags);
+int cuMemHostUnregister(void* memory);
+int cuMemHostGetDevicePointer_v2(unsigned long long* address, void* memory, unsigned flags);
+int cuStreamBeginCapture_v2(void* stream, int mode);
+int cuStreamEndCapture(void* stream, void** graph);
+int cuGraphInstantiate_v2(void** executable, void* graph, void** bad_node, char* log,
+                          std::size_t log_size);
+int cuGraphLaunch(void* executable, void* stream);
+int cuGraphDestroy(void* graph);
+int cuGraphExecDestroy(void* executable);
+
 int cudaRuntimeGetVersion(int* version);
 int cudaMemGetInfo(std::size_t* free, std::size_t* total);
 int cudaMalloc(void** pointer, std::size_t size);
@@ -38,6 +50,7 @@ int cublasGetProperty(int property, int* value);
 int cublasCreate_v2(void** handle);
 int cublasDestroy_v2(void* handle);
 int cublasSetStream_v2(void* handle, void* stream);
+int cublasSetWorkspace_v2(void* handle, void* workspace, std::size_t size);
 int cublasSgemm_v2(void* handle, int transpose_a, int transpose_b, int m, int n, int k,
                    const float* alpha, const float* a, int lda, const float* b, int ldb,
                    const float* beta, float* c, int ldc);

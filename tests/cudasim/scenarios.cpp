@@ -37,6 +37,14 @@ constexpr auto kScenarios = std::to_array<Scenario>({
        box.speeds[0].replays = true;
      }},
     {"two_gpus", "two GPUs, and both work", [](Box& box) { box.hardware.gpus = 2; }},
+    {"jetson", "an Orin, whose memory is the host's",
+     [](Box& box) {
+       box.hardware.gpu = "Simulated Orin";
+       box.hardware.capability = 87;
+       box.hardware.integrated = true;
+     }},
+    {"plain_driver", "a driver that lacks the fast path's functions", [](Box&) {}, "",
+     "plain-driver"},
     {"no_driver", "no NVIDIA software at all",
      [](Box& box) { box.hardware.driver_version = box.hardware.cudart_version = 0; }},
     {"fractional_gpu", "a memory quota is nearly spent; cublasCreate gives ALLOC_FAILED",

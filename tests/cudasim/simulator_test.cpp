@@ -4,7 +4,7 @@
 #include <csignal>
 #include <thread>
 
-#include "cuda/device.hpp"
+#include "cuda/graph_cache.hpp"
 #include "cudasim/box.hpp"
 #include "support/text.hpp"
 #include "testing/checks.hpp"
@@ -84,6 +84,45 @@ TEST_CASE("memory that is freed under queued work is a violation") {
           device.upload(values, device.allocate(2).data());
           return cat(device.drain());
         }) == "700; violations 1, leaks 0");
+}
+
+TEST_CASE("a capture does no work, forbids a wait, and is ruined by one") {
+  CHECK(with_device([](Device& device) {
+          const cuda::GraphApi api{device.driver().from};
+          api.begin_capture(device.stream(), cuda::kCaptureModeThreadLocal);
+          const int wait = device.drain();
+          cuda::CapturedGraph graph = nullptr;
+          const int end = api.end_capture.attempt(device.stream(), &graph);
+          return cat(wait, ' ', end, ' ', device.drain());
+        }) == "900 901 0; violations 1, leaks 0");
+}
+
+TEST_CASE("a graph that outlives its memory is a violation, even if that is allocated again") {
+  CHECK(with_device([](Device& device) {
+          cuda::GraphCache graphs(device);
+          const auto launch = [&] {
+            const cuda::DeviceArray array = device.allocate(cuda::GraphCache::kWorkspaceFloats);
+            graphs.launch({}, {}, array.data(), [&] {
+              device.launch(1, cuda::ArgMaxArguments{array.data(), array.data() + 1, 1, 1});
+            });
+            return device.drain();
+          };
+          const int first = launch();
+          return cat(first, ' ', launch());
+        }) == "0 700; violations 1, leaks 0");
+}
+
+TEST_CASE("memory is registered once, and a copy lies wholly in it or outside") {
+  CHECK(with_device([](Device& device) {
+          const cuda::RegistrationApi api{device.driver().from};
+          Floats host(4);
+          const cuda::DeviceArray array = device.allocate(4);
+          api.add(host.data(), 2 * sizeof(float), 0);
+          const int again = api.add.attempt(&host[1], sizeof(float), 0);
+          return cat(again, ' ',
+                     device.cudart().copy.attempt(array.data(), host.data(), 4 * sizeof(float),
+                                                  cuda::kHostToDevice, device.stream()));
+        }) == "712 1; violations 2, leaks 1");
 }
 
 TEST_CASE("a context belongs to its thread") {

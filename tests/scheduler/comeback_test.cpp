@@ -31,8 +31,8 @@ TEST_CASE_FIXTURE(Site, "a fatal fault costs the worker, and a new one brings th
     Rig rig({"gpu.max_batch_rows=10",
              trouble == Trouble::kHang ? "gpu.call_timeout=1s" : "gpu.device=0"});
     const auto model = rig.open(graph);
-    // Two layers of the admission's 8 rows and of three chunks.
-    box.faults.trouble_after_rows = 76;
+    box.faults.trouble_after_rows =
+        box.counters.product_rows + 3 * 10 * 2;  // Three chunks' layers.
     box.faults.trouble = trouble;
 
     const Outcome outcome = rig.run_checked(model, 100);
@@ -81,6 +81,7 @@ TEST_CASE_FIXTURE(Site,
     box.faults.trouble = Trouble::kLaunchFailure;
     const Outcome outcome = rig.run_checked(model, 50);
     CHECK((outcome.gpu_rows == 50 && outcome.degraded));
+    CHECK_FALSE(rig.run_checked(model, 50).degraded);
   }
   CHECK(summary(rig.health()) == "launch_failed/unknown: retry (over)");
   CHECK((rig.health().incidents[0].count == 3 && rig.health().state == State::kHealthy));
@@ -137,9 +138,9 @@ TEST_CASE_FIXTURE(Site, "when probes pass and real work fails, the backoff still
 }
 
 TEST_CASE_FIXTURE(Site, "a shrunken batch is remembered, and grows back when there is room") {
+  box.faults.allocation_cap = 40'000;
   Rig rig;
   const auto model = rig.open(graph);
-  box.faults.allocation_cap = 40'000;
   CHECK(rig.run_checked(model, 1000).gpu_rows == 1000);
   CHECK(summary(rig.health()) == "out_of_memory/batch_oom: shrink_batch");
   const std::uint64_t faults = box.counters.faults_fired;
@@ -173,16 +174,16 @@ TEST_CASE_FIXTURE(Site, "one model's lack of memory demotes no other") {
 TEST_CASE_FIXTURE(Site, "a load that fails is judged by the memory that is free then") {
   Rig rig;
   rig.open(graph);
-  box.hardware.free_bytes = 100'000;
-  rig.open(network({200, 200}));
+  box.hardware.free_bytes = 400'000;
+  rig.open(network({400, 400}));
   check_mentions(rig.log(), "free_mib=0 ");
 }
 
 TEST_CASE_FIXTURE(Site, "a closed model's memory is given back") {
-  box.faults.allocation_cap = 250'000;
+  box.faults.allocation_cap = 1'000'000;
   Rig rig;
   for (int round = 0; round < 3; ++round) {
-    const auto model = rig.open(network({200, 200}));
+    const auto model = rig.open(network({400, 400}));
     CHECK(rig.run_checked(model, 2).gpu_rows == 2);
     rig.close(model);
   }
@@ -246,7 +247,7 @@ TEST_CASE_FIXTURE(Site,
 TEST_CASE_FIXTURE(Site, "eight callers who meet one fault cause one recovery") {
   Rig rig({"gpu.max_batch_rows=20"});
   const auto model = rig.open(graph);
-  box.faults.trouble_after_rows = 500;
+  box.faults.trouble_after_rows = box.counters.product_rows + 500;
   box.faults.trouble = Trouble::kPoison;
   std::vector<std::jthread> callers(8);
   for (std::jthread& caller : callers) caller = std::jthread([&] { rig.run_checked(model, 400); });
@@ -325,7 +326,7 @@ TEST_CASE_FIXTURE(Site, "a new session does not inherit an outage that is over")
 }
 
 TEST_CASE_FIXTURE(Site, "any failed launch gives back the scratch, in case cuBLAS lacked memory") {
-  Rig rig;
+  Rig rig({"gpu.isolation=thread"});  // Where the retry needs nothing that the first try did not.
   const auto model = rig.open(graph, {"m", 100});
   const std::uint64_t allocations = box.counters.allocations;
   box.faults.heal_after = 1;

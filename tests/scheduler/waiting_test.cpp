@@ -98,10 +98,10 @@ TEST_CASE_FIXTURE(SlowSite, "recovery goes on behind a caller who has left") {
 }
 
 TEST_CASE_FIXTURE(SlowSite, "a fault in a job that was left behind is reported and probed") {
+  box.faults.allocation_cap = 40'000;
   Rig rig(kPatient);
   const auto model = rig.open(graph);
   hang_in("cudaMalloc");
-  box.faults.allocation_cap = 40'000;
   rig.run_checked(model, 1000, soon());
   release();
   rig.advance();

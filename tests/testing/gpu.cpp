@@ -3,7 +3,6 @@
 #include "backend/staging.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "model/batch.hpp"
-#include "testing/fenced.hpp"
 
 namespace denserun::testing {
 namespace {
@@ -27,12 +26,22 @@ void BareGpu::load(const Graph& graph) {
 
 std::optional<Fault> BareGpu::try_run(Rows& rows, bool avoid_gemv) {
   const Graph& graph = rows.graph;
-  const Fenced memory(Floats(rows.count * Staging::bytes_per_row(graph) / sizeof(float), kNaN));
-  const Staging staging(memory.values(), graph, rows.count);
+  const std::optional<std::size_t> padded_rows =
+      fast_path_.has(FastOption::kGraphs) ? rows_in_cuda_graph(graph, rows.count, SIZE_MAX)
+                                          : std::nullopt;
+  const JobSpec job{
+      .model = kOnlyModel,
+      .rows = padded_rows.value_or(rows.count),
+      .avoid_gemv = avoid_gemv,
+      .fast_path = padded_rows ? fast_path_ : fast_path_.without(FastOption::kGraphs)};
+  const std::size_t floats = job.rows * Staging::bytes_per_row(graph) / sizeof(float);
+  REQUIRE(floats <= staging_.values().size());
+  const std::span<float> memory = staging_.values().last(floats);
+  std::ranges::fill(memory, kNaN);
+  const Staging staging = Staging(memory, graph, job.rows).part({0, rows.count});
   for (std::size_t i = 0; i < rows.inputs.size(); ++i)
     std::ranges::copy(rows.inputs[i], staging.input(i).begin());
-  const std::optional<Fault> fault =
-      backend_->run({kOnlyModel, rows.count, avoid_gemv}, memory.values());
+  const std::optional<Fault> fault = backend_->run(job, memory);
 
   const std::vector<InputView> inputs = rows.input_views();
   const std::vector<OutputView> outputs = rows.output_views();

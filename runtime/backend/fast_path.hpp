@@ -1,0 +1,71 @@
+#pragma once
+
+// Ways to make a job quicker. None is needed for right answers, and each can be left out alone.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "backend/fault.hpp"
+#include "model/graph.hpp"
+
+namespace denserun {
+
+enum class FastOption : std::uint8_t {
+  kRegisteredMemory,  ///< The GPU copies to and from the staging memory itself.
+  kMappedMemory,      ///< It computes in that memory, and copies nothing. It must be registered.
+  kGraphs,            ///< A small job is one launch of a CUDA graph.
+  kSpin,              ///< The worker polls for a moment before it sleeps.
+};
+
+/// In the order in which they are tried.
+inline constexpr std::array kFastOptions{FastOption::kRegisteredMemory, FastOption::kMappedMemory,
+                                         FastOption::kGraphs, FastOption::kSpin};
+
+std::string_view name_of(FastOption option);
+
+/// A set of options. The empty one is the plain path.
+class FastPath {
+ public:
+  static constexpr FastPath everything() { return FastPath((1U << kFastOptions.size()) - 1); }
+
+  constexpr FastPath() = default;
+
+  [[nodiscard]] bool has(FastOption option) const { return (bits_ & bit(option)) != 0; }
+  [[nodiscard]] FastPath with(FastOption option) const { return FastPath(bits_ | bit(option)); }
+  [[nodiscard]] FastPath without(FastOption option) const { return FastPath(bits_ & ~bit(option)); }
+  [[nodiscard]] FastPath operator&(FastPath other) const { return FastPath(bits_ & other.bits_); }
+
+ private:
+  constexpr explicit FastPath(unsigned bits) : bits_(bits) {}
+  static unsigned bit(FastOption option) { return 1U << static_cast<unsigned>(option); }
+
+  unsigned bits_ = 0;
+};
+
+/// Why options are not in use. It is plain data, so that it can cross processes.
+class OptionFaults {
+ public:
+  void add(FastOption option, const Fault& fault) {
+    faults_.at(static_cast<std::size_t>(option)) = fault;
+    spared_ = spared_.without(option);
+  }
+  /// Null if the option has none.
+  [[nodiscard]] const Fault* find(FastOption option) const {
+    return spared_.has(option) ? nullptr : &faults_.at(static_cast<std::size_t>(option));
+  }
+  /// The options that have none.
+  [[nodiscard]] FastPath spared() const { return spared_; }
+
+ private:
+  FastPath spared_ = FastPath::everything();
+  std::array<Fault, kFastOptions.size()> faults_;
+};
+
+/// A CUDA graph has a fixed size, so jobs share one for each power of two, up to `most_rows`. This
+/// gives that size. It gives nothing where the padding would cost more than the launches do.
+std::optional<std::size_t> rows_in_cuda_graph(const Graph& graph, std::size_t rows,
+                                              std::size_t most_rows);
+
+}  // namespace denserun

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <tuple>
+
+#include "cuda/host_memory.hpp"
+
+namespace denserun::cuda {
+
+/// The CUDA graphs of one device. A graph holds the addresses that it was captured with, so the
+/// cache must be cleared before any memory that a job has used is let go.
+class GraphCache {
+ public:
+  /// Without a workspace of ours, cuBLAS gives each graph its own or allocates at each launch.
+  static constexpr std::size_t kWorkspaceFloats = std::size_t{64} << 10;
+
+  /// Refers to `device`.
+  explicit GraphCache(Device& device);
+
+  /// Queues what `queue_job` would. That is called only for the first job of its kind, and must
+  /// neither wait nor use the side stream. `workspace` is the start of an allocation.
+  template <class QueueJob>
+  void launch(const JobSpec& job, const HostRows& rows, float* workspace,
+              const QueueJob& queue_job) {
+    const Key key{job.model, job.rows, job.avoid_gemv, rows.kind, rows.values.data()};
+    if (!graphs_.contains(key))
+      graphs_.emplace(key,
+                      as_part_of(FastOption::kGraphs, [&] { return make(workspace, queue_job); }));
+    launch(graphs_.at(key).get());
+  }
+
+  void forget(ModelId model);
+  void clear() { graphs_.clear(); }
+
+ private:
+  using Key = std::tuple<ModelId, std::uint64_t, bool, HostRows::Kind, const float*>;
+  using Captured = Owned<Call::kCuGraphDestroy, CapturedGraph>;
+  using Executable = Owned<Call::kCuGraphExecDestroy, ExecutableGraph>;
+
+  Executable make(float* workspace, const std::function<void()>& queue_job) const;
+  [[nodiscard]] Captured capture(const std::function<void()>& queue_job) const;
+  [[nodiscard]] std::pair<Captured, int> end_capture() const;
+  void launch(ExecutableGraph graph);
+
+  Device& device_;
+  const std::optional<GraphApi> api_;
+  const std::optional<WorkspaceApi> workspace_api_;
+  std::map<Key, Executable> graphs_;
+  bool has_just_failed_ = false;
+};
+
+}  // namespace denserun::cuda
