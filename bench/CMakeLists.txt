@@ -1,4 +1,4 @@
-add_library(denserun_workloads OBJECT EXCLUDE_FROM_ALL machine.cpp workloads.cpp)
+add_library(denserun_workloads OBJECT EXCLUDE_FROM_ALL workloads.cpp)
 denserun_configure(denserun_workloads)
 target_include_directories(denserun_workloads PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/tests)
 
@@ -9,10 +9,6 @@ function(denserun_add_benchmark name)
   target_link_libraries(${name} PRIVATE denserun_workloads ${ARGN})
   add_dependencies(benchmarks ${name})
 endfunction()
-
-denserun_add_benchmark(gpu_bench denserun_core)
-target_sources(gpu_bench PRIVATE plain_cublas.cpp)
-add_dependencies(gpu_bench denserun-worker)
 
 set(for_this_machine -O3 -march=native -ffp-contract=fast ${DENSERUN_AVX512_QUIET})
 set(for_avx2 ${for_this_machine})
@@ -31,7 +27,7 @@ denserun_add_plain_eigen(native_eigen ${for_this_machine})
 denserun_add_plain_eigen(avx2_eigen ${for_avx2})
 
 denserun_add_benchmark(cpu_bench denserun::denserun native_eigen avx2_eigen denserun_onnx_writer)
-target_sources(cpu_bench PRIVATE peers.cpp)
+target_sources(cpu_bench PRIVATE machine.cpp peers.cpp)
 set_source_files_properties(machine.cpp PROPERTIES COMPILE_OPTIONS "${for_this_machine}")
 
 # The peers are optional. `./dev bench` installs them, and says where with CMAKE_PREFIX_PATH.
@@ -51,6 +47,7 @@ if(OpenVINO_FOUND)
 endif()
 
 denserun_add_benchmark(scaling_bench denserun::denserun)
+target_sources(scaling_bench PRIVATE machine.cpp)
 
 denserun_add_benchmark(recovery_bench denserun_core cudasim_box)
 add_dependencies(recovery_bench cudasim denserun-worker)

@@ -1,7 +1,6 @@
 // What the scheduler makes of a GPU that is slow, fast, frozen or shared. It runs under `cudasim
 // healthy`, so every GPU time here is a simulated one, and only the ratios mean anything.
 
-#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <string_view>
@@ -28,11 +27,9 @@ class Served {
     session_.wait_ready();
   }
 
-  Outcome call(Deadline deadline = {}) { return call_into(output_, deadline); }
-  Outcome call_into(Floats& output, Deadline deadline = {}) const {
-    return session_.run(workload_.input, output, deadline);
-  }
+  Outcome call(Deadline deadline = {}) { return session_.run(workload_.input, output_, deadline); }
 
+  [[nodiscard]] const Session& session() const { return session_; }
   [[nodiscard]] Health health() const { return runtime_.health(); }
   [[nodiscard]] double share_on_gpu() const {
     const Health now = health();
@@ -105,30 +102,13 @@ void freeze_worker(const char* mode, std::optional<Clock::duration> deadline) {
               health.incidents.empty() ? "none" : health.incidents.back().cause.c_str());
 }
 
-double calls_per_second(Served& served, const Workload& workload, std::size_t callers) {
-  std::atomic<std::uint64_t> calls = 0;
-  std::vector<std::jthread> threads(callers);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&](const std::stop_token& stop) {
-      for (Floats output = workload.blank_output(); !stop.stop_requested(); ++calls)
-        served.call_into(output);
-    });
-  }
-  std::this_thread::sleep_for(200ms);
-  const std::uint64_t before = calls;
-  const double seconds = microseconds_of([] { std::this_thread::sleep_for(2s); }) / 1e6;
-  const double rate = static_cast<double>(calls - before) / seconds;
-  for (std::jthread& thread : threads) thread.request_stop();
-  return rate;
-}
-
 void crowd(const char* title, const char* network, std::uint64_t latency_us) {
   cudasim::reset(cudasim::box());
   cudasim::box().speeds[0].latency_us = latency_us;
   const Workload workload(network, 1);
   Served served(workload, "gpu.mode=prefer");
-  const double one = calls_per_second(served, workload, 1);
-  const double many = calls_per_second(served, workload, 64);
+  const double one = calls_per_second(served.session(), workload, 1);
+  const double many = calls_per_second(served.session(), workload, 64);
   std::printf("| %s, %s | %.0f | %.0f | %.1f | %.2f%% |\n", workload.title.c_str(), title, one,
               many, many / one, 100 * served.share_on_gpu());
 }

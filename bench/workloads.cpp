@@ -1,8 +1,10 @@
 #include "workloads.hpp"
 
+#include <atomic>
 #include <cmath>
 #include <map>
 #include <random>
+#include <thread>
 
 namespace denserun::bench {
 namespace {
@@ -91,9 +93,13 @@ std::vector<std::pair<std::string, std::size_t>> standard_workloads() {
           {"wide", 256}, {"logistic", 1000}, {"tall", 4'704'000}};
 }
 
+bool agree(std::span<const float> a, std::span<const float> b) {
+  return std::ranges::equal(
+      a, b, [](float x, float y) { return std::abs(x - y) <= 1e-4F * (1 + std::abs(y)); });
+}
+
 void require_agreement(const Floats& a, const Floats& b) {
-  const auto close = [](float x, float y) { return std::abs(x - y) <= 1e-4F * (1 + std::abs(y)); };
-  if (!std::ranges::equal(a, b, close)) throw std::runtime_error("the contenders' answers differ");
+  if (!agree(a, b)) throw std::runtime_error("the contenders' answers differ");
 }
 
 std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
@@ -113,6 +119,24 @@ std::vector<double> race(const std::vector<std::function<void()>>& contenders) {
   std::ranges::transform(times, undisturbed.begin(),
                          [](const auto& each) { return percentile(each, 10); });
   return undisturbed;
+}
+
+double calls_per_second(const Session& session, const Workload& workload, std::size_t callers) {
+  using namespace std::chrono_literals;
+  std::atomic<std::uint64_t> calls = 0;
+  std::vector<std::jthread> threads(callers);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&](const std::stop_token& stop) {
+      for (Floats output = workload.blank_output(); !stop.stop_requested(); ++calls)
+        session.run(workload.input, output);
+    });
+  }
+  std::this_thread::sleep_for(200ms);
+  const std::uint64_t before = calls;
+  const double seconds = microseconds_of([] { std::this_thread::sleep_for(2s); }) / 1e6;
+  const double rate = static_cast<double>(calls - before) / seconds;
+  for (std::jthread& thread : threads) thread.request_stop();
+  return rate;
 }
 
 }  // namespace denserun::bench

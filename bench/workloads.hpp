@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -46,7 +47,9 @@ Runtime cpu_runtime(const char* setting);
 /// The networks and batch sizes that are timed.
 std::vector<std::pair<std::string, std::size_t>> standard_workloads();
 
-/// Throws unless the two agree to within 1e-4.
+/// To within 1e-4.
+bool agree(std::span<const float> a, std::span<const float> b);
+/// Throws unless they do.
 void require_agreement(const Floats& a, const Floats& b);
 
 inline double microseconds_of(const std::function<void()>& action) {
@@ -65,5 +68,8 @@ inline double percentile(std::vector<double> values, std::size_t percent) {
 /// machine a core's speed flips between two levels, and medians land on either by chance. An empty
 /// one gets NaN.
 std::vector<double> race(const std::vector<std::function<void()>>& contenders);
+
+/// Over two seconds, in which each caller has a thread and calls without a pause.
+double calls_per_second(const Session& session, const Workload& workload, std::size_t callers);
 
 }  // namespace denserun::bench

@@ -4,6 +4,7 @@ add_subdirectory(cudasim)
 add_subdirectory(fuzz)
 if(NOT DENSERUN_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(install)
+  add_subdirectory(qualification)
 endif()
 if(TARGET denserun_service)
   add_subdirectory(service)
@@ -120,6 +121,11 @@ denserun_add_tests(unit_tests unit
   support/support_test.cpp
   telemetry/telemetry_test.cpp)
 denserun_precompile(unit_tests)
+if(NOT DENSERUN_SANITIZE)
+  # Only there does the fast path use mapped memory.
+  add_test(NAME backend/backend_cases_on_jetson
+    COMMAND cudasim jetson -- $<TARGET_FILE:unit_tests> --source-file=*backend_cases_test.cpp)
+endif()
 target_link_libraries(unit_tests PRIVATE denserun_cli_files denserun_json denserun_protozero)
 
 # Those in which threads race, which ThreadSanitizer runs too.

@@ -36,7 +36,7 @@ struct Fault {
   Failure failure = Failure::kInitFailed;
   Call call = Call::kNone;
   int status = 0;  ///< What the call returned, or 0 if it returned no error.
-  int signal = 0;  ///< What killed the worker, or 0 if that is not known.
+  int signal = 0;  ///< What killed or stopped the worker, or 0 if that is not known.
 
   // The layer that was being launched, if the fault showed there.
   std::uint32_t layer = 0;

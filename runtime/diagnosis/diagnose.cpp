@@ -1,7 +1,5 @@
 #include "diagnosis/diagnose.hpp"
 
-#include <csignal>
-
 #include "diagnosis/rules.hpp"
 #include "support/text.hpp"
 
@@ -9,9 +7,6 @@ namespace denserun {
 namespace {
 
 std::string advice_without_cause(const Case& c) {
-  if (c.fault.signal == SIGKILL) {
-    return "Something killed denserun-worker. Look for the out-of-memory killer in `dmesg`.";
-  }
   if (c.fault.failure == Failure::kTimeout) {
     return "If the machine is only slow or busy, raise gpu.startup_timeout or gpu.call_timeout.";
   }

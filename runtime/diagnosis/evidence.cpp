@@ -29,6 +29,7 @@ std::string signal_name(int signal) {
     case SIGILL: return "SIGILL";
     case SIGKILL: return "SIGKILL";
     case SIGSEGV: return "SIGSEGV";
+    case SIGSTOP: return "SIGSTOP";
     default: return cat("signal ", signal);
   }
   // clang-format on

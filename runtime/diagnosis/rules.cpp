@@ -30,8 +30,12 @@ bool could_not_open(const Case& c, Call what) {
   return c.fault.call == what && is(c, Failure::kInitFailed);
 }
 bool no_device(const Case& c) { return init_gave(c, status::kNoDevice); }
-bool crashed(const Case& c) { return c.fault.signal != 0 && c.fault.signal != SIGKILL; }
-bool hung_in_cuda(const Case& c) { return is(c, Failure::kTimeout) && c.fault.call != Call::kNone; }
+bool crashed(const Case& c) {
+  return is(c, Failure::kCrash) && c.fault.signal != 0 && c.fault.signal != SIGKILL;
+}
+bool hung_in_cuda(const Case& c) {
+  return is(c, Failure::kTimeout) && c.fault.call != Call::kNone && c.fault.signal == 0;
+}
 bool on_tegra(const Case& c) { return !c.host.tegra_release.empty(); }
 bool uses_compat_driver(const Case& c) { return contains(c.device.driver_file.view(), "/compat"); }
 
@@ -81,6 +85,14 @@ constexpr auto kRules = std::to_array<Rule>({
      "the process or thread that runs CUDA could not be started", "",
      "Put the denserun-worker of this build beside the library, or set gpu.worker_path. If it timed out, raise "
      "gpu.startup_timeout."},
+    {"worker_killed",
+     [](const Case& c) { return c.fault.signal == SIGKILL; },
+     "something killed the worker, as the kernel does when the host runs out of memory", "mem_available_mib",
+     "Look for `Out of memory` in dmesg. If it is there, raise the memory limit of the service or container."},
+    {"worker_stopped",
+     [](const Case& c) { return is(c, Failure::kTimeout) && c.fault.signal != 0; },
+     "a signal stopped the worker, and the GPU is not to blame", "",
+     "Find what stops denserun-worker, such as a script that pauses processes by name."},
     {"self_test_inconclusive",
      [](const Case& c) { return c.fault.call == Call::kPrepareSelfTest; },
      "this model's answers to its sample rows are NaN, constant or decided by rounding, so a wrong GPU would pass too",

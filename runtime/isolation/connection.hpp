@@ -32,6 +32,8 @@ class Enclosure {
 
   /// Adds how it died to `fault`, as far as that is known.
   virtual void explain_death(Fault& fault) = 0;
+  /// The signal that holds it stopped, or 0.
+  [[nodiscard]] virtual int stopping_signal() const { return 0; }
 };
 
 /// A backend that has been launched and is waiting for its first request.

@@ -59,14 +59,24 @@ bool IsolatedBackend::await(Duration timeout, TimeLimit give_up) {
   return true;
 }
 
-bool IsolatedBackend::stop(bool gently) {
+bool IsolatedBackend::stop() {
   Enclosure& enclosure = *connection_.enclosure;
   connection_.channel.hang_up();
-  if (std::exchange(stopped_, true)) return enclosure.wait_until_gone(steady_now());
-  if ((is_waiting_ || unresponsive_) && !gently) enclosure.kill();
+  const bool is_patient = patience_ > Duration::zero();
+  if (stopped_at_) {
+    if (is_patient && steady_now() - *stopped_at_ >= patience_) enclosure.kill();
+    return enclosure.wait_until_gone(steady_now());
+  }
+  stopped_at_ = steady_now();
+  if (is_patient) return enclosure.wait_until_gone(*stopped_at_ + kGrace);
+  if (is_waiting_ || unresponsive_) enclosure.kill();
   if (enclosure.wait_until_gone(steady_now() + kGrace)) return true;
   enclosure.kill();
   return enclosure.contains_damage() && enclosure.wait_until_gone(steady_now() + kGrace);
+}
+
+void IsolatedBackend::be_patient(Duration patience) {
+  memory().status().patience = patience_ = patience;
 }
 
 std::optional<Fault> IsolatedBackend::perform(const Command& command, std::string_view payload,
@@ -117,6 +127,7 @@ bool IsolatedBackend::check(Transfer transfer) {
   if (transfer == Transfer::kTimedOut && !connection_.enclosure->wait_until_gone(steady_now())) {
     fault.failure = Failure::kTimeout;
     fault.waited_ms = static_cast<std::uint64_t>(budget_.total() / 1ms);
+    fault.signal = connection_.enclosure->stopping_signal();
     unresponsive_ = true;
   } else {
     connection_.enclosure->explain_death(fault);

@@ -37,8 +37,10 @@ class IsolatedBackend {
   [[nodiscard]] Duration waited() const { return budget_.spent(); }
 
   /// Asks it to end, killing it if it does not. Returns whether it is gone. Only the first call
-  /// waits. One that has stopped answering is killed at once, unless `gently`.
-  bool stop(bool gently = false);
+  /// waits. One that has stopped answering is killed at once.
+  bool stop();
+  /// Instead, it has this long after the first stop() to end by itself, and a later one kills it.
+  void be_patient(Duration patience);
 
   [[nodiscard]] SharedMemory& memory() const { return *connection_.memory; }
   [[nodiscard]] const DeviceFacts& facts() const { return facts_; }
@@ -62,7 +64,8 @@ class IsolatedBackend {
   bool has_news_ = false;
   bool was_quick_ = false;
   bool unresponsive_ = false;
-  bool stopped_ = false;
+  Duration patience_{};
+  TimeLimit stopped_at_;
   std::optional<Fault> fault_;
 };
 

@@ -97,6 +97,12 @@ class ProcessEnclosure final : public Enclosure {
     }
   }
 
+  [[nodiscard]] int stopping_signal() const override {
+    siginfo_t change{};
+    ::waitid(P_PID, static_cast<id_t>(pid_), &change, WSTOPPED | WNOHANG | WNOWAIT);
+    return change.si_code == CLD_STOPPED ? change.si_status : 0;
+  }
+
  private:
   /// A host that ignores SIGCHLD or reaps every child leaves no status, only an error.
   bool is_gone() {

@@ -43,8 +43,7 @@ WorkerStarter::Result WorkerStarter::start(Ladder& ladder, bool needs_process) {
 }
 
 bool WorkerStarter::stop() {
-  // Killing a client of MPS that has work outstanding can hang the server and its other clients.
-  if (backend_ && backend_->stop(!host().mps_pipe.empty())) backend_.reset();
+  if (backend_ && backend_->stop()) backend_.reset();
   return !backend_;
 }
 
@@ -74,6 +73,8 @@ std::optional<Fault> WorkerStarter::launch(const Settings& settings, const Cure&
     return Fault{.call = Call::kLaunchBackend, .detail = Fault::Detail(error.what())};
   }
   has_launched_ = true;
+  // Killing a client of MPS that has work outstanding can hang the server and its other clients.
+  if (!host().mps_pipe.empty()) backend_->be_patient(settings.startup_timeout / 2);
   const std::optional<Fault> fault = backend_->start(settings.startup_timeout);
   on_facts_(backend_->facts(), backend_->enclosure().kind());
   return fault;

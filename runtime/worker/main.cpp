@@ -71,7 +71,7 @@ void end_with_host() {
     std::array watched{pollfd{kWorkerChannel, POLLRDHUP, 0}, pollfd{host, POLLIN, 0}};
     uninterrupted([&] { return ::poll(watched.data(), watched.size(), -1); });
     ::shutdown(kWorkerChannel, SHUT_RDWR);
-    std::this_thread::sleep_for(kGrace);
+    std::this_thread::sleep_for(kGrace + shared_status->patience.load());
     std::_Exit(EXIT_FAILURE);
   }).detach();
 }

@@ -177,6 +177,7 @@ static_assert(cudasim::kNotFound == CUDA_ERROR_NOT_FOUND);
 static_assert(cudasim::kIllegalAddress == CUDA_ERROR_ILLEGAL_ADDRESS);
 static_assert(cudasim::kLaunchOutOfResources == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
 static_assert(cudasim::kLaunchTimeout == CUDA_ERROR_LAUNCH_TIMEOUT);
+static_assert(cudasim::kMisalignedAddress == CUDA_ERROR_MISALIGNED_ADDRESS);
 static_assert(cudasim::kLaunchFailed == CUDA_ERROR_LAUNCH_FAILED);
 static_assert(cudasim::kDriverMismatch == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
 static_assert(cudasim::kNotReady == CUDA_ERROR_NOT_READY);

@@ -8,16 +8,17 @@ add_library(cudasim_box STATIC box.cpp scenarios.cpp)
 denserun_configure(cudasim_box)
 target_include_directories(cudasim_box INTERFACE ..)
 
-add_library(cudasim_core SHARED box.cpp gpu.cpp kernels.cpp locked_memory.cpp memory.cpp pace.cpp
-  products.cpp summation.cpp trouble.cpp)
+add_library(cudasim_core SHARED box.cpp gpu.cpp holdings.cpp kernels.cpp locked_memory.cpp
+  memory.cpp pace.cpp products.cpp summation.cpp trouble.cpp)
 denserun_configure(cudasim_core)
 denserun_compile_by_folder(cudasim_core)
 # It runs millions of kernel threads, so it is optimised in every configuration.
 target_compile_options(cudasim_core PRIVATE -O2)
 target_include_directories(cudasim_core SYSTEM PRIVATE ${DENSERUN_CBLAS_INCLUDE_DIR})
+target_include_directories(cudasim_core PRIVATE ..)
 target_link_libraries(cudasim_core PRIVATE denserun_internal_headers ${DENSERUN_BLAS_LIBRARY})
 set_target_properties(cudasim_core PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${libs} CXX_VISIBILITY_PRESET default)
+  LIBRARY_OUTPUT_DIRECTORY ${libs} CXX_VISIBILITY_PRESET default BUILD_RPATH $ORIGIN)
 
 add_library(cudasim_audit MODULE audit.cpp)
 target_compile_options(cudasim_audit PRIVATE -ffreestanding -fno-stack-protector -fno-exceptions)

@@ -124,11 +124,18 @@ struct Counters {
   std::atomic<std::uint64_t> status_choices = 0;
 };
 
+/// The memory that one process has on each GPU. It is free again when the process has gone.
+struct Holding {
+  std::atomic<int> process = 0;
+  std::array<std::atomic<std::uint64_t>, kMostGpus> bytes{};
+};
+
 struct Box {
   Hardware hardware;
   std::array<Speed, kMostGpus> speeds;
   Faults faults;
   Counters counters;
+  std::array<Holding, 64> holdings;
 };
 
 /// The environment variable that holds the path of the box's file.

@@ -23,6 +23,7 @@ inline constexpr int kIllegalAddress = 700;
 inline constexpr int kLaunchOutOfResources = 701;
 inline constexpr int kLaunchTimeout = 702;
 inline constexpr int kAlreadyRegistered = 712;
+inline constexpr int kMisalignedAddress = 716;
 inline constexpr int kLaunchFailed = 719;
 inline constexpr int kNotPermitted = 800;
 inline constexpr int kNotSupported = 801;

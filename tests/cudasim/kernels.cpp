@@ -6,9 +6,11 @@
 #include <cstring>
 #include <mutex>
 #include <numeric>
+#include <thread>
 
 #include "cuda/kernel_arguments.hpp"
 #include "gpu.hpp"
+#include "qualification/mischief.hpp"
 #include "trouble.hpp"
 
 // What cuda/intrinsics.cuh gives the kernels, with every access checked.
@@ -48,7 +50,29 @@ constexpr Kernel kernel(std::string_view name) {
           }};
 }
 
+using denserun::qualification::Mischief;
+
+/// What the qualification's kernel is taken to do on a card. It is bad on purpose, so it is no
+/// violation. Its spin holds the GPU's mutex, as the real one takes up all of the GPU.
+void act_out(Mischief mischief) {
+  if (device::current_thread != 0) return;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto* const address = reinterpret_cast<float*>(mischief.operand);
+  if (mischief.kind == Mischief::Kind::kSpin) {
+    std::this_thread::sleep_for(std::chrono::nanoseconds(mischief.operand));
+  } else if (mischief.kind == Mischief::Kind::kTrap) {
+    gpu().sticky_status = kLaunchFailed;
+  } else if (mischief.operand % sizeof(float) != 0) {
+    gpu().sticky_status = kMisalignedAddress;
+  } else if (!gpu().memory.holds(address)) {
+    gpu().sticky_status = kIllegalAddress;
+  } else {
+    device::store(address, 0, 0);
+  }
+}
+
 constexpr std::array kKernels{
+    kernel<Mischief, act_out>(Mischief::kKernel),
     kernel<device::ActivateArguments, device::denserun_activate>("denserun_activate"),
     kernel<device::ArithmeticArguments, device::denserun_arithmetic>("denserun_arithmetic"),
     kernel<device::SoftmaxArguments, device::denserun_softmax>("denserun_softmax"),

@@ -7,12 +7,15 @@
 
 #include "exports.hpp"
 #include "gpu.hpp"
+#include "holdings.hpp"
 #include "products.hpp"
 #include "trouble.hpp"
 
 using namespace cudasim;
 
 namespace {
+
+constexpr std::uint64_t kDefaultWorkspaceBytes = 4 * kMebibyte;
 
 /// Like the real one, it does not load without its cuBLASLt.
 [[gnu::constructor]] void on_load() {
@@ -66,6 +69,7 @@ int cublasCreate_v2(void** handle) {
                {kBlasNotInitialized, kBlasAllocFailed, kBlasArchMismatch, kBlasInternalError}},
               [&] {
                 if (create_status() != 0 && fire()) return create_status();
+                if (free_bytes() < kDefaultWorkspaceBytes) return kBlasAllocFailed;
                 *handle = gpu().blas.add({});
                 return 0;
               });
@@ -81,15 +85,15 @@ int cublasDestroy_v2(void* handle) {
 }
 
 int cublasSetStream_v2(void* handle, void* stream) {
-  return call({"cublasSetStream_v2", Library::kCublas, Needs::kContext, {kBlasNotInitialized}, true},
-              [&] {
-                gpu().streams.at(stream);
-                Blas& blas = gpu().blas.at(handle);
-                require(blas.stream == nullptr || blas.stream == stream,
-                        "one handle on two streams is not reproducible");
-                blas = {stream};  // That drops the caller's workspace.
-                return 0;
-              });
+  return call(
+      {"cublasSetStream_v2", Library::kCublas, Needs::kContext, {kBlasNotInitialized}, true}, [&] {
+        gpu().streams.at(stream);
+        Blas& blas = gpu().blas.at(handle);
+        require(blas.stream == nullptr || blas.stream == stream,
+                "one handle on two streams is not reproducible");
+        blas = {stream};  // That drops the caller's workspace.
+        return 0;
+      });
 }
 
 int cublasSgemm_v2(void* handle, int transpose_a, int transpose_b, int m, int n, int k,

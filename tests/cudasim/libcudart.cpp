@@ -6,6 +6,7 @@
 
 #include "exports.hpp"
 #include "gpu.hpp"
+#include "holdings.hpp"
 #include "trouble.hpp"
 
 using namespace cudasim;
@@ -23,8 +24,6 @@ int release(const char* name, const std::function<void()>& body) {
     return 0;
   });
 }
-
-std::uint64_t free_bytes() { return box().hardware.free_bytes - gpu().memory.bytes_in_use(); }
 
 /// Zero for pageable memory.
 std::uint64_t serial_of(std::span<const char> host) {
@@ -93,6 +92,7 @@ int cudaMalloc(void** pointer, std::size_t size) {
     if (size > free_bytes() || (over_cap && fire()) || chaos_strikes()) return kOutOfMemory;
     ++box().counters.allocations;
     *pointer = gpu().memory.allocate(size);
+    publish_holding();
     return 0;
   });
 }
@@ -103,6 +103,7 @@ int cudaFree(void* pointer) {
     gpu().require_relaxed_capture();
     gpu().pace.forget_jobs();
     if (pointer != nullptr) gpu().memory.free(pointer);
+    publish_holding();
   });
 }
 

@@ -35,9 +35,13 @@ class Memory {
 
  private:
   struct Block {
-    std::vector<float> own;  // Empty if it is the host's.
-    std::span<float> values;
+    std::size_t floats = 0;
+    float* values = nullptr;  // Null until it is first used, so that all of a GPU can be taken.
+    std::vector<float> own;
+    bool is_hosts = false;
   };
+
+  void* add(Block block);
 
   std::map<std::uintptr_t, Block, std::greater<>> blocks_;
   std::size_t bytes_in_use_ = 0;

@@ -137,6 +137,41 @@ TEST_CASE("on a thread, a hang or a sticky error needs a restart, and nothing mo
   }
 }
 
+TEST_CASE_FIXTURE(Site, "a worker that is killed or stopped from outside is reported as that") {
+  for (const int signal : {SIGKILL, SIGSTOP}) {
+    Rig rig({"gpu.call_timeout=500ms"});
+    const auto model = rig.open(graph);
+    const pid_t worker = children().at(0);
+    ::kill(worker, signal);
+    siginfo_t change{};
+    ::waitid(P_PID, static_cast<id_t>(worker), &change, WEXITED | WSTOPPED | WNOWAIT);
+    CHECK(rig.run_checked(model, 3).cpu_rows == 3);
+    CHECK(summary(rig.health()) ==
+          (signal == SIGKILL ? "crash/worker_killed: cpu" : "timeout/worker_stopped: cpu"));
+  }
+}
+
+TEST_CASE("under MPS, a worker whose job has timed out is left to end by itself") {
+  for (const bool has_mps : {false, true}) {
+    cudasim::Box& box = fresh_box();
+    const std::string result = in_child([&] {
+      if (has_mps) ::setenv("CUDA_MPS_PIPE_DIRECTORY", "/run/mps", 1);
+      Rig rig({"gpu.call_timeout=500ms", "gpu.startup_timeout=10m"});
+      const Graph graph = network({3, 2});
+      const auto model = rig.open(graph);
+      box.faults.trouble = Trouble::kHang;
+      rig.run_checked(model, 3);
+      rig.advance();
+      const std::size_t workers = children().size();
+      box.faults.trouble = Trouble::kNone;
+      box.faults.release_hangs = true;
+      rig.advance(1min);
+      return cat(workers, " left, then ", rig.run_checked(model, 3).gpu_rows, " rows on the GPU");
+    });
+    CHECK(result == cat(has_mps ? 1 : 0, " left, then 3 rows on the GPU"));
+  }
+}
+
 TEST_CASE("a runtime that lost its thread gets the GPU back when it is given a worker") {
   for (const Trouble trouble : {Trouble::kHang, Trouble::kPoison}) {
     cudasim::Box& box = fresh_box();

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <system_error>
 
 #include "support/numbers.hpp"
-#include "testing/checks.hpp"
 #include "testing/networks.hpp"
 
 namespace denserun::testing {
@@ -17,7 +17,8 @@ class Fenced {
       : size_(round_up(values.size() * sizeof(float), kPage) + kPage) {
     base_ = static_cast<char*>(
         ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    REQUIRE(::mprotect(base_ + size_ - kPage, kPage, PROT_NONE) == 0);
+    if (::mprotect(base_ + size_ - kPage, kPage, PROT_NONE) != 0)
+      throw std::system_error(errno, std::generic_category(), "mprotect");
     values_ = {reinterpret_cast<float*>(base_ + size_ - kPage) - values.size(), values.size()};
     std::ranges::copy(values, values_.begin());
   }

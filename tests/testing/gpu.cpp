@@ -3,6 +3,7 @@
 #include "backend/staging.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "model/batch.hpp"
+#include "support/text.hpp"
 
 namespace denserun::testing {
 namespace {
@@ -10,7 +11,9 @@ namespace {
 constexpr ModelId kOnlyModel = 1;
 
 void require_no(const std::optional<Fault>& fault) {
-  if (fault) FAIL(cat(name_of(fault->call), " gave ", fault->status, ' ', fault->detail.view()));
+  if (!fault) return;
+  throw std::runtime_error(
+      cat(name_of(fault->call), " gave ", fault->status, ' ', fault->detail.view()));
 }
 
 }  // namespace
@@ -35,7 +38,7 @@ std::optional<Fault> BareGpu::try_run(Rows& rows, bool avoid_gemv) {
       .avoid_gemv = avoid_gemv,
       .fast_path = padded_rows ? fast_path_ : fast_path_.without(FastOption::kGraphs)};
   const std::size_t floats = job.rows * Staging::bytes_per_row(graph) / sizeof(float);
-  REQUIRE(floats <= staging_.values().size());
+  if (floats > staging_.values().size()) throw std::length_error("the job is too large");
   const std::span<float> memory = staging_.values().last(floats);
   std::ranges::fill(memory, kNaN);
   const Staging staging = Staging(memory, graph, job.rows).part({0, rows.count});

@@ -18,7 +18,7 @@ class BareGpu final : public BackendObserver {
   void load(const Graph& graph);
   /// REQUIRES: the rows' graph is loaded.
   std::optional<Fault> try_run(Rows& rows, bool avoid_gemv = false);
-  /// Loads and runs, and fails the test on a fault.
+  /// Loads and runs, and throws on a fault.
   void run(Rows& rows, bool avoid_gemv);
 
   [[nodiscard]] const DeviceFacts& facts() const { return facts_; }

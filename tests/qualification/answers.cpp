@@ -1,0 +1,152 @@
+// Whether the GPU gives right answers, on the plain path and on the fast one.
+
+#include <cmath>
+#include <sstream>
+
+#include "api/internals.hpp"
+#include "qualification/card.hpp"
+#include "qualification/step.hpp"
+#include "support/file.hpp"
+#include "testing/checks.hpp"
+#include "testing/gpu.hpp"
+#include "workloads.hpp"
+
+namespace denserun::qualification {
+namespace {
+
+using namespace std::chrono_literals;
+
+Json describe_gpu(const DeviceFacts& facts) {
+  return {{"name", facts.name.view()},
+          {"compute_capability", format_capability(facts.capability)},
+          {"driver_version", format_cuda_version(facts.driver_version)},
+          {"driver_file", facts.driver_file.view()},
+          {"cudart_version", format_cuda_version(facts.cudart_version)},
+          {"cublas_version", format_cublas_version(facts.cublas_version)},
+          {"cublas_file", facts.cublas_path.view()},
+          {"compute_mode", facts.compute_mode},
+          {"total_mib", facts.total_bytes >> 20},
+          {"mib_in_use_with_a_context", (facts.total_bytes - facts.free_bytes) >> 20}};
+}
+
+/// As a program would start, so that a failure is diagnosed and the fast options are tried.
+Finding start_up() {
+  Health health;
+  double milliseconds = 0;
+  {
+    const Runtime runtime(Policy(Policy::Environment::kIgnore).set("gpu.isolation=process"));
+    const Session session = runtime.open(bench::Workload("robot", 1).model());
+    milliseconds = bench::microseconds_of([&] { session.wait_ready(); }) / 1000;
+    health = runtime.health();
+  }
+  Json figures{{"milliseconds", milliseconds}, {"report", Json::parse(health.to_json())}};
+  if (health.models.at(0).serving == Serving::kCpu) {
+    figures["gpu"] = figures["report"]["gpu"];
+    const Incident& incident = health.incidents.at(0);
+    return {Verdict::kFailed, cat(incident.cause, ": ", incident.explanation), figures};
+  }
+  figures["gpu"] = describe_gpu(Card().device().facts());
+  const Words& notes = health.gpus.at(0).notes;
+  return {notes.empty() ? Verdict::kPassed : Verdict::kDiffers,
+          cat("admitted in ", rounded(milliseconds, 0), " ms; ",
+              notes.empty() ? "no fast option was dropped" : join(notes, "; ")),
+          figures};
+}
+
+/// They are linked into this program.
+Finding backend_cases() {
+  std::ostringstream report;
+  doctest::Context tests;
+  tests.setCout(&report);
+  tests.setOption("no-colors", true);
+  const bool have_passed = tests.run() == 0;
+  std::puts(report.str().c_str());
+
+  const std::string text = report.str();
+  std::istringstream totals(text.substr(text.rfind("test cases:") + sizeof "test cases:"));
+  std::size_t cases = 0;
+  std::size_t passed = 0;
+  char bar = 0;
+  totals >> cases >> bar >> passed;
+  return {passed_if(have_passed && cases > 0), cat(passed, " of ", cases, " pass")};
+}
+
+/// The largest part of its tolerance that any value in some of the rows is off by.
+double share_of_allowance(const testing::Rows& rows) {
+  constexpr std::size_t kRowsLookedAt = 4;
+  double most = 0;
+  for (std::size_t row = 0; row < rows.count; row += 1 + rows.count / kRowsLookedAt) {
+    const ReferenceRow reference(rows.graph, rows.input_views(), row);
+    for (std::size_t output = 0; output < rows.floats.size(); ++output) {
+      if (rows.floats[output].empty()) continue;
+      const std::vector<Estimate> wanted = reference.output(output);
+      for (std::size_t i = 0; i < wanted.size(); ++i) {
+        const double share =
+            std::abs(rows.floats[output][row * wanted.size() + i] - wanted[i].value) /
+            wanted[i].tolerance;
+        if (std::isfinite(share)) most = std::max(most, share);
+      }
+    }
+  }
+  return most;
+}
+
+std::vector<std::pair<std::string, Model>> models_to_try() {
+  std::vector<std::pair<std::string, Model>> models;
+  for (const std::filesystem::path& entry : list_folder("tests/data")) {
+    const std::filesystem::path file = entry.extension() == ".bin" ? entry : entry / "model.onnx";
+    if (is_there(file)) models.emplace_back(entry.filename(), Model::load(file));
+  }
+  if (models.empty()) throw std::runtime_error("there are no models in tests/data");
+  for (const char* network : {"tiny", "robot", "mnist", "wide"})
+    models.emplace_back(network, bench::Workload(network, 1).model());
+  return models;
+}
+
+Finding models() {
+  // The reference is slow, and with more weights than this it gets no large batch.
+  constexpr std::size_t kMostWeights = 200'000;
+  testing::BareGpu gpu;
+  Finding finding;
+  Words mistakes;
+  double most = 0;
+  for (const auto& [name, model] : models_to_try()) {
+    const Graph& graph = Internals::file_of(model)->graph;
+    for (const bool is_fast : {false, true}) {
+      gpu.use(is_fast ? FastPath::everything() : FastPath());
+      double share = 0;
+      for (const std::size_t count : {1, 3, graph.weights_per_row() > kMostWeights ? 2 : 300}) {
+        testing::Rows rows(graph, count);
+        gpu.run(rows, false);
+        if (!rows.mistake(testing::kInfinity).empty())
+          mistakes.push_back(cat(name, " x ", count, is_fast ? " (fast)" : " (plain)"));
+        share = std::max(share, share_of_allowance(rows));
+      }
+      finding.figures["share_of_allowance"][name][is_fast ? "fast" : "plain"] = share;
+      most = std::max(most, share);
+    }
+  }
+  finding.verdict = passed_if(mistakes.empty());
+  finding.summary = mistakes.empty()
+                        ? cat(finding.figures["share_of_allowance"].size(), " are right, and use ",
+                              rounded(100 * most), "% of the verifier's allowance at most")
+                        : cat(mistakes.size(), " batches are wrong, the first being ", mistakes[0]);
+  return finding;
+}
+
+}  // namespace
+
+Steps answer_steps() {
+  return {
+      {kStartUp, start_up, 75s}, {"backend cases", backend_cases, 60s}, {"models", models, 60s}};
+}
+
+/// A fast option that CUDA refuses is no fault, so only bad accesses count.
+Steps sanitizer_steps() {
+  const Words tool{"compute-sanitizer", "--tool=memcheck", "--report-api-errors=no",
+                   "--error-exitcode=1"};
+  return {{"models, under compute-sanitizer", models, 120s, {}, tool},
+          {"backend cases, under compute-sanitizer", backend_cases, 240s, {}, tool}};
+}
+
+}  // namespace denserun::qualification

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Runs the qualification on the simulator, from its bundle, and sees that it can fail.
+# usage: check_bundle.sh ARCHIVE
+set -euo pipefail
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+
+fail() { echo "check_bundle: $*" >&2 && exit 1; }
+expect() { grep -qE "$1" "$2" || fail "$2 lacks /$1/"; }
+
+(($(stat -c %s "$1") < 40 * 1024 * 1024)) || fail "the bundle is too large"
+tar -xzf "$1" -C "$folder"
+cd "$folder"
+readonly GPU=(denserun-qualification/dev gpu)
+
+"${GPU[@]}" --simulate healthy | tee table
+expect '^SIMULATED' table
+expect '"simulated": true' qualification.json
+expect '"name": "Simulated A10"' qualification.json
+! grep DIFFERS table || fail "the simulator differs from itself"
+
+# This GPU loses precision, and the steps after the first failure must still run.
+! "${GPU[@]}" --simulate tf32 --only models products >table || fail "a wrong GPU passed"
+expect '^\| start-up \| FAILED' table
+expect '^\| models \| FAILED' table
+expect '^\| assumed of products \| DIFFERS \| GEMM keeps more than ten bits: no, not yes' table
