@@ -7,6 +7,7 @@ add_library(denserun_cli_files STATIC
   denserun/csv_layout.cpp
   denserun/csv_records.cpp
   denserun/fortran_order.cpp
+  denserun/history.cpp
   denserun/inputs.cpp
   denserun/npy.cpp
   denserun/npy_dtype.cpp
@@ -17,7 +18,7 @@ add_library(denserun_cli_files STATIC
 denserun_configure(denserun_cli_files)
 denserun_compile_by_folder(denserun_cli_files)
 target_include_directories(denserun_cli_files INTERFACE denserun)
-target_link_libraries(denserun_cli_files PUBLIC denserun_support)
+target_link_libraries(denserun_cli_files PUBLIC denserun_support PRIVATE denserun_json)
 
 add_executable(denserun_cli
   denserun/arguments.cpp

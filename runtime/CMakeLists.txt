@@ -58,13 +58,28 @@ add_library(denserun_core STATIC
   cuda/graph_cache.cpp
   cuda/host_memory.cpp
   cuda/library_search.cpp
+  cuda/nvml.cpp
   cuda/options.cpp
   cuda/shared_library.cpp
+  diagnosis/box_checks.cpp
+  diagnosis/case.cpp
   diagnosis/diagnose.cpp
+  diagnosis/driver_rules.cpp
   diagnosis/evidence.cpp
+  diagnosis/hardware_facts.cpp
+  diagnosis/hardware_rules.cpp
   diagnosis/host_facts.cpp
   diagnosis/host_inspector.cpp
-  diagnosis/rules.cpp
+  diagnosis/host_rules.cpp
+  diagnosis/kernel_log.cpp
+  diagnosis/library_rules.cpp
+  diagnosis/running_rules.cpp
+  diagnosis/surroundings.cpp
+  explain/log_facts.cpp
+  explain/log_reader.cpp
+  explain/phrase_finder.cpp
+  explain/ranking.cpp
+  explain/symptoms.cpp
   import/file_kind.cpp
   import/onnx_classical.cpp
   import/onnx_constant.cpp
@@ -119,6 +134,7 @@ add_library(denserun_core STATIC
   scheduler/engine.cpp
   scheduler/health_summary.cpp
   scheduler/incident_log.cpp
+  scheduler/investigator.cpp
   scheduler/job.cpp
   scheduler/job_queue.cpp
   scheduler/notes.cpp
@@ -134,18 +150,22 @@ add_library(denserun_core STATIC
   scheduler/work.cpp
   scheduler/worker_starter.cpp
   telemetry/incident_text.cpp
+  telemetry/journal_writer.cpp
   telemetry/log.cpp
   telemetry/report.cpp
   telemetry/reporter.cpp
   api/c_api.cpp
   api/doctor.cpp
   api/drill.cpp
+  api/explain.cpp
   api/launch.cpp
   api/model.cpp
   api/model_builder.cpp
+  api/nvml_reader.cpp
   api/policy.cpp
   api/runtime.cpp
-  api/session.cpp)
+  api/session.cpp
+  api/support_bundle.cpp)
 denserun_configure(denserun_core)
 denserun_compile_by_folder(denserun_core)
 denserun_precompile(denserun_core)
@@ -158,7 +178,7 @@ target_link_libraries(denserun_core
 
 denserun_fingerprint(protocol
   backend/backend.hpp backend/call.hpp backend/device_facts.hpp backend/fast_path.hpp backend/fault.hpp
-  backend/staging.cpp cuda/options.cpp isolation/protocol.hpp isolation/shared_memory.hpp)
+  backend/gpu_readings.hpp backend/staging.cpp cuda/options.cpp isolation/protocol.hpp isolation/shared_memory.hpp)
 set_property(SOURCE isolation/protocol.cpp telemetry/report.cpp APPEND PROPERTY
   COMPILE_DEFINITIONS DENSERUN_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE isolation/protocol.cpp APPEND PROPERTY

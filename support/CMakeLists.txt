@@ -1,5 +1,7 @@
-add_library(denserun_support STATIC columns.cpp file.cpp hash.cpp text.cpp)
+add_library(denserun_support STATIC columns.cpp file.cpp hash.cpp journal.cpp text.cpp)
 denserun_configure(denserun_support)
 denserun_compile_by_folder(denserun_support)
+# So that programs with no journal need not carry a JSON parser.
+set_source_files_properties(journal.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(denserun_support PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(denserun_support PRIVATE denserun_xxhash)
+target_link_libraries(denserun_support PRIVATE denserun_json denserun_xxhash)

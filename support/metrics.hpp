@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 #include "denserun/health.hpp"
+#include "support/json.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -101,7 +101,6 @@ class Metrics {
   /// A trip through JSON makes the value valid UTF-8. The format can escape only a line end, so
   /// other control characters are spelled out.
   static std::string label(std::string_view name, const std::string& value) {
-    using Json = nlohmann::ordered_json;
     const Json valid =
         Json::parse(Json(value).dump(-1, ' ', false, Json::error_handler_t::replace));
     std::string result = cat(name, "=\"");

@@ -82,6 +82,13 @@ if(DENSERUN_CUDA_INCLUDE_DIR)
     COMPILE_DEFINITIONS DENSERUN_CUDA_INCLUDE_DIR="${DENSERUN_CUDA_INCLUDE_DIR}")
 endif()
 
+find_path(DENSERUN_NVML_INCLUDE_DIR nvml.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(DENSERUN_NVML_INCLUDE_DIR)
+  list(APPEND abi_test cuda/nvml_abi_test.cpp)
+  set_source_files_properties(cuda/nvml_abi_test.cpp PROPERTIES
+    COMPILE_OPTIONS "-idirafter;${DENSERUN_NVML_INCLUDE_DIR}")
+endif()
+
 find_path(DENSERUN_ONNX_TEST_DATA pytorch-converted PATHS /usr/share/libonnx-testdata/data NO_CMAKE_FIND_ROOT_PATH)
 if(DENSERUN_ONNX_TEST_DATA)
   set(conformance_test import/conformance_test.cpp)
@@ -95,6 +102,7 @@ denserun_add_tests(unit_tests unit
   cli/cli_test.cpp
   cli/columns_test.cpp
   cli/csv_test.cpp
+  cli/hindsight_test.cpp
   cli/npy_test.cpp
   cli/operator_test.cpp
   cli/scenario_test.cpp
@@ -102,8 +110,10 @@ denserun_add_tests(unit_tests unit
   cuda/fast_path_test.cpp
   cuda/pipeline_test.cpp
   cudasim/simulator_test.cpp
+  diagnosis/consistency_test.cpp
   diagnosis/diagnose_test.cpp
   diagnosis/host_facts_test.cpp
+  explain/explain_test.cpp
   ${conformance_test}
   import/discrete_test.cpp
   import/onnx_habits_test.cpp
@@ -119,6 +129,7 @@ denserun_add_tests(unit_tests unit
   scheduler/route_test.cpp
   scheduler/verification_test.cpp
   support/support_test.cpp
+  telemetry/journal_test.cpp
   telemetry/telemetry_test.cpp)
 denserun_precompile(unit_tests)
 if(NOT DENSERUN_SANITIZE)
@@ -134,6 +145,7 @@ denserun_add_tests(threaded_tests threaded
   cpu/cpu_model_test.cpp
   session_test.cpp
   scheduler/comeback_test.cpp
+  scheduler/investigation_test.cpp
   scheduler/reload_test.cpp
   scheduler/sharing_test.cpp
   scheduler/storm_test.cpp

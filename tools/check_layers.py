@@ -22,10 +22,11 @@ BENEATH = {
     "isolation": ["backend"],
     "diagnosis": ["backend"],
     "worker": ["cuda", "isolation"],
+    "explain": ["diagnosis"],
     "policy": ["diagnosis"],
     "recovery": ["policy"],
     "scheduler": ["recovery", "isolation", "cpu", "telemetry"],
-    "api": ["scheduler", "import", "cuda"],
+    "api": ["scheduler", "import", "cuda", "explain"],
 }
 
 # The folders that may include each third-party library.

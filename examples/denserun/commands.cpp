@@ -5,6 +5,7 @@
 #include "denserun/denserun.hpp"
 #include "file_claims.hpp"
 #include "findings.hpp"
+#include "text_lines.hpp"
 
 namespace denserun::cli {
 
@@ -26,8 +27,42 @@ void inspect_model(const ModelArguments& arguments) {
                                           model.hash(), '\n'));
 }
 
-bool run_doctor(const PolicyArguments& arguments, bool as_json) {
-  const Checkup checkup = doctor(arguments.load());
+void explain_log(const std::string& path, const PolicyArguments* this_box, bool as_json) {
+  constexpr std::size_t kLongestLine = std::size_t{4} << 20;
+  InputFile file = path == "-" ? InputFile::standard_input() : InputFile(path);
+  const std::string start = file.read_up_to(4);
+  for (const char* magic : {"\x1f\x8b", "\x28\xb5\x2f\xfd",
+                            "\xfd"
+                            "7zX",
+                            "BZh9", "PK\x03\x04", "LPKS"}) {
+    if (start.starts_with(magic))
+      reject(file.name(),
+             ": this is compressed or binary; pipe its text in, as with `zcat FILE | denserun "
+             "explain -`");
+  }
+  TextLines lines(std::move(file), start, kLongestLine, TextLines::Flaws::kPassed);
+  const Explanation explanation =
+      explain([&] { return lines.next(); },
+              this_box == nullptr ? std::nullopt : std::optional(this_box->load()));
+  OutputFile::standard_output().write(as_json ? explanation.to_json()
+                                              : describe(explanation, lines.number()));
+}
+
+bool run_doctor(const PolicyArguments& arguments, bool as_json,
+                const std::optional<std::string>& bundle) {
+  const Policy policy = arguments.load();
+  if (bundle) {
+    FileClaims claims;
+    for (const std::string& file : arguments.files) claims.read(file, "a policy");
+    claims.write("-", "the findings");
+    claims.write(*bundle, "the bundle");
+  }
+  const Checkup checkup = doctor(policy);
+  if (bundle) {
+    write_file(*bundle, support_bundle(checkup, policy));
+    say(cat("wrote ", printable(*bundle),
+            "; it names paths and processes, so read it before you send it"));
+  }
   const bool in_colour = ::isatty(STDOUT_FILENO) == 1 && std::getenv("NO_COLOR") == nullptr;
   OutputFile::standard_output().write(as_json ? checkup.to_json() : describe(checkup, in_colour));
   return checkup.found_trouble;

@@ -30,19 +30,22 @@ std::string describe_libraries(const std::vector<Checkup::Library>& libraries) {
   return text;
 }
 
+void add_rows(const std::vector<Fact>& evidence, std::vector<Texts>& rows) {
+  for (const Fact& fact : evidence)
+    rows.push_back(
+        {"", fact.name, std::visit([](const auto& value) { return cat(value); }, fact.value)});
+}
+
 std::string describe_evidence(const Health& health) {
-  std::vector<Cells> rows;
+  std::vector<Texts> rows;
   for (const Incident& incident : health.incidents) {
     if (health.gpus.size() > 1) rows.push_back({"", "device", cat(incident.device)});
-    for (const Fact& fact : incident.evidence) {
-      rows.push_back(
-          {"", fact.name, std::visit([](const auto& value) { return cat(value); }, fact.value)});
-    }
+    add_rows(incident.evidence, rows);
   }
   return rows.empty() ? "" : cat("Evidence:\n", format_table(rows), '\n');
 }
 
-Cells describe(const Drill::Rehearsal& each) {
+Texts describe(const Drill::Rehearsal& each) {
   if (!each.obstacle.empty()) return {each.failure, "not rehearsed: " + each.obstacle};
   const char* answers = each.refused ? "refused" : each.right ? "right" : "WRONG";
   return {each.failure,
@@ -73,7 +76,7 @@ std::string describe(const Checkup& checkup, bool in_colour) {
 }
 
 std::string describe(const Drill& drill) {
-  std::vector<Cells> rows{
+  std::vector<Texts> rows{
       {"FAILURE", "TAKEN FOR", "ACTIONS", "GPU ROWS", "CPU ROWS", "TIME", "ANSWERS"}};
   for (const Drill::Rehearsal& each : drill.rehearsals) rows.push_back(describe(each));
   if (drill.rehearsals.front().device != drill.rehearsals.back().device) {
@@ -81,6 +84,35 @@ std::string describe(const Drill& drill) {
       rows[i].insert(rows[i].begin(), i == 0 ? "GPU" : cat(drill.rehearsals[i - 1].device));
   }
   return format_table(rows);
+}
+
+std::string describe(const Explanation& explanation, std::size_t lines_read) {
+  constexpr std::size_t kDescribed = 3;
+  if (explanation.line_number == 0)
+    return cat("No CUDA failure that denserun knows is in the log's ", count_of(lines_read, "line"),
+               ".\n");
+  std::string text = cat("The first real failure is on line ", explanation.line_number, ":\n  ",
+                         printable(explanation.line), '\n');
+  if (explanation.other_failures > 0)
+    text += cat("The log has ", count_of(explanation.other_failures, "other line"),
+                " of failure, which may only follow from it.\n");
+  std::vector<Texts> rows;
+  add_rows(explanation.evidence, rows);
+  if (!rows.empty()) text += cat("\nEvidence:\n", format_table(rows));
+
+  Texts others;
+  for (std::size_t i = 0; i < explanation.causes.size(); ++i) {
+    const Explanation::Cause& cause = explanation.causes[i];
+    if (i >= kDescribed) {
+      others.push_back(cause.name);
+      continue;
+    }
+    text += cat('\n', i + 1, ". ", printable(cause.name), ": ", printable(cause.explanation), '\n');
+    if (!cause.reasons.empty())
+      text += cat("   Why: ", printable(join(cause.reasons, "; ")), ".\n");
+    text += cat("   Fix: ", printable(cause.advice), '\n');
+  }
+  return others.empty() ? text : cat(text, "\nLess likely: ", printable(join(others, ", ")), ".\n");
 }
 
 }  // namespace denserun::cli

@@ -12,6 +12,7 @@
 #include "denserun/version.hpp"
 #include "run.hpp"
 #include "status.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace denserun::cli {
@@ -99,6 +100,7 @@ class CommandLine {
   }
 
   int run(int argc, char** argv) {
+    if (argc > 1) refuse_mistyped_command(argv[1]);
     try {
       app_.parse(argc, argv);
       const bool has_run_options =
@@ -115,6 +117,19 @@ class CommandLine {
   }
 
  private:
+  /// Any word that is no command would be taken for the model's file.
+  void refuse_mistyped_command(const std::string& word) {
+    std::vector<std::string_view> names;
+    for (const CLI::App* command : app_.get_subcommands(nullptr))
+      names.push_back(command->get_name());
+    const std::string_view meant = nearest(word, names);
+    if (word == meant || word.find_first_of("-./") != std::string::npos ||
+        !resembles(word, meant) || is_there(word))
+      return;
+    throw Error(ErrorCode::kInvalidArgument, cat("there is no command or file named ", quote(word),
+                                                 "; did you mean `denserun ", meant, "`?"));
+  }
+
   /// `action` returns the exit status.
   CLI::App& add_command(const char* name, const char* help, const std::function<int()>& action) {
     return *app_.add_subcommand(name, help)->callback([this, action] { command_ = action; });
@@ -171,9 +186,22 @@ class CommandLine {
     });
     policy.add_option("FILE", policy_file_, "A TOML policy")->type_name("");
 
-    CLI::App& doctor =
-        add_command("doctor", "Say whether this box can use its GPU, and if not, why",
-                    [this] { return run_doctor(run_.policy, json_) ? kTrouble : kAnswered; });
+    CLI::App& doctor = add_command(
+        "doctor", "Say whether this box can use its GPU, and if not, why",
+        [this] { return run_doctor(run_.policy, json_, bundle_) ? kTrouble : kAnswered; });
+    doctor.add_option("--bundle", bundle_, "Also write one file for a support ticket")
+        ->type_name("FILE");
+
+    CLI::App& explain = add_command(
+        "explain", "Find the CUDA failure in any program's log, and rank its causes", [this] {
+          explain_log(log_file_, uses_this_box_ ? &run_.policy : nullptr, json_);
+          return kAnswered;
+        });
+    explain.add_option("FILE", log_file_, "The log, or - for standard input")
+        ->type_name("")
+        ->required();
+    explain.add_flag("--this-box", uses_this_box_, "The log is from this box, so examine that too");
+
     CLI::App& drill = add_command(
         "drill", "Rehearse each failure under the policy, harming no GPU",
         [this] { return run_drill(model_, run_.policy, json_) ? kTrouble : kAnswered; });
@@ -185,13 +213,17 @@ class CommandLine {
                                                 : StatusFormat::kTable;
       return static_cast<int>(print_status(files_, format));
     });
-    status.add_option("FILE", files_, "A telemetry.status_file")->type_name("")->required();
+    status.add_option("FILE", files_, "A telemetry.status_file or journal_file")
+        ->type_name("")
+        ->required();
     status.footer(
         "Exit status: 0 healthy, 1 degraded, 2 unreadable, 3 failed, 4 stale; the worst of the "
         "files.");
 
-    for (CLI::App* each : {&policy, &doctor, &drill}) add_policy_options(*each, run_.policy);
-    for (CLI::App* each : {&doctor, &drill, &status}) each->add_flag("--json", json_, "Print JSON");
+    for (CLI::App* each : {&policy, &doctor, &explain, &drill})
+      add_policy_options(*each, run_.policy);
+    for (CLI::App* each : {&doctor, &explain, &drill, &status})
+      each->add_flag("--json", json_, "Print JSON");
     status.add_flag("--prometheus", prometheus_, "Print Prometheus's text format")
         ->excludes("--json");
   }
@@ -205,7 +237,10 @@ class CommandLine {
   BenchArguments bench_;
   std::string policy_file_;
   std::string target_;
+  std::string log_file_;
+  std::optional<std::string> bundle_;
   std::vector<std::string> files_;
+  bool uses_this_box_ = false;
   bool json_ = false;
   bool prometheus_ = false;
 };

@@ -1,10 +1,10 @@
 #include "status.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "array.hpp"
 #include "commands.hpp"
+#include "history.hpp"
 #include "status_file.hpp"
 #include "support/file.hpp"
 #include "support/metrics.hpp"
@@ -13,7 +13,7 @@
 namespace denserun::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+constexpr std::size_t kLargestFile = std::size_t{1} << 24;
 
 Condition condition_of(const StatusFile& file) {
   if (file.is_stale) return Condition::kStale;
@@ -21,12 +21,12 @@ Condition condition_of(const StatusFile& file) {
   return file.health.state == State::kDegraded ? Condition::kDegraded : Condition::kHealthy;
 }
 
-Cells table_row(const std::string& path, const StatusFile& file) {
+Texts table_row(const std::string& path, const StatusFile& file) {
   const Health& health = file.health;
-  Cells models;
+  Texts models;
   for (const ModelHealth& model : health.models)
     models.push_back(cat(model.name, ':', to_string(model.serving)));
-  Cells causes;
+  Texts causes;
   for (const Incident& incident : health.incidents) {
     if (!incident.active) continue;
     causes.push_back(health.gpus.size() > 1 ? cat(incident.cause, " on GPU ", incident.device)
@@ -42,33 +42,74 @@ Cells table_row(const std::string& path, const StatusFile& file) {
           join(causes, ", ")};
 }
 
+/// The files that have been read so far, in each of the formats.
+class Overview {
+ public:
+  /// Throws Error if it cannot be read.
+  Condition add(const std::string& path) {
+    const std::string text = read_file(path, kLargestFile);
+    // A status file that is cut short must not pass for an empty journal.
+    if (contains(text, "\"journal\":1") && is_journal(text)) {
+      list_.push_back({{"file", path}});
+      add_history(path, text);
+      return Condition::kHealthy;
+    }
+    const StatusFile file = StatusFile::parse(path, text);
+    table_.push_back(table_row(path, file));
+    metrics_.add(file.health, {path, file.age_seconds, file.is_stale});
+    list_.push_back(file.report);
+    list_.back().update(
+        {{"file", path}, {"age_seconds", file.age_seconds}, {"stale", file.is_stale}});
+    if (const Json journal = file.report.value("journal_file", Json()); journal.is_string())
+      add_journal_of_service(journal.get<std::string>());
+    return condition_of(file);
+  }
+
+  [[nodiscard]] std::string in(StatusFormat format) const {
+    if (format == StatusFormat::kPrometheus) return metrics_.to_text();
+    if (format == StatusFormat::kJson) return to_text(list_);
+    Texts parts = histories_;
+    if (table_.size() > 1 || parts.empty()) parts.insert(parts.begin(), format_table(table_));
+    return join(parts, "\n");
+  }
+
+ private:
+  /// It is made at the first incident. One that cannot be read says nothing of the service's
+  /// health.
+  void add_journal_of_service(const std::string& path) try {
+    add_history(path, is_there(path) ? read_file(path, kLargestFile) : "");
+  } catch (const Error& error) {
+    say(cat("warning: ", error.what()));
+  }
+
+  void add_history(const std::string& path, const std::string& text) {
+    const Journal journal = parse_journal(text);
+    list_.back()["journal"] = journal.records;
+    const std::string history = describe_history(path, journal);
+    if (std::ranges::count(histories_, history) == 0) histories_.push_back(history);
+  }
+
+  std::vector<Texts> table_{{"FILE", "STATE", "AGE", "GPU ROWS", "CPU ROWS", "MODELS", "CAUSES"}};
+  Texts histories_;
+  Json list_ = Json::array();
+  Metrics metrics_;
+};
+
 }  // namespace
 
 Condition print_status(const std::vector<std::string>& files, StatusFormat format) {
   Condition worst = Condition::kHealthy;
-  std::vector<Cells> table{{"FILE", "STATE", "AGE", "GPU ROWS", "CPU ROWS", "MODELS", "CAUSES"}};
-  Json list = Json::array();
-  Metrics metrics;
+  Overview overview;
   for (auto path = files.begin(); path != files.end(); ++path) {
     if (std::find(files.begin(), path, *path) != path) continue;
     try {
-      const StatusFile file = StatusFile::read(*path);
-      worst = std::max(worst, condition_of(file));
-      table.push_back(table_row(*path, file));
-      metrics.add(file.health, {*path, file.age_seconds, file.is_stale});
-      list.push_back(file.report);
-      list.back().update(
-          {{"file", *path}, {"age_seconds", file.age_seconds}, {"stale", file.is_stale}});
+      worst = std::max(worst, overview.add(*path));
     } catch (const Error& error) {
       say(cat("error: ", error.what()));
       worst = std::max(worst, Condition::kUnreadable);
     }
   }
-  OutputFile output = OutputFile::standard_output();
-  if (format == StatusFormat::kTable) output.write(format_table(table));
-  if (format == StatusFormat::kPrometheus) output.write(metrics.to_text());
-  if (format == StatusFormat::kJson)
-    output.write(printable_lines(list.dump(2, ' ', false, Json::error_handler_t::replace)) + '\n');
+  OutputFile::standard_output().write(overview.in(format));
   return worst;
 }
 

@@ -3,7 +3,6 @@
 #include <ctime>
 
 #include "array.hpp"
-#include "support/file.hpp"
 
 namespace denserun::cli {
 namespace {
@@ -72,9 +71,9 @@ Health read_health(const Report& report) {
 
 }  // namespace
 
-StatusFile StatusFile::read(const std::string& path) try {
+StatusFile StatusFile::parse(const std::string& path, const std::string& text) try {
   StatusFile file;
-  file.report = Report::parse(read_file(path, std::size_t{1} << 24));
+  file.report = Report::parse(text);
   const Report& report = file.report;
   if (report.at("schema") != 1)
     reject(printable(path), ": schema ", printable(report.at("schema").dump()),

@@ -10,9 +10,9 @@ namespace denserun::cli {
 
 /// What a service wrote about itself.
 struct StatusFile {
-  /// Throws Error if it cannot be read or is no status file. Keys that were added after the first
+  /// Throws Error if `text` is no status file. Keys that were added after the first
   /// release may be missing.
-  static StatusFile read(const std::string& path);
+  static StatusFile parse(const std::string& path, const std::string& text);
 
   nlohmann::ordered_json report;
   Health health;  ///< As much of the report as the table and the metrics show.

@@ -43,10 +43,11 @@ std::size_t append_utf16(std::string& text, std::string_view bytes, bool big_end
 
 }  // namespace
 
-TextLines::TextLines(InputFile file, std::string_view start, std::size_t longest_line)
+TextLines::TextLines(InputFile file, std::string_view start, std::size_t longest_line, Flaws flaws)
     : file_(std::move(file)),
       size_(file_.remaining()),
       longest_line_(longest_line),
+      flaws_(flaws),
       encoding_(take_encoding(start)),
       block_(kBlockBytes, '\0') {
   decode(start);
@@ -62,16 +63,24 @@ TextLines::Encoding TextLines::take_encoding(std::string_view& start) {
     return encoding;
   }
   // With no mark, UTF-16 shows in the zero bytes of its ASCII characters.
-  if (start.size() >= 4 && start[1] == '\0' && start[3] == '\0') return Encoding::kUtf16Little;
-  if (start.size() >= 4 && start[0] == '\0' && start[2] == '\0') return Encoding::kUtf16Big;
+  if (start.size() < 4 || (start[0] == '\0' && start[1] == '\0')) return Encoding::kBytes;
+  if (start[1] == '\0' && start[3] == '\0') return Encoding::kUtf16Little;
+  if (start[0] == '\0' && start[2] == '\0') return Encoding::kUtf16Big;
   return Encoding::kBytes;
 }
 
 std::optional<std::string_view> TextLines::next() {
+  while (is_cut_) take_piece();
   if (!peek(0)) return std::nullopt;
   ++number_;
-  const std::size_t size = measure_line();
-  const std::size_t ending = measure_ending(size);
+  return take_piece();
+}
+
+std::string_view TextLines::take_piece() {
+  const std::size_t whole = measure_line();
+  const std::size_t size = std::min(whole, longest_line_);
+  is_cut_ = size < whole;
+  const std::size_t ending = is_cut_ ? 0 : measure_ending(size);
   const std::string_view line = std::string_view(text_).substr(given_, size);
   given_ += size + ending;
   return line;
@@ -83,6 +92,7 @@ std::size_t TextLines::measure_line() {
     const std::string_view rest = std::string_view(text_).substr(given_);
     size = std::find_if(rest.begin() + size, rest.end(), ends_line) - rest.begin();
     if (size > longest_line_) {
+      if (flaws_ == Flaws::kPassed) return size;
       reject(name(), ':', number_, ": the line is longer than the limit of ", longest_line_,
              " bytes; put each row on a line of its own");
     }
@@ -111,7 +121,7 @@ bool TextLines::read_more() {
   text_.erase(0, std::exchange(given_, 0));
   const std::size_t count = file_.read_some(block_);
   at_end_ = count == 0;
-  if (at_end_ && !undecoded_.empty()) {
+  if (at_end_ && !undecoded_.empty() && flaws_ == Flaws::kRefused) {
     reject(name(), ": the file is cut short within a UTF-16 character");
   }
   decode({block_.data(), count});
@@ -126,7 +136,7 @@ void TextLines::decode(std::string_view bytes) {
     undecoded_ += bytes;
     undecoded_.erase(0, append_utf16(text_, undecoded_, encoding_ == Encoding::kUtf16Big));
   }
-  if (text_.find('\0', known) != std::string::npos) {
+  if (flaws_ == Flaws::kRefused && text_.find('\0', known) != std::string::npos) {
     reject(name(), ": this is neither .npy nor text in UTF-8 or UTF-16; save it as plain CSV");
   }
 }

@@ -5,6 +5,7 @@
 #include "denserun/doctor.hpp"
 #include "denserun/drill.hpp"
 #include "denserun/error.hpp"
+#include "denserun/explain.hpp"
 #include "denserun/health.hpp"
 #include "denserun/model.hpp"
 #include "denserun/model_builder.hpp"

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/examination.hpp"
 #include "api/internals.hpp"
 #include "api/launch.hpp"
+#include "api/nvml_reader.hpp"
 #include "backend/library_files.hpp"
 #include "denserun/model_builder.hpp"
+#include "diagnosis/box_checks.hpp"
+#include "diagnosis/evidence.hpp"
 #include "policy/printer.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
@@ -89,7 +93,9 @@ std::string in_brief(const Incident& incident) {
 
 bool lacked_worker(const Health& health) {
   const Incident* incident = latest_active(health);
-  return incident != nullptr && incident->cause == "worker_unavailable";
+  if (incident == nullptr) return false;
+  return incident->cause == "worker_unavailable" ||
+         (incident->cause.starts_with("host_") && health.gpu.isolation.empty());
 }
 
 bool was_cured(const Incident& incident) {
@@ -123,30 +129,6 @@ class Examination {
   std::shared_ptr<Engine> engine_;
 };
 
-/// A driver that has found the GPU outweighs whatever /sys and /dev seem to say.
-std::vector<Check> check_box(const DeviceFacts& device) {
-  HostInspector inspector;
-  const HostFacts& host = inspector.look(HostInspector::kThorough);
-  const bool found = device.driver_version != 0;
-  Check hardware{"hardware", Result::kFail, "no NVIDIA device is visible"};
-  if (found || host.has_nvidia_device) {
-    hardware = {"hardware", Result::kPass,
-                device.stage >= Stage::kDriver ? cat(device.name.view(), ", compute capability ",
-                                                     format_capability(device.capability))
-                                               : "an NVIDIA device is present"};
-  }
-  Check nodes{"device nodes", Result::kPass,
-              host.device_node.empty() ? "the driver has what it needs" : host.device_node};
-  if (!found && (host.device_node.empty() || host.device_node_error != 0)) {
-    nodes.result = Result::kFail;
-    nodes.detail =
-        host.device_node.empty()
-            ? "/dev/nvidiactl does not exist"
-            : cat(host.device_node, ": ", std::generic_category().message(host.device_node_error));
-  }
-  return {hardware, nodes};
-}
-
 /// The steps up to the one that failed pass, and those after it are skipped.
 void check_start(const DeviceFacts& device, const Health& health, std::vector<Check>& checks) {
   const auto step = [&](const char* name, Stage before, Stage after, const std::string& detail) {
@@ -176,12 +158,22 @@ void check_start(const DeviceFacts& device, const Health& health, std::vector<Ch
   step("kernels", Stage::kHandle, Stage::kKernels, "loaded");
 }
 
-/// Returns how many GPUs CUDA shows.
-int check_gpu(const Settings& settings, Checkup& checkup) {
+/// It is read while the GPU has just been at work, and so should be at its full clock.
+HostFacts inspect_box(const Settings& settings, const DeviceFacts& device) {
+  HostInspector inspector;
+  HostFacts host = inspector.look(HostInspector::kThorough);
+  if (!host.now.readings) {
+    host.now.readings = NvmlReader(inspector.environment())(
+        settings, std::string(device.pci_address.view()), Cancellation());
+  }
+  return host;
+}
+
+/// Returns what it has learned of the GPU and the box.
+Scene check_gpu(const Settings& settings, Checkup& checkup) {
   Examination gpu(settings);
   Check gemm = gpu.try_product("GEMM", 64, 256, 15);
   const DeviceFacts device = gpu.facts();
-  checkup.checks = check_box(device);
   check_start(device, gpu.health(), checkup.checks);
   if (device.stage != Stage::kKernels) gemm = {gemm.name, Result::kSkipped, ""};
   const bool go_on = gemm.result == Result::kPass || gemm.result == Result::kWarning;
@@ -189,7 +181,7 @@ int check_gpu(const Settings& settings, Checkup& checkup) {
   checkup.checks.push_back(go_on ? gpu.try_product("GEMV", 1000, 784, 1)
                                  : Check{"GEMV", Result::kSkipped, ""});
   checkup.health = gpu.health();
-  return device.device_count;
+  return {{}, device, inspect_box(settings, device)};
 }
 
 /// With no precautions, to see whether this library on this GPU really has the bug.
@@ -226,21 +218,9 @@ void conclude(Checkup& checkup, const std::string& gpu, Isolation isolation) {
                                       : cat(gpu, ' ', finding, ": ", reason->explanation, " (",
                                             reason->cause, ").");
   if (reason != nullptr) checkup.fix = reason->advice;
-}
-
-/// Raises `device_count` to the number of GPUs that CUDA shows.
-Checkup examine(const Policy& policy, int device, int& device_count) {
-  const Settings& original = Internals::settings_of(policy);
-  Settings settings = examination_settings(policy);
-  settings.device = device;
-  settings.devices = {};
-  Checkup checkup;
-  device_count = std::max(device_count, check_gpu(settings, checkup));
-  check_tall_gemv(settings, checkup);
-  for (Check& check : checkup.checks) check.device = device;
-  conclude(checkup, original.devices.is_set() ? cat("GPU ", device) : "The GPU",
-           original.isolation);
-  return checkup;
+  const auto warning = std::ranges::find(checkup.checks, Result::kWarning, &Check::result);
+  if (reason == nullptr && warning != checkup.checks.end())
+    checkup.verdict = cat(gpu, " works, with a warning (", warning->name, "): ", warning->detail);
 }
 
 void add_findings(Checkup& all, const Checkup& next) {
@@ -258,12 +238,32 @@ void add_findings(Checkup& all, const Checkup& next) {
 
 }  // namespace
 
+Examined examine(const Policy& policy, int device) {
+  const Settings& original = Internals::settings_of(policy);
+  Settings settings = examination_settings(policy);
+  settings.device = device;
+  settings.devices = {};
+  Checkup checkup;
+  Scene scene = check_gpu(settings, checkup);
+  check_tall_gemv(settings, checkup);
+
+  const Case facts{scene.fault, scene.device, scene.host};
+  std::ranges::copy(check_access(facts), std::inserter(checkup.checks, checkup.checks.begin()));
+  std::ranges::copy(check_condition(facts), std::back_inserter(checkup.checks));
+  checkup.facts = list_all_facts(facts);
+  for (Check& check : checkup.checks) check.device = device;
+  conclude(checkup, original.devices.is_set() ? cat("GPU ", device) : "The GPU",
+           original.isolation);
+  return {std::move(checkup), std::move(scene)};
+}
+
 Checkup doctor(const Policy& policy) {
   const Settings& settings = Internals::settings_of(policy);
-  int count = 1;
-  Checkup checkup = examine(policy, settings.selected_devices(count).front(), count);
-  for (std::size_t i = 1; i < settings.selected_devices(count).size(); ++i)
-    add_findings(checkup, examine(policy, settings.selected_devices(count)[i], count));
+  auto [checkup, scene] = examine(policy, settings.selected_devices(1).front());
+  const std::vector<int> devices =
+      settings.selected_devices(std::max(scene.device.device_count, 1));
+  for (std::size_t i = 1; i < devices.size(); ++i)
+    add_findings(checkup, examine(policy, devices[i]).checkup);
   for (const CublasFile& file :
        find_cublas_files(settings.library_dirs, settings.package_dirs, Environment::current())) {
     checkup.libraries.push_back(identify(file, settings));

@@ -7,6 +7,8 @@
 #include <climits>
 #include <cstdlib>
 
+#include "api/nvml_reader.hpp"
+#include "backend/library_files.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "scheduler/precautions.hpp"
 #include "support/hash.hpp"
@@ -28,12 +30,6 @@ PathBuffer own_file{};
   }
 }
 
-std::filesystem::path worker_path(const Settings& settings) {
-  if (!settings.worker_path.empty()) return settings.worker_path;
-  if (own_file[0] == '\0') throw std::runtime_error("the library's own folder is unknown");
-  return std::filesystem::path(own_file.data()).replace_filename("denserun-worker");
-}
-
 /// For jitter and spot checks, which only need to differ among boxes and among runs.
 std::uint32_t make_seed() {
   const auto now = std::chrono::system_clock::now().time_since_epoch().count();
@@ -49,6 +45,12 @@ bool may_pass(const std::runtime_error& error) {
 }
 
 }  // namespace
+
+std::filesystem::path worker_path(const Settings& settings) {
+  if (!settings.worker_path.empty()) return settings.worker_path;
+  if (own_file[0] == '\0') throw std::runtime_error("the library's own folder is unknown");
+  return std::filesystem::path(own_file.data()).replace_filename("denserun-worker");
+}
 
 /// A new folder for this user alone, removed with what is in it.
 class CudaLauncher::PrivateFolder {
@@ -72,6 +74,8 @@ class CudaLauncher::PrivateFolder {
 
 Environment CudaLauncher::environment_for(const Cure& cure) {
   Environment environment = environment_;
+  if (!cure.driver_folder.empty()) prefer_driver_in(cure.driver_folder, environment);
+  if (cure.shows_only_own_card) environment.set("CUDA_VISIBLE_DEVICES", cat(device_));
   if (!cure.private_jit_cache) return environment;
   if (!jit_cache_)
     jit_cache_ = std::make_shared<PrivateFolder>(environment.find("TMPDIR").value_or("/tmp"));
@@ -90,7 +94,7 @@ Connection CudaLauncher::in_worker(const Settings& settings, const CudaOptions& 
 
 Connection CudaLauncher::operator()(const Settings& settings, const Cure& cure,
                                     WaitBudget& budget) {
-  const CudaOptions options{device_,
+  const CudaOptions options{cure.shows_only_own_card ? 0 : device_,
                             settings.memory_limit.bytes,
                             settings.avoid_known_issues,
                             settings.library_dirs,
@@ -127,12 +131,14 @@ Engine::Wiring real_wiring(Settings settings, std::optional<FakedFailure> drill)
     return CudaLauncher(device, environment, log,
                         is_drilled ? std::optional(drill->failure) : std::nullopt);
   };
-  return {std::move(settings), make_launcher, std::make_shared<Clock>(), environment, {},
+  return {std::move(settings), make_launcher,           std::make_shared<Clock>(),
+          {"/", environment},  NvmlReader(environment), {},
           make_seed()};
 }
 
 Engine::Wiring trial_wiring(Settings settings, std::optional<FakedFailure> drill) {
   settings.status_file.clear();
+  settings.journal_file.clear();
   settings.cooldown.first = std::chrono::hours(24);
   Engine::Wiring wiring = real_wiring(std::move(settings), drill);
   wiring.callbacks.on_log = [](LogLevel, std::string_view) {};

@@ -36,6 +36,9 @@ class CudaLauncher {
   std::optional<std::string> unusable_worker_path_;
 };
 
+/// Throws std::runtime_error if it cannot be told.
+std::filesystem::path worker_path(const Settings& settings);
+
 struct FakedFailure {
   Failure failure;
   int device;

@@ -15,9 +15,8 @@ struct Generation {
 };
 
 constexpr std::array kGenerations{
-    Generation{100, {12, 8, 0}},
-    Generation{90, {11, 11, 0}},
-    Generation{80, {11, 0, 0}},
+    Generation{120, {12, 8, 0}}, Generation{110, {13, 0, 0}}, Generation{100, {12, 8, 0}},
+    Generation{90, {11, 11, 0}}, Generation{80, {11, 0, 0}},  Generation{75, {10, 0, 0}},
 };
 
 }  // namespace

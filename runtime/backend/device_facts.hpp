@@ -36,8 +36,9 @@ struct DeviceFacts {
   int driver_version = 0;      ///< As CUDA packs it: 12040 is 12.4.
   int device_count = 0;        ///< Of the GPUs that CUDA shows.
   FixedText<128> name;
-  int capability = 0;    ///< 86 is 8.6.
-  int compute_mode = 0;  ///< Zero lets processes share the GPU.
+  FixedText<16> pci_address;  ///< As in sysfs: "0000:01:00.0".
+  int capability = 0;         ///< 86 is 8.6.
+  int compute_mode = 0;       ///< Zero lets processes share the GPU.
   bool is_integrated = false;
   bool has_watchdog = false;
 

@@ -35,8 +35,9 @@ constexpr bool is_fatal(Failure failure) { return failure >= Failure::kContextLo
 struct Fault {
   Failure failure = Failure::kInitFailed;
   Call call = Call::kNone;
-  int status = 0;  ///< What the call returned, or 0 if it returned no error.
-  int signal = 0;  ///< What killed or stopped the worker, or 0 if that is not known.
+  int status = 0;        ///< What the call returned, or 0 if it returned no error.
+  int signal = 0;        ///< What killed or stopped the worker, or 0 if that is not known.
+  int system_error = 0;  ///< The errno, if the host's own system refused something.
 
   // The layer that was being launched, if the fault showed there.
   std::uint32_t layer = 0;

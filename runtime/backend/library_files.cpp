@@ -48,6 +48,27 @@ std::string cudart_soname(int major) {
 std::string cublas_soname(int major) { return cat("libcublas.so.", major); }
 std::string cublas_lt_soname(int major) { return cat("libcublasLt.so.", major); }
 
+std::vector<fs::path> find_driver_files(const std::string& soname, const Environment& environment) {
+  std::vector<std::string> folders = loader_folders(environment);
+  folders.insert(folders.end(), kDriverFolders.begin(), kDriverFolders.end());
+  std::vector<fs::path> found;
+  std::set<fs::path> seen;
+  for (const fs::path folder : folders) {
+    const fs::path file = folder / soname;
+    if (is_there(file) && seen.insert(real_path(file)).second) found.push_back(file);
+  }
+  return found;
+}
+
+void prefer_driver_in(const std::string& folder, Environment& environment) {
+  const std::string path = environment.value_of("LD_LIBRARY_PATH");
+  std::vector<std::string> folders;
+  for (std::string_view rest = path; !rest.empty();) folders.emplace_back(take_until(rest, ':'));
+  const auto has_driver = [](const fs::path& each) { return is_there(each / kDriverSoname); };
+  folders.insert(std::ranges::find_if(folders, has_driver), folder);
+  environment.set("LD_LIBRARY_PATH", join(folders, ":"));
+}
+
 std::vector<std::string> toolkit_folders() {
   std::vector<std::string> folders;
   for (const fs::path& root : list_folder("/usr/local")) {

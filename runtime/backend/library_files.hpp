@@ -19,6 +19,23 @@ std::string cudart_soname(int major);
 std::string cublas_soname(int major);
 std::string cublas_lt_soname(int major);
 
+inline constexpr const char* kDriverSoname = "libcuda.so.1";
+inline constexpr const char* kNvmlSoname = "libnvidia-ml.so.1";
+
+/// Where WSL, JetPack and Kubernetes put the driver, which the loader may not know.
+inline constexpr std::array kDriverFolders{"/usr/lib/wsl/lib", "/usr/lib/aarch64-linux-gnu/tegra",
+                                           "/usr/lib/aarch64-linux-gnu/nvidia",
+                                           "/usr/local/nvidia/lib64"};
+
+/// Each distinct file of one of the driver's libraries, in the order that the loader would try
+/// them.
+std::vector<std::filesystem::path> find_driver_files(const std::string& soname,
+                                                     const Environment& environment);
+
+/// Changes LD_LIBRARY_PATH so that the driver in `folder` is found first, with its other libraries.
+/// Folders that came before every driver stay first.
+void prefer_driver_in(const std::string& folder, Environment& environment);
+
 /// The library folders under /usr/local/cuda*.
 std::vector<std::string> toolkit_folders();
 

@@ -1,6 +1,7 @@
 #include "cuda/device.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "embedded/kernels_ptx.hpp"
 #include "support/file.hpp"
@@ -13,6 +14,14 @@ constexpr unsigned kThreadsPerBlock = 256;
 /// Waking from a blocking wait is thought to take 30 to 100 microseconds. After a wait that was ten
 /// times as long as the spin, the next is not spun for.
 constexpr std::chrono::microseconds kLongestSpin{100};
+
+FixedText<16> format_pci_address(const std::array<int, 3>& parts) {
+  const auto [domain, bus, device] = parts;
+  std::array<char, 32> text{};
+  static_cast<void>(
+      std::snprintf(text.data(), text.size(), "%04x:%02x:%02x.0", domain, bus, device));
+  return FixedText<16>(text.data());
+}
 
 Binding bind_driver(BackendObserver& observer) {
   observer.entering(Call::kOpenDriver);
@@ -70,14 +79,20 @@ int Device::identify_device(int ordinal) {
 
   int device = 0;
   driver_.get_device(&device, ordinal);
-  std::array<char, 128> name{};
-  driver_.get_name(name.data(), name.size() - 1, device);
-  facts_.name = FixedText<128>(name.data());
   const auto attribute = [&](int which) {
     int value = 0;
     driver_.get_attribute(&value, which, device);
     return value;
   };
+  // First, so that a later failure is laid at the right card's door.
+  facts_.pci_address =
+      format_pci_address({attribute(kAttributePciDomain), attribute(kAttributePciBus),
+                          attribute(kAttributePciDevice)});
+  observer_.learned(facts_);
+
+  std::array<char, 128> name{};
+  driver_.get_name(name.data(), name.size() - 1, device);
+  facts_.name = FixedText<128>(name.data());
   facts_.capability = attribute(kAttributeCapabilityMajor) * 10;
   facts_.capability += attribute(kAttributeCapabilityMinor);
   facts_.compute_mode = attribute(kAttributeComputeMode);

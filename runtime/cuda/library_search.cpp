@@ -78,9 +78,10 @@ Preferences preferences_of(const CudaOptions& options) {
 }  // namespace
 
 SharedLibrary open_driver() {
-  Search search({"", "/usr/lib/wsl/lib", "/usr/lib/aarch64-linux-gnu/tegra",
-                 "/usr/lib/aarch64-linux-gnu/nvidia", "/usr/local/nvidia/lib64"});
-  if (const auto driver = search.open("libcuda.so.1")) return *driver;
+  Folders folders{""};
+  folders.insert(folders.end(), kDriverFolders.begin(), kDriverFolders.end());
+  Search search(folders);
+  if (const auto driver = search.open(kDriverSoname)) return *driver;
   throw StepFailed(Call::kOpenDriver, 0, search.complaint());
 }
 

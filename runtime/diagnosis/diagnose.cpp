@@ -1,16 +1,80 @@
 #include "diagnosis/diagnose.hpp"
 
-#include "diagnosis/rules.hpp"
+#include <algorithm>
+
+#include "diagnosis/box_checks.hpp"
+#include "diagnosis/evidence.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
 namespace {
 
-std::string advice_without_cause(const Case& c) {
-  if (c.fault.failure == Failure::kTimeout) {
+constexpr const char* kUnknownCause = "unknown";
+
+/// By how far the GPU had got.
+std::string_view advice_without_cause(const Case& c) {
+  if (c.fault.failure == Failure::kTimeout)
     return "If the machine is only slow or busy, raise gpu.startup_timeout or gpu.call_timeout.";
+  switch (c.device.stage) {
+    case Stage::kNothing:
+      return "The driver could not start. See whether `nvidia-smi` works for this user[ in "
+             "{confinement}], "
+             "and read `dmesg | grep NVRM`.";
+    case Stage::kDriver:
+      return "cudart or cuBLAS failed as it was loaded. `denserun doctor` tries each that is "
+             "installed.";
+    case Stage::kLibraries:
+      return "The driver sees the GPU but gives no context on it. Check `nvidia-smi -q` and `dmesg "
+             "| grep Xid`."
+             "[ gpu.device can choose another of the {gpu_count} GPUs.]";
+    case Stage::kHandle:
+      return "The driver did not take denserun's kernels. Reinstall or upgrade it.";
+    case Stage::kContext:
+    case Stage::kKernels:
+      break;
   }
   return "Check `nvidia-smi` and `dmesg | grep Xid`, and try another cuBLAS version.";
+}
+
+Diagnosis diagnose_unknown(const Case& facts) {
+  Diagnosis diagnosis{
+      kUnknownCause, "the evidence fits no cause that denserun knows",
+      list_evidence(
+          facts,
+          "gpu compute_capability driver_version kernel_module cublas_version cublas_path "
+          "free_mib total_mib confinement"),
+      fill_in(advice_without_cause(facts), facts)};
+  std::vector<std::string> failed;
+  for (const auto& checks : {check_access(facts), check_condition(facts)}) {
+    for (const Checkup::Check& check : checks) {
+      if (check.result != Checkup::Check::Result::kPass)
+        failed.push_back(cat(check.name, ": ", check.detail));
+    }
+  }
+  if (!failed.empty()) diagnosis.evidence.push_back({"failed_checks", join(failed, "; ")});
+  return diagnosis;
+}
+
+Diagnosis apply_rules(const Case& facts) {
+  const Rule* likeliest = nullptr;
+  std::vector<std::string_view> others;
+  for (const Rule* rule : rules()) {
+    if (!rule->fits(facts)) continue;
+    if (likeliest == nullptr) {
+      likeliest = rule;
+    } else if ((rule->traits & Rule::kCatchAll) == 0) {
+      others.push_back(rule->cause);
+    }
+  }
+  if (likeliest == nullptr) return diagnose_unknown(facts);
+  Diagnosis diagnosis{std::string(likeliest->cause),
+                      std::string(likeliest->explanation),
+                      list_evidence(facts, likeliest->evidence),
+                      fill_in(likeliest->advice.in(facts.host.confinement), facts),
+                      (likeliest->traits & Rule::kLasting) != 0,
+                      likeliest->cure};
+  if (!others.empty()) diagnosis.evidence.push_back({"also_possible", join(others, ", ")});
+  return diagnosis;
 }
 
 /// A fault is laid at a known issue's door only if the issue's workaround was not in force.
@@ -37,37 +101,37 @@ Diagnosis diagnose(const Fault& fault, const DeviceFacts& device, const HostFact
   for (const KnownIssue& issue : known_issues) {
     if (explains(issue, fault, device)) return diagnose_issue(issue, facts);
   }
-  const Rule* likeliest = nullptr;
-  std::vector<std::string_view> others;
-  for (const Rule& rule : rules()) {
-    if (!rule.fits(facts)) continue;
-    if (likeliest == nullptr) {
-      likeliest = &rule;
-    } else if ((rule.traits & Rule::kCatchAll) == 0) {
-      others.push_back(rule.cause);
-    }
-  }
-  if (likeliest == nullptr) {
-    return {"unknown", "the evidence fits no cause that denserun knows",
-            list_evidence(facts,
-                          "gpu compute_capability driver_version kernel_module cublas_version "
-                          "cublas_path free_mib total_mib"),
-            advice_without_cause(facts)};
-  }
-  Diagnosis diagnosis{std::string(likeliest->cause), std::string(likeliest->explanation),
-                      list_evidence(facts, likeliest->evidence), fill_in(likeliest->advice, facts),
-                      (likeliest->traits & Rule::kLasting) != 0};
-  if (!others.empty()) diagnosis.evidence.push_back({"also_possible", join(others, ", ")});
+  Diagnosis diagnosis = apply_rules(facts);
+  diagnosis.scene = std::make_shared<const Scene>(Scene{fault, device, host});
   return diagnosis;
+}
+
+Diagnosis revise(const Diagnosis& first, Traces traces) {
+  Scene scene = *first.scene;
+  scene.host.now = std::move(traces);
+  Diagnosis second = apply_rules({scene.fault, scene.device, scene.host});
+  if (second.cause == kUnknownCause && first.cause != kUnknownCause) return first;
+  const auto tried = std::ranges::find(first.evidence, "cures_tried", &Fact::name);
+  if (tried != first.evidence.end()) second.evidence.push_back(*tried);
+  return second;
 }
 
 Diagnosis diagnose(const KnownIssue& issue, const DeviceFacts& device) {
   return diagnose_issue(issue, {Fault{}, device, HostFacts{}});
 }
 
+std::vector<const Rule*> rules() {
+  std::vector<const Rule*> all;
+  for (const auto table :
+       {host_rules, hardware_rules, driver_rules, library_rules, running_rules}) {
+    for (const Rule& rule : table()) all.push_back(&rule);
+  }
+  return all;
+}
+
 std::vector<std::string_view> built_in_causes() {
-  std::vector<std::string_view> causes{"unknown"};
-  for (const Rule& rule : rules()) causes.push_back(rule.cause);
+  std::vector<std::string_view> causes{kUnknownCause};
+  for (const Rule* rule : rules()) causes.push_back(rule->cause);
   return causes;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,13 +9,20 @@
 #include "backend/device_facts.hpp"
 #include "backend/fault.hpp"
 #include "denserun/health.hpp"
-#include "diagnosis/host_facts.hpp"
 #include "diagnosis/known_issue.hpp"
+#include "diagnosis/rules.hpp"
 
 namespace denserun {
 
 /// The cause of a Fault that `is_only_slow`.
 inline constexpr const char* kSlowCause = "gpu_slow";
+
+/// What a diagnosis was made from.
+struct Scene {
+  Fault fault;
+  DeviceFacts device;
+  HostFacts host;
+};
 
 struct Diagnosis {
   std::string cause;
@@ -23,12 +31,19 @@ struct Diagnosis {
   std::string advice;
   /// Only an operator can change it, so there is no point in trying again at once.
   bool lasting = false;
+  CureKind cure = CureKind::kNone;
+  /// Null if more evidence could not change it.
+  std::shared_ptr<const Scene> scene;
 };
 
 /// Names the cause that the evidence supports, or "unknown". Other causes that fit too are listed
 /// in the evidence as "also_possible". Pure.
 Diagnosis diagnose(const Fault& fault, const DeviceFacts& device, const HostFacts& host,
                    std::span<const KnownIssue> known_issues);
+
+/// The diagnosis again, with the traces that have been found since. It keeps the first one's cause
+/// if they show no better. Pure. REQUIRES: `first` has a scene.
+Diagnosis revise(const Diagnosis& first, Traces traces);
 
 /// The diagnosis of a known issue, whether it has struck or is being avoided.
 Diagnosis diagnose(const KnownIssue& issue, const DeviceFacts& device);

@@ -40,6 +40,41 @@ std::string layer_of(const Fault& fault) {
   return cat('#', fault.layer, ": ", fault.layer_inputs, " -> ", fault.layer_outputs);
 }
 
+std::string holders_of(const Case& c) {
+  std::vector<std::string> holders;
+  for (const auto& [process, bytes, name] : c.readings().holders) {
+    if (process == 0) break;
+    // The driver's numbers are the host's, and in a container they would name other processes.
+    const bool is_named = c.host.confinement != Confinement::kContainer && !name.view().empty();
+    holders.push_back(cat("process ", process, is_named ? cat(" (", name.view(), ')') : "",
+                          bytes == 0 ? "" : cat(" with ", bytes >> 20, " MiB")));
+  }
+  return join(holders, ", ");
+}
+
+std::string_view verdict_of(const GpuReadings& gpu) {
+  if (gpu.status == GpuReadings::kGpuIsLost) return "the GPU is lost";
+  if (gpu.recovery == GpuReadings::kReboot) return "reboot";
+  const bool needs_reset = gpu.status == GpuReadings::kResetRequired ||
+                           gpu.recovery == GpuReadings::kReset ||
+                           gpu.recovery == GpuReadings::kDrainAndReset;
+  return needs_reset ? "reset the GPU" : "";
+}
+
+std::string_view row_remap_of(const GpuReadings& gpu) {
+  if (gpu.has_failed_row_remap) return "failed";
+  return gpu.awaits_row_remap ? "pending" : "";
+}
+
+std::string confinement_of(const HostFacts& host) {
+  constexpr std::array kPlaces{"", "a container", "a systemd unit"};
+  const std::string place = kPlaces.at(static_cast<std::size_t>(host.confinement));
+  if (host.in_wsl) return place.empty() ? "WSL" : place + " in WSL";
+  return place;
+}
+
+int xid_of(const Case& c) { return c.gravest_event() == nullptr ? 0 : c.gravest_event()->xid; }
+
 struct Source {
   std::string_view name;
   Value (*read)(const Case&);
@@ -55,6 +90,7 @@ constexpr auto kSources = std::to_array<Source>({
     {"requested_bytes", [](const Case& c) { return nonzero(c.fault.requested_bytes); }},
 
     {"gpu", [](const Case& c) { return text(c.device.name.view()); }},
+    {"pci_address", [](const Case& c) { return text(c.device.pci_address.view()); }},
     {"compute_capability", [](const Case& c) { return text(format_capability(c.device.capability)); }},
     {"compute_mode", [](const Case& c) { return number(c.device.compute_mode); }},
     {"watchdog", [](const Case& c) { return either(c.device.has_watchdog, "on", "off"); }},
@@ -62,7 +98,7 @@ constexpr auto kSources = std::to_array<Source>({
     {"driver_major", [](const Case& c) { return nonzero(c.device.driver_version / 1000); }},
     {"driver_path", [](const Case& c) { return text(c.device.driver_path.view()); }},
     {"driver_file", [](const Case& c) { return text(c.device.driver_file.view()); }},
-    {"libcuda_release", [](const Case& c) { return text(libcuda_release(c.device)); }},
+    {"libcuda_release", [](const Case& c) { return text(c.libcuda_release()); }},
     {"installed_cuda", [](const Case& c) { return nonzero(c.device.unsuitable_major); }},
     {"cublas_version", [](const Case& c) { return text(format_cublas_version(c.device.cublas_version)); }},
     {"cublas_path", [](const Case& c) { return text(c.device.cublas_path.view()); }},
@@ -70,12 +106,38 @@ constexpr auto kSources = std::to_array<Source>({
     {"free_mib", [](const Case& c) { return c.device.total_bytes == 0 ? Value() : number(c.device.free_bytes >> 20); }},
     {"total_mib", [](const Case& c) { return nonzero(c.device.total_bytes >> 20); }},
 
-    {"nvidia_device", [](const Case& c) { return either(c.host.has_nvidia_device, "present", "absent"); }},
-    {"pci_registers", [](const Case& c) { return either(c.host.gpu_is_off_bus, "all ones", ""); }},
-    {"container", [](const Case& c) { return either(c.host.in_container, "yes", "no"); }},
+    {"nvidia_device", [](const Case& c) { return either(c.host.has_nvidia_device(), "present", "absent"); }},
+    {"pci_registers", [](const Case& c) { return either(c.is_off_bus(), "all ones", ""); }},
+    {"pci_driver", [](const Case& c) { return text(c.own_card() == nullptr ? "" : c.own_card()->driver); }},
+    {"pcie_errors", [](const Case& c) { return nonzero(c.pcie_errors(&PciGpu::uncorrected_errors)); }},
+    {"pcie_corrected_errors", [](const Case& c) { return nonzero(c.pcie_errors(&PciGpu::corrected_errors)); }},
+    {"gpu_count", [](const Case& c) { return c.host.now.pci_gpus.size() > 1 ? number(c.host.now.pci_gpus.size()) : Value(); }},
+    {"failed_gpus", [](const Case& c) { return text(c.other_failed_cards()); }},
+    {"kernel_log", [](const Case& c) { return text(c.gravest_event() == nullptr ? "" : c.gravest_event()->text); }},
+    {"xid", [](const Case& c) { return nonzero(xid_of(c)); }},
+    {"xid_means", [](const Case& c) { return text(xid_of(c) == 0 ? "" : describe_xid(xid_of(c))); }},
+
+    {"nvml_problem", [](const Case& c) { return text(c.readings().problem.view()); }},
+    {"driver_verdict", [](const Case& c) { return text(verdict_of(c.readings())); }},
+    {"memory_holders", [](const Case& c) { return text(holders_of(c)); }},
+    {"clock_mhz", [](const Case& c) { return nonzero(c.readings().clock_mhz); }},
+    {"max_clock_mhz", [](const Case& c) { return nonzero(c.readings().max_clock_mhz); }},
+    {"temperature_c", [](const Case& c) { return nonzero(c.readings().temperature_c); }},
+    {"throttled_by", [](const Case& c) { return text(c.throttling()); }},
+    {"ecc_errors", [](const Case& c) { return nonzero(c.readings().ecc_errors); }},
+    {"row_remap", [](const Case& c) { return text(row_remap_of(c.readings())); }},
+
+    {"confinement", [](const Case& c) { return text(confinement_of(c.host)); }},
+    {"unit", [](const Case& c) { return text(c.host.unit); }},
+    {"driver_capabilities", [](const Case& c) { return text(c.host.driver_capabilities); }},
+    {"task_limit", [](const Case& c) { return nonzero(c.host.task_limit); }},
+    {"oom_kills", [](const Case& c) { return nonzero(c.oom_kills()); }},
+    {"stale_node", [](const Case& c) { return text(c.host.stale_node); }},
+    {"card_node", [](const Case& c) { return either(c.host.has_card_node, "present", "absent"); }},
+    {"container", [](const Case& c) { return either(c.host.confinement == Confinement::kContainer, "yes", "no"); }},
     {"tegra_release", [](const Case& c) { return text(c.host.tegra_release); }},
     {"uptime_s", [](const Case& c) { return nonzero(c.host.uptime_seconds); }},
-    {"suspends", [](const Case& c) { return nonzero(c.host.suspends); }},
+    {"suspends", [](const Case& c) { return nonzero(c.suspends()); }},
     {"mem_available_mib", [](const Case& c) { return nonzero(c.host.available_memory >> 20); }},
     {"kernel_module", [](const Case& c) { return text(c.host.module_version); }},
     {"device_node", [](const Case& c) { return text(c.host.device_node); }},
@@ -96,37 +158,48 @@ Value look_up(std::string_view name, const Case& facts) {
   return source->read(facts);
 }
 
+/// Also says whether every fact was known.
+std::pair<std::string, bool> fill_in_part(std::string_view text, const Case& facts) {
+  std::string result(take_until(text, '{'));
+  bool is_whole = true;
+  while (!text.empty()) {
+    const Value value = look_up(take_until(text, '}'), facts);
+    is_whole = is_whole && value;
+    result += value ? std::visit([](const auto& each) { return cat(each); }, *value) : "(unknown)";
+    result += take_until(text, '{');
+  }
+  return {result, is_whole};
+}
+
 }  // namespace
 
 std::vector<Fact> list_evidence(const Case& facts, std::string_view names) {
+  const std::string all = cat("detail signal waited_ms rows layer requested_bytes ", names,
+                              names.empty() ? "" : " ", "kernel_log xid xid_means");
   std::vector<Fact> evidence;
-  for (std::string_view rest :
-       {std::string_view("detail signal waited_ms rows layer requested_bytes"), names}) {
-    while (!rest.empty()) {
-      const std::string_view name = take_until(rest, ' ');
-      if (Value value = look_up(name, facts)) evidence.push_back({std::string(name), *value});
-    }
+  for (std::string_view rest = all; !rest.empty();) {
+    const std::string_view name = take_until(rest, ' ');
+    if (Value value = look_up(name, facts)) evidence.push_back({std::string(name), *value});
   }
   return evidence;
 }
 
-std::string fill_in(std::string_view text, const Case& facts) {
-  std::string result(take_until(text, '{'));
-  while (!text.empty()) {
-    const Value value = look_up(take_until(text, '}'), facts);
-    result += value ? std::visit([](const auto& each) { return cat(each); }, *value) : "(unknown)";
-    result += take_until(text, '{');
+std::vector<Fact> list_all_facts(const Case& facts) {
+  std::vector<Fact> known;
+  for (const Source& source : kSources) {
+    if (Value value = source.read(facts)) known.push_back({std::string(source.name), *value});
   }
-  return result;
+  return known;
 }
 
-std::string libcuda_release(const DeviceFacts& device) {
-  constexpr std::string_view kStem = "libcuda.so.";
-  const std::string_view file = device.driver_file.view();
-  const std::size_t at = file.rfind(kStem);
-  // WSL's and Tegra's files end in ".1" or ".1.1", which is no release.
-  if (at == std::string_view::npos || file.size() < at + kStem.size() + 5) return "";
-  return std::string(file.substr(at + kStem.size()));
+std::string fill_in(std::string_view text, const Case& facts) {
+  std::string result;
+  while (!text.empty()) {
+    result += fill_in_part(take_until(text, '['), facts).first;
+    const auto [part, is_whole] = fill_in_part(take_until(text, ']'), facts);
+    if (is_whole) result += part;
+  }
+  return result;
 }
 
 }  // namespace denserun

@@ -25,7 +25,6 @@ class HostInspector {
   /// Fresh facts if they come in time, and otherwise the last that did.
   const HostFacts& look(Duration patience);
 
-  [[nodiscard]] const HostFacts& latest() const { return latest_; }
   [[nodiscard]] const Environment& environment() const { return host_->environment; }
 
  private:

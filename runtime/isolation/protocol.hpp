@@ -6,6 +6,7 @@
 
 #include "backend/backend.hpp"
 #include "backend/fixed_text.hpp"
+#include "backend/gpu_readings.hpp"
 
 namespace denserun {
 
@@ -23,6 +24,13 @@ enum class Reply : std::uint32_t { kFacts, kDone, kFault };
 /// fingerprint of the sources that define the messages, so that it need never be updated by hand.
 using Greeting = FixedText<96>;
 Greeting greeting();
+
+/// A worker with this argument, then NVML's file and a PCI address, only sends NvmlMessages.
+inline constexpr const char* kNvmlArgument = "nvml";
+struct NvmlMessage {
+  std::optional<GpuReadings> readings;  ///< All of them so far, if NVML has loaded.
+  bool is_last = false;
+};
 
 // Where a worker finds what it inherits.
 inline constexpr int kWorkerChannel = 3;

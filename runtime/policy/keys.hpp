@@ -30,6 +30,9 @@ void visit_fixed_keys(auto& settings, auto visit) {
   visit("cpu", "threads", settings.cpu_threads);
   visit("cpu", "instruction_set", settings.instruction_set);
   visit("telemetry", "status_file", settings.status_file);
+  visit("telemetry", "journal_file", settings.journal_file);
+  visit("telemetry", "log_format", settings.log_format);
+  visit("telemetry", "log_level", settings.log_level);
 }
 
 /// Calls `visit(name, field)` for the keys of [model.NAME].

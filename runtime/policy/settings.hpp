@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "backend/fault.hpp"
+#include "denserun/health.hpp"
 #include "denserun/policy.hpp"
 #include "diagnosis/known_issue.hpp"
 #include "support/time.hpp"
@@ -21,6 +22,7 @@ namespace denserun {
 enum class Isolation { kAuto, kProcess, kThread };
 enum class VerifyMode { kOff, kSample, kAll };
 enum class InstructionChoice { kAuto, kAvx2, kBaseline };
+enum class LogFormat { kText, kJson };
 enum class Action { kRetry, kShrinkBatch, kGemm, kReinit, kCpu, kFail };
 
 // Each enumeration's names in the policy, in the order of its values.
@@ -34,6 +36,8 @@ constexpr auto names_of(VerifyMode /*type*/) { return name_list("off", "sample",
 constexpr auto names_of(InstructionChoice /*type*/) {
   return name_list("auto", "avx2", "baseline");
 }
+constexpr auto names_of(LogFormat /*type*/) { return name_list("text", "json"); }
+constexpr auto names_of(LogLevel /*type*/) { return name_list("info", "warning", "error"); }
 constexpr auto names_of(Failure /*type*/) { return kFailureNames; }
 constexpr auto names_of(Action /*type*/) {
   return name_list("retry", "shrink_batch", "gemm", "reinit", "cpu", "fail");
@@ -99,6 +103,9 @@ struct Settings {
   std::size_t cpu_threads = 0;
   InstructionChoice instruction_set{};
   std::string status_file;
+  std::string journal_file;
+  LogFormat log_format{};
+  LogLevel log_level{};
   std::map<std::string, ModelOverrides> models;
   std::vector<KnownIssue> known_issues;
   /// No key sets this. The doctor does, to let known bugs strike while unfit libraries are refused.

@@ -8,24 +8,28 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// From a Diagnosis or another Incident.
+void take_diagnosis(Incident& incident, const auto& from) {
+  incident.cause = from.cause;
+  incident.explanation = from.explanation;
+  incident.evidence = from.evidence;
+  incident.advice = from.advice;
+}
+
 Incident describe(const Ladder::Episode& episode) {
   const auto& [fault, diagnosis, actions] = episode;
   Incident incident;
   incident.failure = name_of(fault.failure);
-  incident.cause = diagnosis.cause;
-  incident.explanation = diagnosis.explanation;
+  take_diagnosis(incident, diagnosis);
   incident.call = name_of(fault.call);
   if (fault.status != 0) incident.status = status_name(fault.call, fault.status);
-  incident.evidence = diagnosis.evidence;
-  incident.advice = diagnosis.advice;
   for (const Action action : actions) incident.actions.emplace_back(policy_name(action));
   incident.first_seen = incident.last_seen = std::chrono::system_clock::now();
   return incident;
 }
 
-auto identity(const Incident& incident) {
-  return std::tie(incident.device, incident.failure, incident.cause, incident.call,
-                  incident.status);
+auto symptom_of(const Incident& incident) {
+  return std::tie(incident.device, incident.failure, incident.call, incident.status);
 }
 
 }  // namespace
@@ -42,6 +46,7 @@ IncidentBook::Recorded IncidentBook::record(const Ladder::Episode& episode, int 
                                (episode.actions.empty() || !tries_again(episode.actions.back()));
   const bool is_news =
       falls_back_anew || latest.actions != entry.incident.actions || now >= entry.quiet_until;
+  if (entry.is_revised) take_diagnosis(latest, entry.incident);
   entry.incident = std::move(latest);
   entry.last_seen = now;
   if (now >= entry.quiet_until) {
@@ -54,7 +59,13 @@ IncidentBook::Recorded IncidentBook::record(const Ladder::Episode& episode, int 
 IncidentBook::Entry& IncidentBook::entry_for(const Incident& incident, TimePoint now,
                                              const IncidentIds& active) {
   for (Entry& entry : entries_) {
-    if (identity(entry.incident) == identity(incident)) return entry;
+    if (symptom_of(entry.incident) == symptom_of(incident) &&
+        entry.incident.cause == incident.cause)
+      return entry;
+  }
+  for (Entry& entry : entries_) {
+    if (symptom_of(entry.incident) == symptom_of(incident) && entry.first_cause == incident.cause)
+      return entry;
   }
   if (entries_.size() == kCapacity) {
     const auto worth = [&](const Entry& each) {
@@ -62,8 +73,29 @@ IncidentBook::Entry& IncidentBook::entry_for(const Incident& incident, TimePoint
     };
     entries_.erase(std::ranges::min_element(entries_, {}, worth));
   }
-  entries_.push_back({next_id_++, incident, now, now, 1min});
+  entries_.push_back({next_id_++, incident, now, now, 1min, incident.cause});
   return entries_.back();
+}
+
+std::optional<Incident> IncidentBook::revise(IncidentId id, const Diagnosis& diagnosis) {
+  const auto entry = std::ranges::find(entries_, id, &Entry::id);
+  if (entry == entries_.end()) return std::nullopt;
+  Incident& incident = entry->incident;
+  const auto would_be_twin = [&](const Entry& other) {
+    return other.id != id && symptom_of(other.incident) == symptom_of(incident) &&
+           other.incident.cause == diagnosis.cause;
+  };
+  if (std::ranges::any_of(entries_, would_be_twin)) return std::nullopt;
+  const auto is_new = [&](const Fact& fact) {
+    return std::ranges::count(incident.evidence, fact.name, &Fact::name) == 0;
+  };
+  const bool is_news =
+      diagnosis.cause != incident.cause || std::ranges::any_of(diagnosis.evidence, is_new);
+  // Otherwise it could undo the evidence of a repeat that has come meanwhile.
+  if (!is_news && !entry->is_revised) return std::nullopt;
+  take_diagnosis(incident, diagnosis);
+  entry->is_revised = true;
+  return is_news ? std::optional(incident) : std::nullopt;
 }
 
 std::vector<Incident> IncidentBook::list(const IncidentIds& active) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -31,6 +32,10 @@ class IncidentBook {
   Recorded record(const Ladder::Episode& episode, int device, TimePoint now,
                   const IncidentIds& active);
 
+  /// Gives an incident the diagnosis of a second look, which its repeats keep until the next.
+  /// Returns the incident if that has changed its cause or added to its evidence.
+  std::optional<Incident> revise(IncidentId id, const Diagnosis& diagnosis);
+
   [[nodiscard]] std::vector<Incident> list(const IncidentIds& active) const;
 
  private:
@@ -40,6 +45,8 @@ class IncidentBook {
     TimePoint last_seen;
     TimePoint quiet_until;
     Duration quiet_time;
+    std::string first_cause;  ///< Before any revision.
+    bool is_revised = false;
   };
 
   Entry& entry_for(const Incident& incident, TimePoint now, const IncidentIds& active);

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/device_facts.hpp"
+#include "diagnosis/diagnose.hpp"
 #include "policy/settings.hpp"
 #include "support/environment.hpp"
 
@@ -14,10 +14,12 @@ struct Cure {
   std::string description;
   std::string cublas_folder;
   bool private_jit_cache = false;
+  std::string driver_folder;
+  bool shows_only_own_card = false;
 };
 
-/// The cures worth trying for a start that failed with this cause, in order.
-std::vector<Cure> cures_for(const std::string& cause, const DeviceFacts& device,
-                            const Settings& settings, const Environment& environment);
+/// The cures worth trying for a start that failed with this diagnosis, in order.
+std::vector<Cure> cures_for(const Diagnosis& diagnosis, const Settings& settings,
+                            const Environment& environment);
 
 }  // namespace denserun

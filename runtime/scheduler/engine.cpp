@@ -29,14 +29,18 @@ Engine::Engine(Wiring wiring)
       owner_(::getpid()),
       working_folder_(working_folder()),
       log_(wiring_.callbacks.on_log),
-      incidents_(clock(), log_),
+      investigator_(wiring_.host,
+                    [this](const std::string& pci_address) {
+                      return wiring_.read_nvml(settings(), pci_address, cancellation_);
+                    }),
+      incidents_(clock(), log_, investigator_, [this] { announce_change(); }),
       device_context_{clock(), incidents_, counters_, [this] { announce_change(); }},
       pool_(wiring_.settings.cpu_threads > 1
                 ? std::make_unique<ThreadPool>(wiring_.settings.cpu_threads)
                 : nullptr) {
   const MutexLock lock(mutex_);
   policy_ = &keep(wiring_.settings);
-  report_to(settings().status_file);
+  report_as(settings());
 }
 
 Engine::~Engine() {
@@ -49,6 +53,7 @@ Engine::~Engine() {
     const MutexUnlock unlock(mutex_);  // A prober may be waiting for it.
     each.prober.reset();
   }
+  investigator_.close();
 }
 
 std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file, std::string hash,
@@ -106,7 +111,7 @@ void Engine::reload(Settings next) {
   // What can fail comes first.
   const std::string news = cat("policy ", policy.first, " is now in force");
   if (policy.second.may_use_gpu() && !models_.empty()) add_devices_for(policy.second);
-  if (policy.second.status_file != settings().status_file) report_to(policy.second.status_file);
+  report_as(policy.second);
 
   policy_ = &policy;
   select_devices();
@@ -124,9 +129,11 @@ bool Engine::wait_until_ready(const ServedModel& model, TimeLimit limit) {
     bool is_ready = true;
     for (const Replica& replica : model.replicas)
       is_ready = is_ready && replica.status().is_settled;
-    if (is_ready) return true;
+    if (is_ready) break;
     if (!route_changes_.wait(seen, limit)) return false;
   }
+  investigator_.wait_until_idle(limit);
+  return true;
 }
 
 Health Engine::health() const {
@@ -175,6 +182,7 @@ const Engine::Policies::value_type& Engine::keep(Settings settings) {
   };
   tie(settings.worker_path);
   tie(settings.status_file);
+  tie(settings.journal_file);
   std::ranges::for_each(settings.library_dirs, tie);
   return *policies_.try_emplace(std::move(hash), std::move(settings)).first;
 }
@@ -190,12 +198,18 @@ void Engine::keep_cpu_keys(Settings& next) {
   hold("cpu.instruction_set", next.instruction_set, settings().instruction_set);
 }
 
-void Engine::report_to(const std::string& status_file) {
-  if (has_reporter_) return reporter_->set_status_file(status_file);
-  if (status_file.empty() && !wiring_.callbacks.on_state_change) return;
+void Engine::report_as(const Settings& wanted) {
+  log_.set_style({wanted.log_level, wanted.log_format == LogFormat::kJson});
+  const Reporter::Files files{wanted.status_file, wanted.journal_file};
+  if (has_reporter_) {
+    if (files != Reporter::Files{settings().status_file, settings().journal_file})
+      reporter_->set_files(files);
+    return;
+  }
+  if (files == Reporter::Files() && !wiring_.callbacks.on_state_change) return;
   reporter_.emplace(
-      Reporter::Options{status_file, wiring_.callbacks.on_state_change},
-      [this] { return health(); }, log_);
+      Reporter::Options{files, wiring_.callbacks.on_state_change}, [this] { return health(); },
+      log_);
   has_reporter_ = true;
 }
 
@@ -211,7 +225,7 @@ void Engine::add_devices_for(const Settings& wanted) {
     auto device =
         std::make_unique<Device>(ordinal, device_context_, settings(), wiring_.seed + ordinal);
     auto prober =
-        std::make_unique<Prober>(*device, wiring_.make_launcher(ordinal, log_), wiring_.environment,
+        std::make_unique<Prober>(*device, wiring_.make_launcher(ordinal, log_), wiring_.host,
                                  cancellation_, [this](int count) { on_device_count(count); });
     Device& added = *device;
     devices_[ordinal] = {std::move(device), std::move(prober)};

@@ -24,7 +24,10 @@ class Engine {
     /// Makes the launcher for the device of that number.
     std::function<Launcher(int device, Log&)> make_launcher;
     std::shared_ptr<const Clock> clock;
-    Environment environment;
+    HostView host;
+    std::function<std::optional<GpuReadings>(const Settings&, const std::string& pci_address,
+                                             const Cancellation&)>
+        read_nvml;
     RuntimeOptions callbacks;
     std::uint32_t seed = 0;
   };
@@ -45,6 +48,7 @@ class Engine {
   void reload(Settings next) EXCLUDES(mutex_);
 
   /// Waits until the model has a verdict from every device. Returns false if `limit` came first.
+  /// With time to spare, it also waits for the second look at any incident.
   bool wait_until_ready(const ServedModel& model, TimeLimit limit);
 
   [[nodiscard]] Health health() const EXCLUDES(mutex_);
@@ -62,6 +66,7 @@ class Engine {
   Counters& counters() { return counters_; }
   RouteChanges& route_changes() { return route_changes_; }
   Log& log() { return log_; }
+  Investigator& investigator() { return investigator_; }
 
  private:
   explicit Engine(Wiring wiring);
@@ -77,7 +82,7 @@ class Engine {
   [[nodiscard]] const Settings& settings() const { return policy_.load()->second; }
   const Policies::value_type& keep(Settings settings) REQUIRES(mutex_);
   void keep_cpu_keys(Settings& next);
-  void report_to(const std::string& status_file) REQUIRES(mutex_);
+  void report_as(const Settings& wanted) REQUIRES(mutex_);
   void announce_change();
 
   void add_devices_for(const Settings& wanted) REQUIRES(mutex_);
@@ -92,6 +97,7 @@ class Engine {
   Log log_;
   Cancellation cancellation_;
   Counters counters_;
+  Investigator investigator_;
   IncidentLog incidents_;
   RouteChanges route_changes_;
   const Device::Context device_context_;
@@ -109,7 +115,7 @@ class Engine {
   bool has_had_session_ GUARDED_BY(mutex_) = false;
   bool is_ending_ GUARDED_BY(mutex_) = false;
 
-  std::atomic<bool> has_reporter_ = false;  // From when there is a status file or a callback.
+  std::atomic<bool> has_reporter_ = false;  // From when there is a file or a callback.
   std::optional<Reporter> reporter_;
 };
 

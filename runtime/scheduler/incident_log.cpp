@@ -18,9 +18,22 @@ IncidentIds IncidentLog::report(const Source& source, const std::vector<Ladder::
     const MutexUnlock unlock(mutex_);
     const bool refused = !episode.actions.empty() && episode.actions.back() == Action::kFail;
     log_.write(refused ? LogLevel::kError : LogLevel::kWarning,
-               narrate(incident, source.model, foreseen, source.is_one_of_several));
+               narrate(incident, source.model, foreseen, source.is_one_of_several), &incident);
+    if (!episode.diagnosis.scene) continue;
+    investigator_.take_on(id, episode.diagnosis,
+                          [this, id = id, names_device = source.is_one_of_several](
+                              const Diagnosis& revised) { revise(id, revised, names_device); });
   }
   return ids;
+}
+
+void IncidentLog::revise(IncidentId id, const Diagnosis& diagnosis, bool names_device) {
+  const MutexLock lock(mutex_);
+  const std::optional<Incident> incident = is_closed_ ? std::nullopt : book_.revise(id, diagnosis);
+  if (!incident) return;
+  const MutexUnlock unlock(mutex_);
+  log_.write(LogLevel::kWarning, narrate_revision(*incident, names_device), &*incident);
+  on_revision_();
 }
 
 void IncidentLog::report_recovery(const Source& source, std::string_view is,

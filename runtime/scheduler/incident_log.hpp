@@ -5,12 +5,13 @@
 
 #include "recovery/incident_book.hpp"
 #include "scheduler/clock.hpp"
+#include "scheduler/investigator.hpp"
 #include "telemetry/log.hpp"
 
 namespace denserun {
 
-/// Books the incidents of all of a runtime's devices, and logs those that are news. Safe from many
-/// threads.
+/// Books the incidents of all of a runtime's devices, and logs and investigates those that are
+/// news. Safe from many threads.
 class IncidentLog {
  public:
   struct Source {
@@ -20,8 +21,14 @@ class IncidentLog {
     IncidentIds active;  ///< On that device.
   };
 
-  /// Refers to both arguments.
-  IncidentLog(const Clock& clock, Log& log) : clock_(clock), log_(log) {}
+  /// Refers to the first three arguments. `on_revision` is called when a second look has changed an
+  /// incident, until the investigator is closed.
+  IncidentLog(const Clock& clock, Log& log, Investigator& investigator,
+              std::function<void()> on_revision)
+      : clock_(clock),
+        log_(log),
+        investigator_(investigator),
+        on_revision_(std::move(on_revision)) {}
 
   /// `foreseen` episodes are known issues that are being avoided.
   IncidentIds report(const Source& source, const std::vector<Ladder::Episode>& episodes,
@@ -36,8 +43,12 @@ class IncidentLog {
   [[nodiscard]] std::vector<Incident> list(const IncidentIds& active) const EXCLUDES(mutex_);
 
  private:
+  void revise(IncidentId id, const Diagnosis& diagnosis, bool names_device) EXCLUDES(mutex_);
+
   const Clock& clock_;
   Log& log_;
+  Investigator& investigator_;
+  const std::function<void()> on_revision_;
   mutable Mutex mutex_;
   IncidentBook book_ GUARDED_BY(mutex_);
   bool is_closed_ GUARDED_BY(mutex_) = false;

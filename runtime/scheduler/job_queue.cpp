@@ -298,6 +298,7 @@ void JobQueue::send(Job& job) {
   }
   if (!has_memory) {
     return finish(job, Fault{.failure = Failure::kOutOfMemory,
+                             .system_error = ENOMEM,
                              .detail = Fault::Detail("the host has no memory to stage the rows")});
   }
   backend_.submit(job.spec);

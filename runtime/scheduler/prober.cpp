@@ -21,11 +21,11 @@ void wait_for_jobs_in_flight(JobQueue& queue) { const Pause pause(queue); }
 
 }  // namespace
 
-Prober::Prober(Device& device, Launcher launcher, Environment environment,
-               const Cancellation& cancellation, std::function<void(int)> on_device_count)
+Prober::Prober(Device& device, Launcher launcher, HostView host, const Cancellation& cancellation,
+               std::function<void(int)> on_device_count)
     : device_(device),
       clock_(device.context().clock),
-      starter_(std::move(launcher), std::move(environment), cancellation,
+      starter_(std::move(launcher), std::move(host), cancellation,
                [&device, tell = std::move(on_device_count)](const DeviceFacts& facts,
                                                             std::string_view isolation) {
                  device.on_facts(facts, isolation);
@@ -172,7 +172,8 @@ std::optional<Fault> Prober::try_to_load(const ServedModel& model, const Ladder&
   if (!pause) pause.emplace(worker_->queue);
   return worker_->backend->load(model.id, file, ladder.settings().startup_timeout);
 } catch (const std::bad_alloc&) {
-  return Fault{.detail = Fault::Detail("the host has no memory to copy the model")};
+  return Fault{.system_error = ENOMEM,
+               .detail = Fault::Detail("the host has no memory to copy the model")};
 }
 
 /// Other sizes take other kernels, each of which cuBLAS loads at its first use.

@@ -6,13 +6,22 @@
 #include "support/text.hpp"
 
 namespace denserun {
+namespace {
 
-WorkerStarter::WorkerStarter(Launcher launcher, Environment environment,
-                             const Cancellation& cancellation, FactsCallback on_facts)
+int errno_of(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return ENOMEM;
+  const auto* refusal = dynamic_cast<const std::system_error*>(&error);
+  return refusal == nullptr ? 0 : refusal->code().value();
+}
+
+}  // namespace
+
+WorkerStarter::WorkerStarter(Launcher launcher, HostView host, const Cancellation& cancellation,
+                             FactsCallback on_facts)
     : launcher_(std::move(launcher)),
       cancellation_(cancellation),
       on_facts_(std::move(on_facts)),
-      inspector_({"/", std::move(environment)}) {}
+      inspector_(std::move(host)) {}
 
 /// A backend that failed to start cannot be asked again, so "retry" and "reinit" are the same here.
 WorkerStarter::Result WorkerStarter::start(Ladder& ladder, bool needs_process) {
@@ -39,7 +48,14 @@ WorkerStarter::Result WorkerStarter::start(Ladder& ladder, bool needs_process) {
     const Action action = ladder.climb(*fault, std::move(diagnosis));
     if (action == Action::kCpu || action == Action::kFail) return {nullptr, for_good};
   }
+  host_.at_good_start = host_.now;
   return {backend_};
+}
+
+void WorkerStarter::look_at_host() {
+  HostFacts fresh = inspector_.look(HostInspector::kThorough);
+  fresh.at_good_start = std::move(host_.at_good_start);
+  host_ = std::move(fresh);
 }
 
 bool WorkerStarter::stop() {
@@ -70,13 +86,17 @@ std::optional<Fault> WorkerStarter::launch(const Settings& settings, const Cure&
     WaitBudget budget(settings.startup_timeout, &cancellation_);
     backend_ = std::make_shared<IsolatedBackend>(launcher_(settings, cure, budget), cancellation_);
   } catch (const std::exception& error) {
-    return Fault{.call = Call::kLaunchBackend, .detail = Fault::Detail(error.what())};
+    return Fault{.call = Call::kLaunchBackend,
+                 .system_error = errno_of(error),
+                 .detail = Fault::Detail(error.what())};
   }
   has_launched_ = true;
   // Killing a client of MPS that has work outstanding can hang the server and its other clients.
   if (!host().mps_pipe.empty()) backend_->be_patient(settings.startup_timeout / 2);
   const std::optional<Fault> fault = backend_->start(settings.startup_timeout);
-  on_facts_(backend_->facts(), backend_->enclosure().kind());
+  DeviceFacts facts = backend_->facts();
+  if (cure.shows_only_own_card) facts.device_count = static_cast<int>(host().now.pci_gpus.size());
+  on_facts_(facts, backend_->enclosure().kind());
   return fault;
 }
 
@@ -86,10 +106,11 @@ bool WorkerStarter::try_cures(const Settings& settings, Diagnosis& diagnosis) {
   if (!has_launched_ || !backend_->enclosure().contains_damage()) return false;
   const DeviceFacts facts = backend_->facts();
   std::vector<std::string> tried;
-  for (const Cure& cure : cures_for(diagnosis.cause, facts, settings, inspector_.environment())) {
+  for (const Cure& cure : cures_for(diagnosis, settings, inspector_.environment())) {
     if (!launch(settings, cure)) {
       cure_ = cure;
       diagnosis.evidence.push_back({"cure", cure.description});
+      diagnosis.scene.reset();
       return true;
     }
     tried.push_back(cure.description);

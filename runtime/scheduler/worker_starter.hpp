@@ -19,7 +19,7 @@ class WorkerStarter {
   using FactsCallback = std::function<void(const DeviceFacts&, std::string_view isolation)>;
 
   /// Refers to `cancellation`, which cuts its waits short. `on_facts` hears of each try.
-  WorkerStarter(Launcher launcher, Environment environment, const Cancellation& cancellation,
+  WorkerStarter(Launcher launcher, HostView host, const Cancellation& cancellation,
                 FactsCallback on_facts);
 
   struct Result {
@@ -34,8 +34,8 @@ class WorkerStarter {
   bool stop();
 
   /// Fresh facts, if they come in time.
-  const HostFacts& look_at_host() { return inspector_.look(HostInspector::kThorough); }
-  [[nodiscard]] const HostFacts& host() const { return inspector_.latest(); }
+  void look_at_host();
+  [[nodiscard]] const HostFacts& host() const { return host_; }
 
  private:
   bool stop_within(Duration timeout);
@@ -46,6 +46,7 @@ class WorkerStarter {
   const Cancellation& cancellation_;
   const FactsCallback on_facts_;
   HostInspector inspector_;
+  HostFacts host_;
   std::shared_ptr<IsolatedBackend> backend_;  // The last, until it is gone.
   bool has_launched_ = false;                 // The last try got as far as a backend.
   Cure cure_;                                 // What the last one that started needed.

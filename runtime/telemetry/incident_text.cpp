@@ -33,7 +33,8 @@ std::string_view phrase_for(std::string_view name) {
 }
 
 std::string headline(const Incident& incident) {
-  std::string text(incident.cause == "gpu_slow" ? "the GPU is slow" : phrase_for(incident.failure));
+  const bool is_slow = incident.cause == "gpu_slow" || incident.cause == "gpu_throttled";
+  std::string text(is_slow ? "the GPU is slow" : phrase_for(incident.failure));
   if (!incident.status.empty()) {
     text += cat(": ", incident.call, " returned ", incident.status);
   } else if (!incident.call.empty()) {
@@ -52,6 +53,18 @@ std::string list_facts(const std::vector<Fact>& evidence) {
   return join(facts, " ");
 }
 
+std::string with_findings(std::string text, const Incident& incident, const std::string& action) {
+  const auto add_line = [&](std::string_view label, const std::string& content) {
+    if (!content.empty()) text += cat("\n  ", label, printable(content));
+  };
+  add_line("cause:    ",
+           cat(incident.cause, incident.explanation.empty() ? "" : ": ", incident.explanation));
+  add_line("evidence: ", list_facts(incident.evidence));
+  add_line("action:   ", action);
+  add_line("fix:      ", incident.advice);
+  return text;
+}
+
 }  // namespace
 
 std::string narrate(const Incident& incident, std::string_view model, bool foreseen,
@@ -64,17 +77,15 @@ std::string narrate(const Incident& incident, std::string_view model, bool fores
     actions.back() = "left this GPU for another, or else refused to serve";
   if (actions.empty()) actions = {"went on using it, as the policy demands"};
 
-  std::string text = foreseen ? "this cuBLAS has a known bug" : headline(incident);
-  const auto add_line = [&](std::string_view label, const std::string& content) {
-    if (!content.empty()) text += cat("\n  ", label, printable(content));
-  };
-  add_line("cause:    ",
-           cat(incident.cause, incident.explanation.empty() ? "" : ": ", incident.explanation));
-  add_line("evidence: ", list_facts(incident.evidence));
-  add_line("action:   ", cat(join(actions, ", then "), " (model ", quote(model),
-                             names_device ? cat(", GPU ", incident.device) : "", ')'));
-  add_line("fix:      ", incident.advice);
-  return text;
+  return with_findings(foreseen ? "this cuBLAS has a known bug" : headline(incident), incident,
+                       cat(join(actions, ", then "), " (model ", quote(model),
+                           names_device ? cat(", GPU ", incident.device) : "", ')'));
+}
+
+std::string narrate_revision(const Incident& incident, bool names_device) {
+  return with_findings(cat("more is known of why ", headline(incident),
+                           names_device ? cat(" (GPU ", incident.device, ')') : ""),
+                       incident, "");
 }
 
 }  // namespace denserun

@@ -12,4 +12,7 @@ namespace denserun {
 std::string narrate(const Incident& incident, std::string_view model, bool foreseen,
                     bool names_device = false);
 
+/// The same for what a second look has found.
+std::string narrate_revision(const Incident& incident, bool names_device);
+
 }  // namespace denserun

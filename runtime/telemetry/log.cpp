@@ -10,6 +10,7 @@
 
 #include "support/text.hpp"
 #include "support/thread.hpp"
+#include "telemetry/report.hpp"
 
 namespace denserun {
 namespace {
@@ -48,28 +49,32 @@ spdlog::level::level_enum to_spdlog(LogLevel level) {
 Log::Log(Sink sink)
     : sink_(std::move(sink)),
       logger_(std::make_shared<spdlog::logger>("denserun", std::make_shared<StandardErrorSink>())) {
-  // Whatever collects standard error adds the time.
-  logger_->set_pattern("%n: %l: %v");
+  logger_->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %n: %l: %v", spdlog::pattern_time_type::utc);
 }
 
-void Log::emit(LogLevel level, std::string_view message) try {
+void Log::emit(LogLevel level, std::string_view message, const Incident* about) try {
+  if (style_.load().is_json) {
+    const std::string line = log_json(level, message, about);
+    return sink_ ? sink_(level, line) : write_to_standard_error(line + '\n');
+  }
   if (sink_) return sink_(level, message);
   logger_->log(to_spdlog(level), spdlog::string_view_t(message.data(), message.size()));
 } catch (...) {
   // The host's callback must not be able to stop a recovery half way.
 }
 
-void Log::write(LogLevel level, std::string_view message, TimePoint now) {
+void Log::write(LogLevel level, std::string_view message, const Incident* about, TimePoint now) {
+  if (level < style_.load().least_level) return;
   const std::lock_guard lock(mutex_);
   if (now >= window_end_) {
     if (in_window_ > kMessagesPerMinute) {
       emit(LogLevel::kWarning,
-           cat("messages dropped from this log: ", in_window_ - kMessagesPerMinute));
+           cat("messages dropped from this log: ", in_window_ - kMessagesPerMinute), nullptr);
     }
     window_end_ = now + std::chrono::minutes(1);
     in_window_ = 0;
   }
-  if (++in_window_ <= kMessagesPerMinute) emit(level, message);
+  if (++in_window_ <= kMessagesPerMinute) emit(level, message, about);
 }
 
 }  // namespace denserun

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -22,16 +23,26 @@ class Log {
   static constexpr int kMessagesPerMinute = 30;
   using Sink = std::function<void(LogLevel level, std::string_view message)>;
 
+  struct alignas(8) Style {
+    LogLevel least_level = LogLevel::kInfo;
+    bool is_json = false;
+  };
+
   /// Without a sink, the text goes to standard error.
   explicit Log(Sink sink = {});
 
-  void write(LogLevel level, std::string_view message, TimePoint now = steady_now());
+  void set_style(Style style) { style_ = style; }
+
+  /// In JSON, the fields of the incident that it is `about` go with the message.
+  void write(LogLevel level, std::string_view message, const Incident* about = nullptr,
+             TimePoint now = steady_now());
 
  private:
-  void emit(LogLevel level, std::string_view message);
+  void emit(LogLevel level, std::string_view message, const Incident* about);
 
   Sink sink_;
   std::shared_ptr<spdlog::logger> logger_;
+  std::atomic<Style> style_;
   std::mutex mutex_;
   TimePoint window_end_ = TimePoint::min();
   int in_window_ = 0;

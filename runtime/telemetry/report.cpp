@@ -2,17 +2,16 @@
 
 #include <array>
 #include <ctime>
-#include <nlohmann/json.hpp>
 
 #include "denserun/doctor.hpp"
 #include "denserun/drill.hpp"
+#include "denserun/explain.hpp"
 #include "denserun/version.hpp"
+#include "support/json.hpp"
 #include "support/metrics.hpp"
 
 namespace denserun {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int kSchema = 1;
 
@@ -24,17 +23,20 @@ std::string in_utc(std::chrono::system_clock::time_point time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &fields)};
 }
 
+Json as_object(const std::vector<Fact>& facts) {
+  Json object = Json::object();
+  for (const Fact& fact : facts)
+    std::visit([&](const auto& value) { object[fact.name] = value; }, fact.value);
+  return object;
+}
+
 Json as_json(const Incident& incident) {
-  Json evidence = Json::object();
-  for (const Fact& fact : incident.evidence) {
-    std::visit([&](const auto& value) { evidence[fact.name] = value; }, fact.value);
-  }
   return {{"failure", incident.failure},
           {"cause", incident.cause},
           {"explanation", incident.explanation},
           {"call", incident.call},
           {"status", incident.status},
-          {"evidence", evidence},
+          {"evidence", as_object(incident.evidence)},
           {"advice", incident.advice},
           {"actions", incident.actions},
           {"count", incident.count},
@@ -85,6 +87,13 @@ Json as_json(const Checkup::Library& library) {
           {"known_issues", library.known_issues}};
 }
 
+Json as_json(const Explanation::Cause& cause) {
+  return {{"cause", cause.name},
+          {"explanation", cause.explanation},
+          {"advice", cause.advice},
+          {"reasons", cause.reasons}};
+}
+
 Json as_json(const Drill::Rehearsal& each) {
   if (!each.obstacle.empty())
     return {{"failure", each.failure},
@@ -129,11 +138,6 @@ Json as_json(const Health& health) {
           {"job_rows", as_json(health.job_rows)}};
 }
 
-/// Names and paths are bytes, and JSON must be UTF-8.
-std::string as_text(const Json& report) {
-  return printable_lines(report.dump(2, ' ', false, Json::error_handler_t::replace)) + '\n';
-}
-
 }  // namespace
 
 const char* version() noexcept { return DENSERUN_VERSION; }
@@ -153,7 +157,7 @@ const char* to_string(Checkup::Check::Result result) noexcept {
   return kNames[static_cast<std::size_t>(result)];
 }
 
-std::string Health::to_json() const { return as_text(as_json(*this)); }
+std::string Health::to_json() const { return to_text(as_json(*this)); }
 
 std::string Health::to_prometheus() const {
   Metrics metrics;
@@ -161,23 +165,52 @@ std::string Health::to_prometheus() const {
   return metrics.to_text();
 }
 
-std::string status_json(const Health& health, std::chrono::milliseconds heartbeat) {
+std::string status_json(const Health& health, std::chrono::milliseconds heartbeat,
+                        const std::string& journal_file) {
   Json report = as_json(health);
   report["heartbeat_seconds"] = std::chrono::duration<double>(heartbeat).count();
-  return as_text(report);
+  if (!journal_file.empty()) report["journal_file"] = journal_file;
+  return to_text(report);
 }
+
+std::string log_json(LogLevel level, std::string_view message, const Incident* about) {
+  constexpr std::array kLevels{"info", "warning", "error"};
+  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+  std::string time = in_utc(now);
+  time.insert(time.size() - 1, '.' + cat(1000 + now.time_since_epoch().count() % 1000).substr(1));
+  Json line{
+      {"time", time}, {"level", kLevels.at(static_cast<std::size_t>(level))}, {"message", message}};
+  if (about != nullptr) {
+    line["incident"] = as_json(*about);
+    line["incident"].erase("active");  // That is decided only after it is logged.
+  }
+  return to_line(line);
+}
+
+std::string incident_json(const Incident& incident) { return to_line(as_json(incident)); }
 
 std::string Checkup::to_json() const {
   Json report = as_json(health);
   report.update({{"checks", as_json(checks)},
                  {"libraries", as_json(libraries)},
                  {"verdict", verdict},
-                 {"fix", fix}});
-  return as_text(report);
+                 {"fix", fix},
+                 {"facts", as_object(facts)}});
+  return to_text(report);
+}
+
+std::string Explanation::to_json() const {
+  return to_text(
+      {{"schema", kSchema},
+       {"version", version()},
+       {"failure", line_number == 0 ? Json() : Json{{"line", line_number}, {"text", line}}},
+       {"other_failures", other_failures},
+       {"evidence", as_object(evidence)},
+       {"causes", as_json(causes)}});
 }
 
 std::string Drill::to_json() const {
-  return as_text(
+  return to_text(
       {{"schema", kSchema}, {"version", version()}, {"rehearsals", as_json(rehearsals)}});
 }
 

@@ -1,11 +1,13 @@
 #include "telemetry/reporter.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "denserun/error.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 #include "support/thread.hpp"
+#include "telemetry/journal_writer.hpp"
 #include "telemetry/report.hpp"
 
 namespace denserun {
@@ -23,14 +25,17 @@ bool same_state(const Health& a, const Health& b) {
 class Reporter::Worker {
  public:
   Worker(Options options, std::function<Health()> snapshot, Log& log)
-      : snapshot_(std::move(snapshot)), log_(&log), options_(std::move(options)) {}
+      : snapshot_(std::move(snapshot)),
+        log_(&log),
+        next_files_(std::exchange(options.files, {})),
+        options_(std::move(options)) {}
 
   void run() {
     for (bool last = false; !last;) {
       last = wait_for_work();
       try {
         if (const std::optional<Health> health = last ? last_word_ : take_snapshot())
-          report(*health);
+          report(*health, last);
       } catch (...) {
         // From the host's callback, or a lack of memory. If it left this thread it would end the
         // host.
@@ -44,9 +49,9 @@ class Reporter::Worker {
     changed_.notify_one();
   }
 
-  void set_status_file(std::string path) {
+  void set_files(Files files) {
     const std::lock_guard lock(mutex_);
-    next_status_file_ = std::move(path);
+    next_files_ = std::move(files);
     poked_ = true;
     changed_.notify_one();
   }
@@ -67,13 +72,13 @@ class Reporter::Worker {
   /// Returns whether this is the end.
   bool wait_for_work() {
     std::unique_lock lock(mutex_);
-    const TimeLimit heartbeat =
-        options_.status_file.empty() ? TimeLimit() : steady_now() + options_.heartbeat;
-    wait_within(changed_, lock, heartbeat, [&] { return poked_ || stopping_; });
+    TimeLimit due = journal_ ? journal_->due() : std::nullopt;
+    if (!options_.files.status.empty()) due = earliest(due, steady_now() + options_.heartbeat);
+    wait_within(changed_, lock, due, [&] { return poked_ || stopping_; });
     poked_ = false;
-    if (next_status_file_) {
-      options_.status_file = *std::exchange(next_status_file_, std::nullopt);
-      writing_fails_ = false;
+    if (next_files_) {
+      options_.files = *std::exchange(next_files_, std::nullopt);
+      failing_.clear();
     }
     return stopping_;
   }
@@ -83,21 +88,33 @@ class Reporter::Worker {
     return log_ == nullptr ? std::nullopt : std::optional(snapshot_());
   }
 
-  void report(const Health& health) {
-    if (!options_.status_file.empty()) write_status(health);
+  void report(const Health& health, bool is_last) {
+    const Files& files = options_.files;
+    if (files.journal.empty()) journal_.reset();
+    if (!files.journal.empty() && (!journal_ || journal_->path() != files.journal))
+      journal_.emplace(files.journal);
+    if (journal_)
+      try_to_write("journal", [&] {
+        journal_->update(health.incidents, is_last ? TimePoint::max() : steady_now());
+      });
+    if (!files.status.empty())
+      try_to_write("status file", [&] {
+        write_file(files.status, status_json(health, options_.heartbeat, files.journal));
+      });
     if (!options_.on_state_change || health.models.empty() || (told_ && same_state(*told_, health)))
       return;
     told_ = health;
     options_.on_state_change(health);
   }
 
-  void write_status(const Health& health) try {
-    write_file(options_.status_file, status_json(health, options_.heartbeat));
-    writing_fails_ = false;
+  /// A failure is logged once, until writing has worked again.
+  void try_to_write(std::string_view what, const std::function<void()>& write) try {
+    write();
+    failing_.erase(what);
   } catch (const Error& error) {
     const std::lock_guard lock(source_mutex_);
-    if (std::exchange(writing_fails_, true) || log_ == nullptr) return;
-    log_->write(LogLevel::kWarning, cat("no status file: ", error.what()));
+    if (failing_.insert(what).second && log_ != nullptr)
+      log_->write(LogLevel::kWarning, cat("no ", what, ": ", error.what()));
   }
 
   // poke() is called under the lock that snapshot_ takes, so the two cannot share a mutex.
@@ -109,13 +126,14 @@ class Reporter::Worker {
   std::condition_variable changed_;
   bool poked_ = true;
   bool stopping_ = false;
-  std::optional<std::string> next_status_file_;
+  std::optional<Files> next_files_;
   std::optional<Health> last_word_;
 
   // The thread's own.
   Options options_;
   std::optional<Health> told_;
-  bool writing_fails_ = false;
+  std::optional<JournalWriter> journal_;
+  std::set<std::string_view> failing_;
 };
 
 Reporter::Reporter(Options options, std::function<Health()> snapshot, Log& log)
@@ -136,7 +154,7 @@ Reporter::~Reporter() {
 
 void Reporter::poke() { worker_->poke(); }
 
-void Reporter::set_status_file(std::string path) { worker_->set_status_file(std::move(path)); }
+void Reporter::set_files(Files files) { worker_->set_files(std::move(files)); }
 
 void Reporter::set_last_word(Health health) { worker_->set_last_word(std::move(health)); }
 

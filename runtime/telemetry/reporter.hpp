@@ -13,12 +13,20 @@
 
 namespace denserun {
 
-/// Keeps the status file fresh and tells the host of changes of state. It has a thread of its own,
-/// so neither a slow disk nor a slow callback holds up a call or a probe.
+/// Keeps the status file and the journal fresh, and tells the host of changes of state. It has a
+/// thread of its own, so neither a slow disk nor a slow callback holds up a call or a probe.
 class Reporter {
  public:
+  /// Either may be empty.
+  struct Files {
+    std::string status;
+    std::string journal;
+
+    bool operator==(const Files&) const = default;
+  };
+
   struct Options {
-    std::string status_file;
+    Files files;
     std::function<void(const Health&)> on_state_change;
     std::chrono::milliseconds heartbeat = std::chrono::seconds(10);
   };
@@ -33,8 +41,8 @@ class Reporter {
   /// The health may have changed.
   void poke();
 
-  /// Moves on to another file, or to none if `path` is empty. The last one is left as it is.
-  void set_status_file(std::string path);
+  /// Moves on to other files. The last ones are left as they are.
+  void set_files(Files files);
 
   /// What to report at the end. By then the sessions are closed, and the health says nothing.
   void set_last_word(Health health);

@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "cuda/cuda_backend.hpp"
+#include "cuda/nvml.hpp"
 #include "isolation/protocol.hpp"
 #include "isolation/serve.hpp"
 #include "support/file.hpp"
@@ -76,6 +77,17 @@ void end_with_host() {
   }).detach();
 }
 
+void send_nvml_readings(const Channel& channel, const std::string& library,
+                        const std::string& pci_address) {
+  NvmlMessage message;
+  read_nvml(library, pci_address, [&](const GpuReadings& readings) {
+    message.readings = readings;
+    static_cast<void>(channel.send(bytes_of(message)));
+  });
+  message.is_last = true;
+  static_cast<void>(channel.send(bytes_of(message)));
+}
+
 [[noreturn]] void run(const std::vector<std::string>& arguments) {
   const Channel channel{Descriptor(kWorkerChannel)};
   // Before the arguments are read: a host of another version must learn that first.
@@ -88,7 +100,11 @@ void end_with_host() {
   shared_status = &memory.status();
   set_up_signals();
   end_with_host();
-  serve(channel, memory, cuda_backend_factory(from_arguments(arguments)));
+  if (arguments.at(0) == kNvmlArgument) {
+    send_nvml_readings(channel, arguments.at(1), arguments.at(2));
+  } else {
+    serve(channel, memory, cuda_backend_factory(from_arguments(arguments)));
+  }
   // The signal handler and the watcher go on using the memory and the channel.
   std::exit(EXIT_SUCCESS);  // NOLINT(concurrency-mt-unsafe)
 }

@@ -16,9 +16,12 @@ struct Operator : Command {
     CHECK(done.err == "");
     report = nlohmann::json::parse(done.out);
     std::string results;
-    // Without a driver, the first two describe the real machine.
-    for (std::size_t i = 2; i < report["checks"].size(); ++i)
-      results += report["checks"][i]["result"].get<std::string>()[0];
+    // The first two, and those of the kernel's log and the PCI link, describe the real machine.
+    for (std::size_t i = 2; i < report["checks"].size(); ++i) {
+      const nlohmann::json& check = report["checks"][i];
+      if (check["name"] != "kernel log" && check["name"] != "PCI link")
+        results += check["result"].get<std::string>()[0];
+    }
     return cat(results, ' ', done.status);
   }
 
@@ -53,7 +56,7 @@ TEST_CASE_FIXTURE(Operator, "the doctor stops at the step that fails, and names 
   check_mentions(report["fix"], "nvidia-smi");
   CHECK(examine("gemv_bug_silent") == "pppppppww 1");
   check_mentions(report["libraries"].dump(), "cublas_gemv_large_dim");
-  check_mentions(report["checks"].back()["detail"], "cublas_gemv_large_dim");
+  check_mentions(report["checks"][10]["detail"], "cublas_gemv_large_dim");
   CHECK(examine("healthy", {"--set", "gpu.worker_path=absent"}) == "sssssssss 1");
   check_mentions(report["verdict"], "not examined");
   CHECK(examine("jit_cache_cured", {"--set", "gpu.isolation=thread"}) == "ppppppppp 1");

@@ -11,8 +11,6 @@
 namespace denserun::testing {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr std::size_t kTallRows = 196 * std::size_t{24000};
 const Words kNoBatchCap{"--set", "gpu.max_batch_rows=10000000", "--set", "gpu.memory_limit=4GiB",
                         "--set", "gpu.call_timeout=1h"};
@@ -41,14 +39,16 @@ class OneLayerRun : public Command {
     report = json("report.json");
     counts = json("counts.json");
     CHECK(counts["leaks"] == 0);
-    const auto is_active = [](const Json& incident) { return incident["active"] == true; };
+    const auto is_active = [](const nlohmann::json& incident) {
+      return incident["active"] == true;
+    };
     CHECK(report["state"] ==
           (std::any_of(report["incidents"].begin(), report["incidents"].end(), is_active)
                ? "degraded"
                : "healthy"));
 
     std::string text;
-    for (const Json& incident : report["incidents"]) {
+    for (const nlohmann::json& incident : report["incidents"]) {
       const std::string cause = incident["cause"];
       check_mentions(done.err, "cause:    " + cause);
       text += cat(incident["failure"].get<std::string>(), '/', cause, ": ",
@@ -57,8 +57,8 @@ class OneLayerRun : public Command {
     return cat(text, report["rows"]["gpu"].dump(), " + ", report["rows"]["cpu"].dump());
   }
 
-  Json report;
-  Json counts;
+  nlohmann::json report;
+  nlohmann::json counts;
 
  private:
   /// A plain sum, because the reference takes too long over millions of rows.
@@ -242,13 +242,13 @@ TEST_CASE_FIXTURE(Site, "two simulated GPUs share the rows, until the first is p
   const auto report_on = [&](const char* isolation, std::size_t rows) {
     Rig rig({"gpu.devices=all", "gpu.max_batch_rows=500", isolation});
     CHECK(rig.run_checked(rig.open(network({8, 2})), rows).gpu_rows == rows);
-    return Json::parse(rig.health().to_json());
+    return nlohmann::json::parse(rig.health().to_json());
   };
   for (const char* isolation : {"gpu.isolation=process", "gpu.isolation=thread"}) {
-    Json report = report_on(isolation, 6000);
+    nlohmann::json report = report_on(isolation, 6000);
     CHECK((report["gpus"][0]["rows"] == 3000 && report["gpus"][1]["rows"] == 3000));
   }
-  Json report = report_on("gpu.isolation=process", 50000);
+  nlohmann::json report = report_on("gpu.isolation=process", 50000);
   CHECK((report["gpus"][0]["rows"] == 20000 && report["gpus"][1]["rows"] == 30000));
   CHECK((report["gpus"][0]["state"] == "failed" && report["gpus"][1]["state"] == "healthy"));
   CHECK((report["incidents"].size() == 1 && report["incidents"][0]["device"] == 0));
@@ -283,6 +283,7 @@ TEST_CASE("what only the worker needs is cured, and reported") {
   cure_on("jit_cache_cured", "jit_cache_unusable", "a private JIT cache");
   cure_on("old_library_cured", "library_older_than_gpu", "cuda11.8");
   cure_on("mixed_library_cured", "library_version_mix", "cuda12");
+  cure_on("stale_compat_cured", "compat_lib_stale", "cudasim-libs/driver");
 
   job.on("jit_cache");
   CHECK(job.report["incidents"][0]["evidence"]["cures_tried"] == "a private JIT cache");

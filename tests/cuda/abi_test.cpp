@@ -1,8 +1,7 @@
 // Holds the product's and the simulator's prototypes and constants to NVIDIA's own headers.
 
-#include <type_traits>
-
 #include "cuda/api.hpp"
+#include "cuda/same_abi.hpp"
 #include "cudasim/constants.hpp"
 #include "support/text.hpp"
 #include "testing/checks.hpp"
@@ -20,24 +19,6 @@ namespace simulated {
 
 namespace denserun::testing {
 namespace {
-
-/// A type as the calling convention sees it: any handle is a void*, and any enumeration an int.
-template <class T>
-struct Plain {
-  using Type =
-      std::conditional_t<std::is_enum_v<T>, int, std::conditional_t<std::is_class_v<T>, void, T>>;
-};
-template <class T>
-struct Plain<T*> {
-  using Type = typename Plain<T>::Type*;
-};
-template <class Result, class... Parameters>
-struct Plain<Result(Parameters...)> {
-  using Type = typename Plain<Result>::Type(typename Plain<Parameters>::Type...);
-};
-
-template <class A, class B>
-constexpr bool kSameAbi = std::is_same_v<typename Plain<A>::Type, typename Plain<B>::Type>;
 
 static_assert(!kSameAbi<decltype(&cudaMalloc), int (*)(void**, unsigned)>);
 
@@ -114,6 +95,20 @@ TEST_CASE("the five-argument cuGraphInstantiate") {
   }
 }
 
+static_assert(cuda::kAttributePciBus == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
+static_assert(cuda::kAttributePciDevice == CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID);
+static_assert(cuda::kAttributePciDomain == CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID);
+static_assert(cudasim::kPciBus == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
+static_assert(cudasim::kPciDevice == CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID);
+static_assert(cudasim::kPciDomain == CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID);
+static_assert(status::kNotLicensed == CUDA_ERROR_DEVICE_NOT_LICENSED);
+static_assert(status::kNoBinaryForGpu == CUDA_ERROR_NO_BINARY_FOR_GPU);
+static_assert(status::kInvalidPtx == CUDA_ERROR_INVALID_PTX);
+static_assert(status::kNotFound == CUDA_ERROR_NOT_FOUND);
+static_assert(status::kMpsRpcFailure == CUDA_ERROR_MPS_RPC_FAILURE);
+static_assert(status::kMpsServerNotReady == CUDA_ERROR_MPS_SERVER_NOT_READY);
+static_assert(status::kMpsMaxClients == CUDA_ERROR_MPS_MAX_CLIENTS_REACHED);
+static_assert(status::kMpsMaxConnections == CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED);
 static_assert(cuda::kAttributeCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(cuda::kAttributeCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(cuda::kCaptureModeRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED);

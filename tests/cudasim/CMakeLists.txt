@@ -30,10 +30,12 @@ denserun_configure(cudasim)
 target_link_libraries(cudasim PRIVATE cudasim_box denserun_support)
 add_dependencies(cudasim cudasim_audit)
 
-foreach(name cuda cuda_fast_path cudart cublas cublas_workspace cublasLt)
+foreach(name cuda cuda_fast_path cudart cublas cublas_workspace cublasLt nvidia-ml)
   add_library(cudasim_${name} OBJECT lib${name}.cpp)
   denserun_configure(cudasim_${name})
 endforeach()
+
+target_link_libraries(cudasim_nvidia-ml PRIVATE denserun_internal_headers)
 
 # Builds lib<name>.cpp into <folder>/lib<name>.so.<version>, as the target cudasim_<name>_<folder>.
 # It also takes the targets that follow.
@@ -49,6 +51,8 @@ endfunction()
 
 cudasim_add_stand_in(cuda driver 1 cudasim_cuda_fast_path)
 cudasim_add_stand_in(cuda plain-driver 1)
+cudasim_add_stand_in(cuda compat 1)
+cudasim_add_stand_in(nvidia-ml nvml 1)
 foreach(cudart_version 10.2 11.0 12)
   string(REGEX MATCH "^[0-9]+" major ${cudart_version})
   cudasim_add_stand_in(cudart cuda${major} ${cudart_version})

@@ -27,7 +27,7 @@ unsigned la_version(unsigned version) { return version; }
 /// The loader asks about each path that it is about to try, and skips those that get null.
 const char* la_objsearch(const char* path, void* /*cookie*/, unsigned /*origin*/) {
   const bool nvidia = contains(path, "/libcuda.so") || contains(path, "/libcudart.so") ||
-                      contains(path, "/libcublas");
+                      contains(path, "/libcublas") || contains(path, "/libnvidia-ml.so");
   return nvidia && !contains(path, "/cudasim-libs/") ? nullptr : path;
 }
 }

@@ -31,7 +31,8 @@ enum class GemvBug { kNone, kFailsWhenTall, kWrongWhenTall, kAlwaysFails };
 /// What is installed. Change it only while nothing is using the GPU.
 struct Hardware {
   Name gpu = "Simulated A10";
-  int gpus = 1;  ///< All of the same kind.
+  int gpus = 1;       ///< All of the same kind.
+  int lost_gpu = -1;  ///< cuInit fails in any process that can see this one.
   int capability = 86;
   bool integrated = false;
   int driver_version = 12040;  ///< Zero for no driver.
@@ -57,6 +58,15 @@ struct Speed {
   std::atomic<std::uint64_t> gflops = 0;  ///< For its products. Zero for no limit.
   /// A job that repeats an earlier one gets that one's results, and so can be faster than the CPU.
   std::atomic<bool> replays = false;
+};
+
+/// What NVML says of every GPU, on a box that has it.
+struct Management {
+  std::atomic<unsigned> clock_mhz = 1695;
+  std::atomic<unsigned> temperature_c = 54;
+  std::atomic<unsigned long long> clock_reasons = 0;
+  std::atomic<unsigned long long> ecc_errors = 0;
+  std::atomic<unsigned> recovery_action = 0;
 };
 
 enum class Trouble { kNone, kLaunchFailure, kPoison, kHang, kCorruption, kSegfault, kExit };
@@ -133,6 +143,7 @@ struct Holding {
 struct Box {
   Hardware hardware;
   std::array<Speed, kMostGpus> speeds;
+  Management management;
   Faults faults;
   Counters counters;
   std::array<Holding, 64> holdings;

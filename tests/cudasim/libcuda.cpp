@@ -1,5 +1,6 @@
 // The stand-in for libcuda.so.1.
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -26,7 +27,24 @@ void at_exit() {
   }
 }
 
-bool exists(int device) { return device >= 0 && device < box().hardware.gpus; }
+/// CUDA_VISIBLE_DEVICES counts only on a box that has lost a GPU, and names one there.
+std::optional<int> only_visible_gpu() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible == nullptr || box().hardware.lost_gpu < 0) return std::nullopt;
+  return std::atoi(visible);
+}
+
+int visible_gpus() { return only_visible_gpu() ? 1 : box().hardware.gpus; }
+bool exists(int device) { return device >= 0 && device < visible_gpus(); }
+
+/// A copy of this library in a folder named compat is of another release than the kernel's module.
+int status_of_start() {
+  Dl_info self{};
+  ::dladdr(reinterpret_cast<const void*>(&status_of_start), &self);
+  if (std::strstr(self.dli_fname, "/compat/") != nullptr) return kDriverMismatch;
+  const int lost = box().hardware.lost_gpu;
+  return lost >= 0 && only_visible_gpu().value_or(lost) == lost ? kUnknown : 0;
+}
 
 /// The thread's calls go to this GPU from now on, if there is one.
 void turn_to(int device) {
@@ -65,6 +83,7 @@ int cuInit(unsigned flags) {
                {kNoDevice, kStubLibrary, kNotInitialized, kOutOfMemory, kDriverMismatch, kUnknown}},
               [&] {
                 require(flags == 0, "the flags must be zero");
+                if (const int status = status_of_start()) return status;
                 if (initialised_in.exchange(::getpid()) == 0)
                   static_cast<void>(std::atexit(at_exit));
                 Gpu::initialised = true;
@@ -77,7 +96,7 @@ int cuDriverGetVersion(int* version) {
 }
 
 int cuDeviceGetCount(int* count) {
-  return query_device("cuDeviceGetCount", 0, [&] { *count = box().hardware.gpus; });
+  return query_device("cuDeviceGetCount", 0, [&] { *count = visible_gpus(); });
 }
 
 int cuDeviceGet(int* device, int ordinal) {
@@ -93,7 +112,11 @@ int cuDeviceGetName(char* name, int length, int device) {
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
   return query_device("cuDeviceGetAttribute", device, [&] {
     *value = attribute == kIntegrated && box().hardware.integrated ? 1 : 0;
-    if (attribute == kWatchdog || attribute == kIntegrated || attribute == kComputeMode) return;
+    if (attribute == kPciBus) *value = 1 + device + only_visible_gpu().value_or(0);
+    for (const int plain :
+         {kWatchdog, kIntegrated, kComputeMode, kPciBus, kPciDevice, kPciDomain}) {
+      if (attribute == plain) return;
+    }
     require(attribute == kCapabilityMajor || attribute == kCapabilityMinor, "unknown attribute");
     const int capability = box().hardware.capability;
     *value = attribute == kCapabilityMajor ? capability / 10 : capability % 10;

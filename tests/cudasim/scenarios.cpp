@@ -79,6 +79,16 @@ constexpr auto kScenarios = std::to_array<Scenario>({
      "", "", "cuda11.8"},
     {"mixed_library_cured", "another install's cuBLASLt comes first in the path", [](Box&) {}, "",
      "stray"},
+    {"stale_compat_cured", "a compatibility libcuda that gives 803 comes first in the path",
+     [](Box&) {}, "", "compat"},
+    {"overheated", "NVML is installed, and shows that heat holds the clock down",
+     [](Box& box) {
+       constexpr unsigned kThermalSlowdown = 0x20;
+       box.management.clock_mhz = 420;
+       box.management.temperature_c = 96;
+       box.management.clock_reasons = kThermalSlowdown;
+     },
+     "", "nvml"},
     {"gemv_bug", "cuBLAS 11.4.1: GEMV fails above 2^20 rows",
      [](Box& box) { install_cuda_11_2(box.hardware, GemvBug::kFailsWhenTall); }},
     {"gemv_bug_silent", "the same with success and wrong numbers, in one-column GEMM too",

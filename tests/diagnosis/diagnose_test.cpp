@@ -5,36 +5,13 @@
 #include <csignal>
 #include <set>
 
-#include "policy/reader.hpp"
+#include "diagnosis/sound_box.hpp"
+#include "explain/symptoms.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
 
 namespace denserun::testing {
 namespace {
-
-using Path = FixedText<256>;
-
-/// A box on which all is well, for an example to spoil.
-struct Evidence {
-  [[nodiscard]] Diagnosis of(const Fault& fault) const {
-    static const Settings settings = read_policy({}).settings;
-    return diagnose(fault, device, host, settings.known_issues);
-  }
-
-  DeviceFacts device{.driver_file = Path("/usr/lib/libcuda.so.550.54.15"),
-                     .driver_version = 12040,
-                     .capability = 86,
-                     .cublas_version = {12, 4, 5},
-                     .free_bytes = 8000ULL << 20,
-                     .total_bytes = 8192ULL << 20};
-  HostFacts host{.has_nvidia_device = true,
-                 .has_pci_gpu = true,
-                 .uptime_seconds = 9000,
-                 .available_memory = 16ULL << 30,
-                 .module_version = "550.54.15",
-                 .has_uvm_node = true,
-                 .device_node = "/dev/nvidiactl"};
-};
 
 constexpr Fault at_start(Call call, int status = 0) { return {Failure::kInitFailed, call, status}; }
 constexpr Fault init(int status) { return at_start(Call::kCuInit, status); }
@@ -51,6 +28,8 @@ constexpr Fault in_job(Failure failure, Call call, int status = 0, std::uint64_t
           .ran_gemv = call == Call::kCublasSgemv};
 }
 constexpr Fault killed(Call call, int signal) { return {Failure::kCrash, call, 0, signal}; }
+constexpr Fault refused(int error) { return {.call = Call::kLaunchBackend, .system_error = error}; }
+constexpr Fault kSlow{.failure = Failure::kTimeout, .rows = 1, .is_only_slow = true};
 constexpr Fault kNoMemory = in_job(Failure::kOutOfMemory, Call::kCudaMalloc, 2);
 
 struct Example {
@@ -89,17 +68,17 @@ const std::vector<Example> kExamples{
     {"unknown", init(2)},
     {"asan_shadow_gap", init(2), [](Evidence& e) { e.host.asan_guards_gap = true; }},
     {"address_space_limit", init(2), [](Evidence& e) { e.host.address_space_limit = 1 << 30; }},
-    {"handle_oom", retain(2)},
-    {"gpu_quota", retain(2), [](Evidence& e) { e.host.memory_quota = "libvgpu.so is preloaded"; }},
+    {"handle_oom", retain(2), [](Evidence& e) { e.device.total_bytes = 0; }},
+    {"gpu_quota", retain(2), [](Evidence& e) { e.device.total_bytes = 0; e.host.memory_quota = "libvgpu.so is preloaded"; }},
     {"batch_oom", kNoMemory},
-    {"batch_oom", kNoMemory, [](Evidence& e) { e.host.gpu_is_off_bus = true; }},
+    {"batch_oom", kNoMemory, [](Evidence& e) { e.card().is_off_bus = true; }},
     {"weights_oom", {Failure::kOutOfMemory, Call::kCudaMalloc, 2}},
     {"jetson_nvmap_alloc", kNoMemory, [](Evidence& e) { e.host.tegra_release = "36.4.7"; }},
     {"unified_memory_page_cache", kNoMemory, [](Evidence& e) { e.device.is_integrated = true; e.device.free_bytes = 0; }},
 
     {"unknown", init(3)},
     {"mig_no_instance", init(3), [](Evidence& e) { e.host.mig_is_empty = true; }},
-    {"uvm_hmm_init_bug", init(3), [](Evidence& e) { e.host.hmm_is_enabled = true; e.host.module_version = "575.57.08"; }},
+    {"uvm_hmm_init_bug", init(3), [](Evidence& e) { e.host.hmm_is_enabled = true; e.host.module_version = "575.57.08"; e.device.driver_file = Path("/libcuda.so.575.57.08"); }},
     {"stub_driver", init(34)},
     {"unknown", retain(46)},
     {"exclusive_mode_busy", retain(46), [](Evidence& e) { e.device.compute_mode = 3; }},
@@ -111,8 +90,8 @@ const std::vector<Example> kExamples{
     {"no_gpu", init(100), [](Evidence& e) { e.host = {}; }},
     {"visible_devices_invalid", init(100), [](Evidence& e) { e.host.visible_devices = ""; }},
     {"device_permission", init(100), [](Evidence& e) { e.host.device_node_error = EACCES; }},
-    {"container_device_revoked", init(100), [](Evidence& e) { e.host.device_node_error = EPERM; }},
-    {"gpu_not_in_container", init(100), [](Evidence& e) { e.host.in_container = true; e.host.device_node = ""; }},
+    {"container_device_revoked", init(100), [](Evidence& e) { e.contain(); e.host.device_node_error = EPERM; }},
+    {"gpu_not_in_container", init(100), [](Evidence& e) { e.contain(); e.host.device_node = ""; }},
     {"wsl_wrong_libcuda", init(100), [](Evidence& e) { e.host.in_wsl = true; }},
     {"driver_not_ready_at_boot", init(100), [](Evidence& e) { e.host.uptime_seconds = 8; e.host.has_uvm_node = false; }},
     {"kernel_module_missing", init(100), [](Evidence& e) { e.host.module_version = ""; }},
@@ -131,21 +110,25 @@ const std::vector<Example> kExamples{
     {"context_poisoned", lost(700)},
     {"context_poisoned", lost(702)},
     {"watchdog_timeout", lost(702), [](Evidence& e) { e.device.has_watchdog = true; }},
-    {"container_device_revoked", retain(800), [](Evidence& e) { e.host.device_node_error = EPERM; }},
+    {"container_device_revoked", retain(800), [](Evidence& e) { e.contain(); e.host.device_node_error = EPERM; }},
     {"fabric_manager_down", init(802)},
-    {"driver_kernel_mismatch", init(803)},
-    {"driver_kernel_mismatch", init(804)},
+    {"unknown", init(803)},
+    {"driver_kernel_mismatch", init(803), [](Evidence& e) { e.host.module_version = "535.104.05"; }},
+    {"driver_kernel_mismatch", init(804), [](Evidence& e) { e.host.module_version = "535.104.05"; }},
+    {"driver_kernel_mismatch", init(803), [](Evidence& e) { e.host.module_version = ""; }},
+    {"compat_lib_unsupported_gpu", init(804), [](Evidence& e) { e.contain(); e.host.module_version = "535.104.05"; }},
+    {"compat_lib_stale", init(803), [](Evidence& e) { e.device.driver_file = Path("/opt/conda/cuda-compat/libcuda.so.535.1.1"); }},
     {"compat_lib_stale", init(803), [](Evidence& e) { e.device.driver_file = Path("/usr/local/cuda/compat/libcuda.so.535.1.1"); }},
     {"compat_lib_unsupported_gpu", init(804), [](Evidence& e) { e.device.driver_file = Path("/usr/local/cuda/compat/libcuda.so.580.1.1"); }},
     {"mps_unreachable", init(805)},
     {"unknown", init(999)},
     {"uvm_missing", init(999), [](Evidence& e) { e.host.has_uvm_node = false; }},
-    {"uvm_broken_after_suspend", init(999), [](Evidence& e) { e.host.suspends = 1; }},
-    {"gpu_fell_off_bus", lost(999), [](Evidence& e) { e.host.gpu_is_off_bus = true; }},
+    {"uvm_broken_after_suspend", init(999), [](Evidence& e) { e.host.now.suspends = 1; }},
+    {"gpu_fell_off_bus", lost(999), [](Evidence& e) { e.card().is_off_bus = true; }},
 
     {"worker_unavailable", at_start(Call::kLaunchBackend)},
     {"no_gpu", at_start(Call::kOpenDriver)},
-    {"gpu_not_in_container", at_start(Call::kOpenDriver), [](Evidence& e) { e.host.in_container = true; e.host.device_node = ""; }},
+    {"gpu_not_in_container", at_start(Call::kOpenDriver), [](Evidence& e) { e.contain(); e.host.device_node = ""; }},
     {"library_missing", at_start(Call::kOpenLibraries)},
     {"driver_too_old", at_start(Call::kOpenLibraries), [](Evidence& e) { e.device.unsuitable_major = 13; }},
     {"gpu_arch_dropped", at_start(Call::kOpenLibraries), [](Evidence& e) { e.device.unsuitable_major = 13; e.device.driver_version = 13000; e.device.capability = 61; }},
@@ -156,13 +139,56 @@ const std::vector<Example> kExamples{
     {"unknown", {Failure::kTimeout, Call::kOpenLibraries}},
     {"unknown", in_job(Failure::kTimeout, Call::kNone)},
     {"driver_hang", in_job(Failure::kTimeout, Call::kCublasSgemm)},
-    {"gpu_slow", {.failure = Failure::kTimeout, .rows = 1, .is_only_slow = true}},
+    {"gpu_slow", kSlow},
     {"jit_slow_start", {Failure::kTimeout, Call::kCublasCreate}, [](Evidence& e) { e.device.stage = Stage::kContext; e.host.jit_cache_is_off = true; }},
     {"worker_killed", killed(Call::kCuInit, SIGKILL)},
     {"worker_stopped", {Failure::kTimeout, Call::kCuInit, 0, SIGSTOP}},
     {"driver_crash_on_init", killed(Call::kCuInit, SIGSEGV)},
     {"interposer_crash", killed(Call::kCublasCreate, SIGSEGV), [](Evidence& e) { e.host.has_interposer = true; }},
     {"cublas_host_crash", killed(Call::kCublasSgemm, SIGFPE), [](Evidence& e) { e.device.capability = 90; }},
+
+    {"jetson_wrong_library", create(3), [](Evidence& e) { e.host.tegra_release = "36.4.0"; e.device.cublas_path = Path("/v/site-packages/nvidia/cublas/lib/x"); }},
+    {"unknown", create(3), [](Evidence& e) { e.host.tegra_release = "38.2.0"; e.device.cublas_path = Path("/targets/sbsa-linux/lib/x"); }},
+    {"visible_devices_invalid", init(100), [](Evidence& e) { e.contain(); e.host.in_wsl = true; e.host.visible_devices = ""; }},
+    {"no_gpu", init(100), [](Evidence& e) { e.host = {.device_node = "/dev/nvidiactl"}; }},
+    {"device_permission", init(801), [](Evidence& e) { e.host.tegra_release = "36.4.0"; e.host.device_node_error = EACCES; }},
+    {"device_denied", init(100), [](Evidence& e) { e.host.device_node_error = EPERM; }},
+    {"device_node_missing", init(100), [](Evidence& e) { e.host.has_card_node = false; }},
+    {"device_node_stale", init(999), [](Evidence& e) { e.host.stale_node = "509, not 510"; e.host.now.suspends = 2; }},
+    {"driver_not_in_container", at_start(Call::kOpenDriver), [](Evidence& e) { e.contain(); }},
+    {"driver_not_in_container", init(500), [](Evidence& e) { e.contain(); }},
+    {"gpu_bound_elsewhere", init(100), [](Evidence& e) { e.card().driver = "nouveau"; }},
+    {"compute_mode_prohibited", retain(999), [](Evidence& e) { e.device.compute_mode = 2; }},
+    {"vgpu_unlicensed", init(102)},
+    {"mps_unreachable", init(806)},
+    {"mps_server_busy", init(807)},
+    {"gpu_too_old", at_start(Call::kCuModuleLoadDataEx, 209), [](Evidence& e) { e.device.capability = 35; }},
+    {"ptx_rejected", at_start(Call::kCuModuleLoadDataEx, 218)},
+
+    {"host_process_limit", refused(EAGAIN)},
+    {"host_process_limit", init(304), [](Evidence& e) { e.host.task_limit = 16; }},
+    {"host_file_limit", refused(EFBIG)},
+    {"host_out_of_memory", refused(ENOMEM)},
+    {"host_out_of_memory", {.failure = Failure::kOutOfMemory, .system_error = ENOMEM, .rows = 9}},
+    {"host_out_of_memory", killed(Call::kCuInit, SIGKILL), [](Evidence& e) { e.host.now.oom_kills = 1; }},
+    {"worker_killed", killed(Call::kCuInit, SIGKILL), [](Evidence& e) { e.host.now.oom_kills = 1; e.start_well(); }},
+    {"address_space_limit", {.call = Call::kOpenLibraries, .detail = Fault::Detail("failed to map segment from shared object")},
+     [](Evidence& e) { e.host.address_space_limit = 1 << 28; }},
+
+    {"adapter_init_failed", init(100), [](Evidence& e) { e.log("NVRM: GPU 0000:01:00.0: RmInitAdapter failed! (0x22:0x56:894)"); }},
+    {"visible_devices_invalid", init(100), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 119, x"); e.host.visible_devices = ""; }},
+    {"gpu_lacks_power", init(100), [](Evidence& e) { e.nvml().status = GpuReadings::kInsufficientPower; }},
+    {"gpu_fell_off_bus", lost(719), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 79, pid=7, x"); }},
+    {"gpu_needs_reset", lost(719), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 119, pid=7, x"); }},
+    {"gpu_needs_reset", init(999), [](Evidence& e) { e.nvml().recovery = GpuReadings::kReboot; }},
+    {"ecc_uncorrectable", in_job(Failure::kWrongResult, Call::kNone), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 48, x"); }},
+    {"pcie_errors", lost(719), [](Evidence& e) { e.start_well(); e.card().uncorrected_errors = 2; }},
+    {"other_gpu_failed", init(999), [](Evidence& e) { e.second_card().is_off_bus = true; }},
+    {"gpu_fell_off_bus", init(999), [](Evidence& e) { e.second_card().is_off_bus = true; e.card().is_off_bus = true; }},
+    {"uvm_broken_after_suspend", lost(719), [](Evidence& e) { e.start_well(); e.host.now.suspends = 1; }},
+    {"gpu_throttled", kSlow, [](Evidence& e) { e.nvml().clock_reasons = GpuReadings::kHardwareThermal; }},
+    {"gpu_throttled", kSlow, [](Evidence& e) { e.nvml() = {.clock_mhz = 702, .max_clock_mhz = 2398}; }},
+    {"gpu_slow", kSlow, [](Evidence& e) { e.nvml() = {.clock_mhz = 210, .max_clock_mhz = 2398, .clock_reasons = GpuReadings::kIdle}; }},
 };
 // clang-format on
 
@@ -202,6 +228,43 @@ TEST_CASE_FIXTURE(Evidence, "advice holds the box's own paths and versions, as p
   check_mentions(of(init(100)).advice, "(now \"{gpu}\")");
 }
 
+TEST_CASE_FIXTURE(Evidence, "the fix is worded for what confines the process") {
+  host.device_node_error = EACCES;
+  check_mentions(of(init(100)).advice, "Add the user to the node's group (`ls -l /dev/nvidiactl`)");
+  contain();
+  check_mentions(of(init(100)).advice, "--group-add");
+  host.confinement = Confinement::kSystemdUnit;
+  host.unit = "ranker.service";
+  check_mentions(of(init(100)).advice, "SupplementaryGroups= in the unit ranker.service.");
+}
+
+TEST_CASE_FIXTURE(Evidence,
+                  "an unknown cause gets advice for its stage, and the checks that fail") {
+  log("NVRM: Xid (PCI:0000:01:00): 63, Row Remapper");
+  host.has_card_node = false;
+  device = {};
+  const Diagnosis at_init = of(init(1));
+  CHECK(at_init.cause == "unknown");
+  check_mentions(at_init.advice, "The driver could not start");
+  CHECK(fact_in(at_init.evidence, "failed_checks") == "device nodes: there is no /dev/nvidia0");
+  check_mentions(fact_in(at_init.evidence, "xid_means"), "nothing by itself");
+  device.stage = Stage::kLibraries;
+  second_card();
+  check_mentions(of(retain(1)).advice, "gpu.device can choose another of the 2 GPUs");
+  device.stage = Stage::kContext;
+  check_mentions(of(create(1)).advice, "another cuBLAS");
+}
+
+TEST_CASE_FIXTURE(Evidence, "a second look keeps the first cause unless it finds a better") {
+  card().is_off_bus = true;
+  CHECK(revise(of(init(999)), {}).cause == "gpu_fell_off_bus");
+  card().is_off_bus = false;
+  const Diagnosis first = of(lost(719));
+  log("NVRM: Xid (PCI:0000:01:00): 120, GSP task exception");
+  CHECK(first.cause == "context_poisoned");
+  CHECK(revise(first, host.now).cause == "gpu_needs_reset");
+}
+
 TEST_CASE_FIXTURE(Evidence, "a library is older than a GPU only across generations") {
   const auto too_old = [&](CublasVersion version, int capability) {
     device.cublas_version = version;
@@ -210,6 +273,8 @@ TEST_CASE_FIXTURE(Evidence, "a library is older than a GPU only across generatio
   };
   CHECK(too_old({11, 10, 3}, 90));
   CHECK(too_old({12, 4, 5}, 120));
+  CHECK(too_old({12, 8, 4}, 110));
+  CHECK_FALSE(too_old({12, 8, 4}, 120));
   CHECK_FALSE(too_old({10, 2, 2}, 75));
   CHECK_FALSE(too_old({11, 2, 0}, 89));
   CHECK_FALSE(too_old({11, 11, 3}, 90));
@@ -238,7 +303,8 @@ std::string row_about(std::string_view manual, const std::string& text) {
 
 TEST_CASE("the troubleshooting page is in step with the rules") {
   const std::string manual = contents_of(source_path("docs/troubleshooting.md"));
-  std::set<std::string> causes{"fork_after_init"};
+  std::set<std::string> causes;
+  for (const ForeignCause& cause : foreign_causes()) causes.emplace(cause.name);
   for (const std::string_view cause : built_in_causes()) causes.emplace(cause);
   for (const KnownIssue& issue : read_policy({}).settings.known_issues) causes.insert(issue.cause);
   for (const std::string& cause : causes)
@@ -251,10 +317,17 @@ TEST_CASE("the troubleshooting page is in step with the rules") {
     line.remove_prefix(3);
     CHECK_MESSAGE(causes.contains(std::string(take_until(line, '`'))), line);
   }
+}
+
+TEST_CASE("whatever the rules can make of a status, the index lists for it") {
   for (const Example& example : kExamples) {
+    const auto is_for_it = [&](const Symptom& symptom) {
+      return contains(symptom.phrases, status_name(example.fault.call, example.fault.status));
+    };
     if (example.fault.status == 0 || example.cause == "unknown") continue;
-    check_mentions(row_about(manual, status_name(example.fault.call, example.fault.status)),
-                   example.cause);
+    const auto symptom = std::ranges::find_if(symptoms(), is_for_it);
+    REQUIRE_MESSAGE(symptom != symptoms().end(), example.fault.status);
+    check_mentions(std::string(symptom->causes), example.cause);
   }
 }
 

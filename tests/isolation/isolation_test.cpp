@@ -246,7 +246,7 @@ TEST_CASE("a passing shortage of descriptors does not give up the worker for goo
   rig.open(network({3, 2}));
   ::setrlimit(RLIMIT_NOFILE, &usual);
   rig.advance(1min);
-  CHECK(summary(rig.health()) == "init_failed/worker_unavailable: retry, cpu (over)");
+  CHECK(summary(rig.health()) == "init_failed/host_file_limit: retry, cpu (over)");
   CHECK(rig.health().gpu.isolation == "process");
 }
 

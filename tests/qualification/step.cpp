@@ -16,10 +16,6 @@ Finding finding_in(const Json& object) {
   return {object.at("verdict"), object.at("summary"), object.at("figures")};
 }
 
-std::string to_text(const Json& value) {
-  return value.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
 bool is_simulated() { return std::getenv(cudasim::kBoxVariable) != nullptr; }
 
 std::string rounded(double number, int decimals) {

@@ -8,13 +8,11 @@
 #include <string>
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
+#include "support/json.hpp"
 #include "testing/process.hpp"
 
 namespace denserun::qualification {
 
-using Json = nlohmann::ordered_json;
 using testing::Words;
 
 enum class Verdict { kPassed, kFailed, kSkipped, kDiffers };
@@ -34,8 +32,6 @@ struct Finding {
 
 Json as_json(const Finding& finding);
 Finding finding_in(const Json& object);
-/// Bytes that are not UTF-8, as in another program's output, are replaced.
-std::string to_text(const Json& value);
 
 struct Step {
   std::string name;

@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "support/json.hpp"
 #include "telemetry/incident_text.hpp"
 #include "telemetry/log.hpp"
 #include "telemetry/reporter.hpp"
@@ -34,11 +35,27 @@ TEST_CASE("the log is rate-limited, and says what it dropped") {
   std::vector<std::string> messages;
   Log log([&](LogLevel /*level*/, std::string_view message) { messages.emplace_back(message); });
   for (int i = 0; i < Log::kMessagesPerMinute + 7; ++i)
-    log.write(LogLevel::kWarning, "again", TimePoint());
+    log.write(LogLevel::kWarning, "again", nullptr, TimePoint());
   CHECK(messages.size() == Log::kMessagesPerMinute);
   messages.clear();
-  log.write(LogLevel::kInfo, "later", TimePoint() + 1min);
+  log.write(LogLevel::kInfo, "later", nullptr, TimePoint() + 1min);
   CHECK(messages == std::vector<std::string>{"messages dropped from this log: 7", "later"});
+}
+
+TEST_CASE("the log can be JSON, one line for each message, and can leave out the lesser ones") {
+  std::vector<std::string> lines;
+  Log log([&](LogLevel /*level*/, std::string_view line) { lines.emplace_back(line); });
+  log.set_style({LogLevel::kWarning, true});
+  for (int i = 0; i < Log::kMessagesPerMinute; ++i) log.write(LogLevel::kInfo, "unwanted");
+  log.write(LogLevel::kError, "two\nlines \x1b[2J \xff", &kIncident);
+  REQUIRE(lines.size() == 1);
+  CHECK(lines[0].find_first_of("\n\x1b") == std::string::npos);
+  const Json line = Json::parse(lines[0]);
+  CHECK(line["message"] == "two\nlines \x1b[2J \uFFFD");
+  CHECK((line["level"] == "error" && line["incident"]["evidence"]["free_mib"] == 41));
+  const std::string time = line["time"];
+  CHECK((time.size() == sizeof "2026-01-02T03:04:05.678Z" - 1 && time[19] == '.' &&
+         time.back() == 'Z'));
 }
 
 TEST_CASE("the status file has a heartbeat, and a file that cannot be written is logged once") {
@@ -54,7 +71,7 @@ TEST_CASE("the status file has a heartbeat, and a file that cannot be written is
   Log log([&](LogLevel /*level*/, std::string_view /*message*/) { ++complaints; });
   for (const char* file : {"status.json", "no/status.json"}) {
     snapshots = 0;
-    const Reporter reporter({folder.path(file), {}, 1ms}, snapshot, log);
+    const Reporter reporter({{folder.path(file), ""}, {}, 1ms}, snapshot, log);
     for (int seen = 0; seen < 3; seen = snapshots) snapshots.wait(seen);
   }
   check_mentions(folder.read("status.json"), R"("heartbeat_seconds": 0.001)");

@@ -24,11 +24,12 @@ cudasim::Box& fresh_box() {
   return cudasim::box();
 }
 
-Rig::Rig(const Words& settings, std::span<FakeGpu> fakes)
+Rig::Rig(const Words& settings, std::span<FakeGpu> fakes, const std::string& root)
     : clock_(std::make_shared<ManualClock>()) {
   Engine::Wiring wiring = real_wiring(settings_from(settings));
   wiring.clock = clock_;
   wiring.seed = 1;
+  wiring.host.root = root;
   wiring.callbacks.on_log = [this](LogLevel /*level*/, std::string_view text) {
     const std::lock_guard lock(log_mutex_);
     log_ += cat(text, '\n');
@@ -76,7 +77,10 @@ Outcome Rig::run_checked(const Served& model, std::size_t rows, Deadline deadlin
   return outcome;
 }
 
-void Rig::advance(Duration time) { clock_->advance(time); }
+void Rig::advance(Duration time) {
+  clock_->advance(time);
+  engine_->investigator().wait_until_idle(std::nullopt);
+}
 
 Health Rig::health() const { return engine_->health(); }
 

@@ -37,8 +37,10 @@ class Rig {
   using Served = std::shared_ptr<ServedModel>;
 
   /// Each of `settings` is KEY=VALUE. Hedges go by real time, so they are off unless it turns them
-  /// on. With `fakes`, those are the GPUs, in place of the simulator's.
-  explicit Rig(const Words& settings = {}, std::span<FakeGpu> fakes = {});
+  /// on. With `fakes`, those are the GPUs, in place of the simulator's. The facts about the box are
+  /// read under `root`.
+  explicit Rig(const Words& settings = {}, std::span<FakeGpu> fakes = {},
+               const std::string& root = "/");
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
   ~Rig();

@@ -1,0 +1,18 @@
+#pragma once
+
+// What the facts say of the box, whether or not anything has failed.
+
+#include <vector>
+
+#include "denserun/doctor.hpp"
+#include "diagnosis/case.hpp"
+
+namespace denserun {
+
+/// That there is a GPU, and that this process can reach it.
+std::vector<Checkup::Check> check_access(const Case& facts);
+
+/// One check for each source that has something to say: the kernel's log, NVML, the PCI link.
+std::vector<Checkup::Check> check_condition(const Case& facts);
+
+}  // namespace denserun
