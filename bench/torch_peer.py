@@ -1,6 +1,6 @@
 """Times networks on PyTorch, from the host's memory and back, with and without a CUDA graph.
 
-The qualification describes them as JSON on standard input, and reads the times from standard output.
+The qualification describes them as JSON on standard input, and reads the times from the output.
 """
 
 import json

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "denserun/error.hpp"
 #include "support/file.hpp"
@@ -58,15 +59,25 @@ std::string cut_to_half(std::string_view text) {
   throw Error(ErrorCode::kIo, cat(printable(path.string()), ": ", reason));
 }
 
+/// Another process may have stopped while it held the lock, and that must not hold up this one.
+void lock_soon(const Descriptor& file, const std::filesystem::path& path) {
+  constexpr int kTries = 100;
+  for (int tries = 1; ::flock(file.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK) refuse_journal(path, std::generic_category().message(errno));
+    if (tries == kTries) refuse_journal(path, "another process keeps it locked");
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
 /// Another process may replace the file while this one waits for the lock.
 Descriptor lock_journal(const std::filesystem::path& path) {
   while (true) {
     Descriptor file(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0644));
     struct stat opened {};
     struct stat named {};
-    if (!file || ::fstat(file.get(), &opened) != 0 ||
-        uninterrupted([&] { return ::flock(file.get(), LOCK_EX); }) != 0)
+    if (!file || ::fstat(file.get(), &opened) != 0)
       refuse_journal(path, std::generic_category().message(errno));
+    lock_soon(file, path);
     if (!S_ISREG(opened.st_mode)) refuse_journal(path, "it is not a regular file");
     if (::stat(path.c_str(), &named) == 0 && named.st_ino == opened.st_ino) return file;
   }
@@ -75,7 +86,7 @@ Descriptor lock_journal(const std::filesystem::path& path) {
 }  // namespace
 
 bool is_journal(std::string_view text) {
-  text = without_zeros(text);
+  text = trim(without_zeros(text));
   const std::string_view start = text.substr(0, std::min(text.find('\0'), kRecordStart.size()));
   return kRecordStart.starts_with(start) || contains(text, cat('\n', kRecordStart));
 }

@@ -5,6 +5,7 @@
 #include "denserun/denserun.hpp"
 #include "file_claims.hpp"
 #include "findings.hpp"
+#include "support/journal.hpp"
 #include "text_lines.hpp"
 
 namespace denserun::cli {
@@ -48,6 +49,17 @@ void explain_log(const std::string& path, const PolicyArguments* this_box, bool 
                                               : describe(explanation, lines.number()));
 }
 
+namespace {
+
+bool holds_a_journal(const std::string& file) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(file, error)) return false;
+  const std::string text = InputFile(file).read_up_to(kLargestJournal);
+  return !parse_journal(text).records.empty();
+}
+
+}  // namespace
+
 bool run_doctor(const PolicyArguments& arguments, bool as_json,
                 const std::optional<std::string>& bundle) {
   const Policy policy = arguments.load();
@@ -56,6 +68,8 @@ bool run_doctor(const PolicyArguments& arguments, bool as_json,
     for (const std::string& file : arguments.files) claims.read(file, "a policy");
     claims.write("-", "the findings");
     claims.write(*bundle, "the bundle");
+    if (holds_a_journal(*bundle))
+      reject(printable(*bundle), ": it is a journal, which the bundle would replace");
   }
   const Checkup checkup = doctor(policy);
   if (bundle) {

@@ -86,8 +86,9 @@ class DENSERUN_API Session {
   /// other shapes, types or columns, or in a child that inherited the runtime; kResourceExhausted.
   void replace(const Model& model) const;
 
-  /// Waits until each GPU has been admitted for this model or given up on. Returns false if the
-  /// timeout came first. Without one, the policy's timeouts bound the wait.
+  /// Waits until each GPU has been admitted for this model or given up on, and until the cause of
+  /// a failure has been looked into, which takes 3 s at most. Returns false if the timeout came
+  /// first. Without one, the policy's timeouts bound the wait.
   bool wait_ready(std::optional<std::chrono::milliseconds> timeout = {}) const;
 
  private:

@@ -31,7 +31,11 @@ void add_this_box(Explanation& explanation, const LogFindings& log, const Policy
   if (here.cause != "unknown" && here.cause != diagnose(fault, {}, {}, {}).cause)
     put_first(explanation, here, "this box's facts fit it");
   for (const Incident& incident : checkup.health.incidents) {
-    if (incident.cause != "unknown" && (incident.active || checkup.found_trouble))
+    // A GPU that does not start explains any failure, but a bug in one kernel does not.
+    const bool is_related =
+        incident.failure == name_of(Failure::kInitFailed) ||
+        std::ranges::count(explanation.causes, incident.cause, &Explanation::Cause::name) > 0;
+    if (incident.cause != "unknown" && is_related && (incident.active || checkup.found_trouble))
       put_first(explanation, incident, "the doctor finds it on this box now");
   }
   explanation.evidence.push_back({"this_box", checkup.verdict});

@@ -19,8 +19,23 @@ bool looks_broken(const Case& c) {
          cuda_gave(c, status::kUnknown, status::kDeviceUnavailable, status::kEccUncorrectable);
 }
 
+bool any_fits(const Case& c, std::initializer_list<std::string_view> causes) {
+  return std::ranges::any_of(driver_rules(), [&](const Rule& rule) {
+    return std::ranges::count(causes, rule.cause) > 0 && rule.fits(c);
+  });
+}
+
+/// The process could not reach a card even if all of them worked.
+bool is_kept_out(const Case& c) {
+  return any_fits(c, {"gpu_not_in_container", "container_device_revoked", "device_permission",
+                      "device_denied", "compute_mode_prohibited", "exclusive_mode_busy"});
+}
+
+/// With no good start to go by, a line may be another program's, and long dealt with. So it yields
+/// to what can be seen now.
 bool kernel_told_of(const Case& c, Event kind) {
-  return looks_broken(c) && c.event(kind) != nullptr;
+  return looks_broken(c) && c.event(kind) != nullptr &&
+         (c.host.at_good_start || !(is_kept_out(c) || any_fits(c, {"visible_devices_invalid"})));
 }
 bool nvml_gave(const Case& c, int status) {
   return looks_broken(c) && c.readings().status == status;
@@ -61,7 +76,8 @@ constexpr auto kHardwareRules = std::to_array<Rule>({
     {"ecc_uncorrectable",
      [](const Case& c) {
        return cuda_gave(c, status::kEccUncorrectable) ||
-              ((looks_broken(c) || is(c, Failure::kWrongResult)) && c.event(Event::kMemoryError) != nullptr);
+              kernel_told_of(c, Event::kMemoryError) ||
+              (is(c, Failure::kWrongResult) && c.event(Event::kMemoryError) != nullptr);
      },
      "the GPU's memory has an error that cannot be corrected", "gpu ecc_errors row_remap driver_verdict",
      "Check `nvidia-smi -q -d ECC,ROW_REMAPPER` and reboot. If it recurs, replace the GPU."},
@@ -76,7 +92,7 @@ constexpr auto kHardwareRules = std::to_array<Rule>({
      "Read `dmesg | grep NVRM`. Turn on Above 4G Decoding in the BIOS, and try Resizable BAR both ways. The newest "
      "cards need NVIDIA's open kernel module.", kLasting},
     {"other_gpu_failed",
-     [](const Case& c) { return found_no_gpu(c) && !hides_every_gpu(c) && !c.other_failed_cards().empty(); },
+     [](const Case& c) { return found_no_gpu(c) && !hides_every_gpu(c) && !is_kept_out(c) && !c.other_failed_cards().empty(); },
      "one of the machine's GPUs has failed, which keeps CUDA from starting on any", "failed_gpus gpu_count cuda_visible_devices",
      "Name only the GPUs that work in CUDA_VISIBLE_DEVICES, until the one[ at {failed_gpus}] is reset or repaired.",
      kLasting, CureKind::kOnlyOwnCard},

@@ -20,6 +20,8 @@ struct Xid {
   std::string_view meaning;
 };
 
+constexpr int kNewVerdict = 154;
+
 // From https://docs.nvidia.com/deploy/xid-errors/.
 constexpr auto kXids = std::to_array<Xid>({
     {8, EventKind::kProgramFault, "the GPU stopped processing"},
@@ -43,7 +45,7 @@ constexpr auto kXids = std::to_array<Xid>({
     {119, EventKind::kNeedsReset, "the GPU's firmware did not answer"},
     {120, EventKind::kNeedsReset, "the GPU's firmware failed"},
     {140, EventKind::kMemoryError, "a memory error could not be dealt with"},
-    {154, EventKind::kRemark, "the driver changed its verdict on the GPU"},
+    {kNewVerdict, EventKind::kRemark, "the driver changed its verdict on the GPU"},
 });
 
 constexpr auto kWordsOfEvents = std::to_array<std::pair<std::string_view, EventKind>>({
@@ -76,8 +78,8 @@ std::string pci_slot_in(std::string_view text) {
   const auto fits = [](char byte, char wanted) {
     return wanted == 'x' ? contains("0123456789abcdef", {&byte, 1}) : byte == wanted;
   };
-  const auto found = std::ranges::search(text, kForm, fits);
-  return {found.begin(), found.end()};
+  const auto* found = std::search(text.begin(), text.end(), kForm.begin(), kForm.end(), fits);
+  return std::string(std::string_view(found, text.end()).substr(0, kForm.size()));
 }
 
 /// From "Xid (PCI:0000:01:00): 79, ...".
@@ -103,6 +105,8 @@ std::optional<KernelEvent> read_kernel_line(std::string_view line) {
                     .pci_slot = pci_slot_in(line),
                     .text = std::string(line.substr(0, kLongestText))};
   if (const Xid* known = find_xid(event.xid)) event.kind = known->kind;
+  // A change of verdict names the old one too.
+  if (event.xid == kNewVerdict) line.remove_prefix(std::min(line.rfind(" to "), line.size()));
   const auto* words = std::ranges::find_if(
       kWordsOfEvents, [&](const auto& each) { return contains(line, each.first); });
   if (words != kWordsOfEvents.end()) event.kind = words->second;
@@ -142,8 +146,11 @@ void KernelLog::add_record(std::string_view record) {
   if (event->kind == EventKind::kDriverLoaded) return events_.clear();
 
   event->sequence = number_after(header, ",");
+  const bool is_all_clear = event->xid == kNewVerdict && event->text.ends_with("(None)");
   std::erase_if(events_, [&](const KernelEvent& old) {
-    return old.kind == event->kind && old.xid == event->xid && old.pci_slot == event->pci_slot;
+    if (old.pci_slot != event->pci_slot) return false;
+    return (old.kind == event->kind && old.xid == event->xid) ||
+           (is_all_clear && old.kind == EventKind::kNeedsReset);
   });
   events_.push_back(std::move(*event));
   if (events_.size() > kMostEvents)

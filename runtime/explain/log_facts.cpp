@@ -60,8 +60,9 @@ void read_capability(std::string_view rest, LogFacts& facts) {
   int capability = std::min(take_number<int>(rest).value_or(0), kNewest);
   if (rest.starts_with(" minor")) rest.remove_prefix(6);
   if (capability < 20) capability = 10 * capability + take_number<int>(rest).value_or(0) % 10;
-  if (facts.capability == 0 && capability >= 20 && capability < kNewest)
-    facts.capability = capability;
+  if (facts.states_capability || capability < 20 || capability >= kNewest) return;
+  facts.capability = capability;
+  facts.states_capability = true;
 }
 
 template <int kCapability>
@@ -94,12 +95,12 @@ constexpr auto kFactReaders = std::to_array<FactReader>({
     {"compute capability; computeCapability; CUDA capability; compute=; name: … major:", read_capability},
     {"GTX 10; Tesla P100; Tesla P40", note_capability<60>},
     {"Tesla V100", note_capability<70>},
-    {"RTX 20; GTX 16; Tesla T4", note_capability<75>},
+    {"RTX 206; RTX 207; RTX 208; Quadro RTX; GTX 16; Tesla T4", note_capability<75>},
     {"NVIDIA A100; A100-", note_capability<80>},
-    {"RTX 30; RTX A", note_capability<86>},
-    {"RTX 40; NVIDIA L4", note_capability<89>},
+    {"RTX 305; RTX 306; RTX 307; RTX 308; RTX 309; RTX A", note_capability<86>},
+    {"RTX 405; RTX 406; RTX 407; RTX 408; RTX 409; Ada Generation; 00 Ada; NVIDIA L4", note_capability<89>},
     {"NVIDIA H100; NVIDIA H20; NVIDIA H800", note_capability<90>},
-    {"RTX 50", note_capability<120>},
+    {"RTX 505; RTX 506; RTX 507; RTX 508; RTX 509", note_capability<120>},
     {"freeMemory; Free memory; /device:GPU:0 with; GPU … of which", read_free_memory},
 });
 // clang-format on

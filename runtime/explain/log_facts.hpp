@@ -17,7 +17,8 @@ struct LogFacts {
   bool speaks_of_gpu = false;
   int toolkit_major = 0;
   std::optional<int> toolkit_minor;
-  int capability = 0;  ///< 86 is 8.6.
+  int capability = 0;              ///< 86 is 8.6.
+  bool states_capability = false;  ///< Or else it is guessed from a name.
   std::optional<std::uint64_t> free_mib;
 };
 

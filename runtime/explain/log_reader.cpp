@@ -68,10 +68,17 @@ void LogReader::read(std::string_view line) {
   std::size_t at = 0;
   if (const auto event = contains(line, "NVRM:") ? read_kernel_line(line) : std::nullopt)
     symptom = find_symptom([&](const Symptom& each) { return each.event == event->kind; });
-  for (const PhraseFinder::Match& match : matches) {
-    if (const Symptom* shown = symptom_at(match); outranks(shown, symptom))
-      std::tie(symptom, at) = std::pair(shown, match.start);
+  // Words count before numbers, which CUDA has given other meanings over the years.
+  for (const bool takes_numbers : {false, true}) {
+    if (takes_numbers && symptom != nullptr && symptom->rank >= Symptom::Rank::kFailure) break;
+    for (const PhraseFinder::Match& match : matches) {
+      if (std::holds_alternative<Call>(meanings_[match.label]) != takes_numbers) continue;
+      if (const Symptom* shown = symptom_at(match); outranks(shown, symptom))
+        std::tie(symptom, at) = std::pair(shown, match.start);
+    }
   }
+  // The kernel says "Out of memory" of the host's, and may name a thread of CUDA's.
+  if (contains(lower_, "killed process")) symptom = nullptr;
   if (symptom != nullptr) note_failure(*symptom, line, at);
 
   for (const PhraseFinder::Match& match : matches) {
@@ -88,7 +95,13 @@ const Symptom* LogReader::symptom_at(const PhraseFinder::Match& match) const {
   const Meaning& meaning = meanings_[match.label];
   if (const auto* symptom = std::get_if<const Symptom*>(&meaning)) return *symptom;
   const Call* call = std::get_if<Call>(&meaning);
-  const int status = call == nullptr ? 0 : status_at(std::string_view(lower_).substr(match.end));
+  if (call == nullptr) return nullptr;
+  const std::string_view phrase = std::string_view(lower_).substr(0, match.end);
+  std::string_view rest = std::string_view(lower_).substr(match.end);
+  // What follows a function's name in brackets is its arguments.
+  if (rest.starts_with('(') && !phrase.ends_with("error") && !phrase.ends_with("failure"))
+    take_until(rest, ')');
+  const int status = status_at(rest);
   if (status <= 0) return nullptr;
   return find_symptom([&](const Symptom& each) {
     return each.status == status && is_cublas(each.call) == is_cublas(*call);

@@ -154,9 +154,7 @@ Fault fault_in(const LogFindings& log) {
 
 Explanation rank_causes(const LogFindings& log, std::span<const KnownIssue> known_issues) {
   if (log.symptom == nullptr) return {};
-  const bool is_any_crash =
-      log.symptom->failure == Failure::kCrash && log.symptom->rank == Symptom::Rank::kConsequence;
-  if (is_any_crash && !log.facts.speaks_of_gpu) return {};
+  if (log.symptom->failure == Failure::kCrash && !log.facts.speaks_of_gpu) return {};
   Ranking ranking(log.symptom->causes);
   for (const auto& [clue, line] : log.clue_lines)
     ranking.weigh(clue->causes, clue->is_weak ? kWeak : kTelling,

@@ -33,8 +33,7 @@ constexpr auto kSymptoms = std::to_array<Symptom>({
     from_kernel(Logged::kNeedsReset, "Timeout waiting for RPC from GSP; GPU requires reset", "gpu_needs_reset driver_hang"),
     from_kernel(Logged::kMemoryError, "uncorrectable double bit error", "ecc_uncorrectable gpu_needs_reset"),
     from_kernel(Logged::kAdapterFailed, "RmInitAdapter failed", "adapter_init_failed gpu_needs_reset"),
-    from_kernel(Logged::kVersionMismatch, "NVRM: API mismatch; Driver/library version mismatch; does not match DSO",
-                "driver_kernel_mismatch"),
+    from_kernel(Logged::kVersionMismatch, "NVRM: API mismatch", "driver_kernel_mismatch"),
     from_kernel(Logged::kProgramFault, "NVRM: Xid … Graphics Exception; NVRM: Xid … MMU Fault", "context_poisoned", Rank::kFailure),
     from_kernel(Logged::kOverCurrent, "OC ALARM", "gpu_throttled", Rank::kWarning),
 
@@ -43,6 +42,8 @@ constexpr auto kSymptoms = std::to_array<Symptom>({
              "unified_memory_page_cache mps_thread_limit"),
     at_start(Call::kCublasCreate, 3, "CUBLAS_STATUS_ALLOC_FAILED; the resource allocation failed",
              "handle_oom gpu_quota handle_leak context_poisoned jetson_wrong_library library_version_mix unified_memory_page_cache"),
+    at_start(Call::kCublasCreate, 0, "Could not create cudnn handle; CUDNN_STATUS_NOT_INITIALIZED; CUDNN_STATUS_ALLOC_FAILED",
+             "handle_oom library_version_mix driver_too_old gpu_quota"),
     at_start(Call::kCublasCreate, 8, "CUBLAS_STATUS_ARCH_MISMATCH; requires an architectural feature absent",
              "gpu_arch_dropped library_older_than_gpu"),
     in_product(7, "CUBLAS_STATUS_INVALID_VALUE; unsupported value or parameter was passed",
@@ -60,10 +61,10 @@ constexpr auto kSymptoms = std::to_array<Symptom>({
      "asan_shadow_gap address_space_limit", Rank::kFailure, Failure::kOutOfMemory, Call::kCudaMalloc, 2},
     at_init(3, "CUDA_ERROR_NOT_INITIALIZED; cudaErrorInitializationError; CUDA … initialization error; CUDA driver initialization failed; "
                "re-initialize CUDA in forked", "fork_after_init uvm_hmm_init_bug mig_no_instance"),
-    at_init(4, "CUDA_ERROR_DEINITIALIZED; cudaErrorCudartUnloading; driver shutting down", "teardown_order"),
+    at_init(4, "CUDA_ERROR_DEINITIALIZED; cudaErrorCudartUnloading; CUDA … driver shutting down", "teardown_order"),
     at_init(34, "CUDA_ERROR_STUB_LIBRARY; cudaErrorStubLibrary; driver is a stub library", "stub_driver"),
     at_init(35, "cudaErrorInsufficientDriver; driver version is insufficient; NVIDIA driver on your system is too old",
-            "driver_too_old gpu_not_in_container driver_not_in_container no_gpu"),
+            "driver_too_old gpu_not_in_container driver_not_in_container no_gpu driver_kernel_mismatch"),
     at_start(Call::kOpenDriver, 0, "libcuda.so … cannot open shared object; libnvidia-ml.so … cannot open shared object; Found no NVIDIA driver",
              "no_gpu gpu_not_in_container driver_not_in_container"),
     at_init(0, "couldn't communicate with the NVIDIA driver; Module nvidia not found; NVML … driver not loaded",
@@ -87,7 +88,7 @@ constexpr auto kSymptoms = std::to_array<Symptom>({
              "ptx_newer_than_driver"),
     at_init(304, "CUDA_ERROR_OPERATING_SYSTEM; cudaErrorOperatingSystem; OS call failed", "sandbox_blocks_driver host_process_limit"),
     in_wait(400, "CUDA_ERROR_INVALID_HANDLE; cudaErrorInvalidResourceHandle; invalid resource handle; CUDA_ERROR_CONTEXT_IS_DESTROYED; "
-            "context is destroyed; CUDA_ERROR_INVALID_CONTEXT; invalid device context", "context_reset_or_switched"),
+            "CUDA … context is destroyed; CUDA_ERROR_INVALID_CONTEXT; invalid device context", "context_reset_or_switched"),
     at_init(500, "CUDA_ERROR_NOT_FOUND; named symbol not found", "driver_not_in_container"),
     in_wait(700, "CUDA_ERROR_ILLEGAL_ADDRESS; cudaErrorIllegalAddress; illegal memory access",
             "context_poisoned cublas_index_overflow cublas_sgemm_out_of_bounds"),
@@ -96,7 +97,8 @@ constexpr auto kSymptoms = std::to_array<Symptom>({
             "context_poisoned"),
     in_wait(719, "CUDA_ERROR_LAUNCH_FAILED; cudaErrorLaunchFailure; unspecified launch failure",
             "context_poisoned gpu_fell_off_bus uvm_broken_after_suspend gpu_needs_reset pcie_errors"),
-    at_init(800, "CUDA_ERROR_NOT_PERMITTED; cudaErrorNotPermitted; CUDA error … operation not permitted; Failed to initialize NVML",
+    at_init(800, "CUDA_ERROR_NOT_PERMITTED; cudaErrorNotPermitted; CUDA error … operation not permitted; "
+                 "Failed to initialize NVML: Unknown Error; Failed to initialize NVML: Insufficient",
             "container_device_revoked device_denied device_permission"),
     at_init(801, "CUDA_ERROR_NOT_SUPPORTED; cudaErrorNotSupported; CUDA … operation not supported; NvRmMemInit … Permission denied",
             "device_permission vgpu_unlicensed jetson_wrong_library"),
@@ -109,9 +111,11 @@ constexpr auto kSymptoms = std::to_array<Symptom>({
             "mps_unreachable"),
     at_init(807, "CUDA_ERROR_MPS_SERVER_NOT_READY; cudaErrorMpsServerNotReady; MPS server is not ready; CUDA_ERROR_MPS_MAX", "mps_server_busy"),
     at_init(999, "CUDA_ERROR_UNKNOWN; cudaErrorUnknown; CUDA … unknown error",
-            "uvm_broken_after_suspend uvm_missing gpu_fell_off_bus device_node_stale other_gpu_failed gpu_needs_reset compute_mode_prohibited"),
+            "uvm_broken_after_suspend uvm_missing gpu_fell_off_bus device_node_stale other_gpu_failed gpu_needs_reset compute_mode_prohibited "
+            "driver_kernel_mismatch"),
 
-    {"libcublas … cannot open shared object; libcudart … cannot open shared object; Could not load dynamic library 'libcublas; "
+    {"Driver/library version mismatch; does not match DSO", "driver_kernel_mismatch", Rank::kWarning, Failure::kInitFailed, Call::kCuInit},
+    {"libcublas … cannot open shared object; libcudart … cannot open shared object; libcudnn … cannot open shared object; Could not load dynamic library 'libcublas; "
      "Could not load dynamic library 'libcudart; Cannot dlopen some GPU libraries", "library_missing", Rank::kWarning,
      Failure::kInitFailed, Call::kOpenLibraries},
     {"model requires more system memory", "weights_oom unified_memory_page_cache", Rank::kWarning, Failure::kOutOfMemory},
@@ -135,6 +139,8 @@ constexpr auto kClues = std::to_array<Clue>({
     {"ulimit -v; RLIMIT_AS", "address_space_limit", "a limit on address space"},
     {"HAMi-core; libvgpu; fractional-gpu; fractional GPU; GPU_MEM_LIMIT; CUDA_DEVICE_MEMORY_LIMIT", "gpu_quota interposer_crash", "a layer that shares the GPU"},
     {"failed to allocate … CUDA_ERROR_OUT_OF_MEMORY", "handle_oom", "that the memory is spent"},
+    {"Tried to allocate; OOM when allocating", "batch_oom weights_oom", "that a tensor found no room"},
+    {"Driver/library version mismatch; does not match DSO", "driver_kernel_mismatch", "that the driver's two parts differ"},
     {"ComputeCache; /.nv/", "jit_cache_unusable jit_slow_start", "the JIT cache"},
     {"/compat/; cuda-compat", "compat_lib_stale compat_lib_unsupported_gpu", "a forward-compatibility driver"},
     {"/stubs/", "stub_driver", "the toolkit's stubs"},

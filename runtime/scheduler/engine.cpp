@@ -54,6 +54,13 @@ Engine::~Engine() {
     each.prober.reset();
   }
   investigator_.close();
+  if (!has_reporter_) return;
+  try {
+    const MutexUnlock unlock(mutex_);
+    reporter_->revise_last_word(health().incidents);
+  } catch (const std::bad_alloc&) {
+    // The last word stays as it was.
+  }
 }
 
 std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file, std::string hash,

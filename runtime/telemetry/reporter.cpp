@@ -61,6 +61,21 @@ class Reporter::Worker {
     last_word_ = std::move(health);
   }
 
+  void revise_last_word(const std::vector<Incident>& incidents) {
+    const std::lock_guard lock(mutex_);
+    if (!last_word_) return;
+    for (Incident& old : last_word_->incidents) {
+      const auto latest = std::ranges::find_if(incidents, [&](const Incident& each) {
+        return each.first_seen == old.first_seen && each.device == old.device &&
+               each.failure == old.failure && each.call == old.call;
+      });
+      if (latest == incidents.end()) continue;
+      const bool was_active = old.active;
+      old = *latest;
+      old.active = was_active;
+    }
+  }
+
   void stop() {
     const std::scoped_lock lock(source_mutex_, mutex_);
     log_ = nullptr;
@@ -155,6 +170,10 @@ Reporter::~Reporter() {
 void Reporter::poke() { worker_->poke(); }
 
 void Reporter::set_files(Files files) { worker_->set_files(std::move(files)); }
+
+void Reporter::revise_last_word(const std::vector<Incident>& incidents) {
+  worker_->revise_last_word(incidents);
+}
 
 void Reporter::set_last_word(Health health) { worker_->set_last_word(std::move(health)); }
 

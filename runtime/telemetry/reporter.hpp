@@ -46,6 +46,8 @@ class Reporter {
 
   /// What to report at the end. By then the sessions are closed, and the health says nothing.
   void set_last_word(Health health);
+  /// Gives its incidents what has been learnt of them since.
+  void revise_last_word(const std::vector<Incident>& incidents);
 
  private:
   class Worker;

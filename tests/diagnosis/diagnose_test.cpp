@@ -177,6 +177,9 @@ const std::vector<Example> kExamples{
 
     {"adapter_init_failed", init(100), [](Evidence& e) { e.log("NVRM: GPU 0000:01:00.0: RmInitAdapter failed! (0x22:0x56:894)"); }},
     {"visible_devices_invalid", init(100), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 119, x"); e.host.visible_devices = ""; }},
+    {"visible_devices_invalid", init(100), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 109, x"); e.host.visible_devices = "3"; }},
+    {"exclusive_mode_busy", retain(46), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 109, x"); e.device.compute_mode = 3; }},
+    {"gpu_not_in_container", init(100), [](Evidence& e) { e.contain(); e.host.device_node = ""; e.second_card().is_off_bus = true; }},
     {"gpu_lacks_power", init(100), [](Evidence& e) { e.nvml().status = GpuReadings::kInsufficientPower; }},
     {"gpu_fell_off_bus", lost(719), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 79, pid=7, x"); }},
     {"gpu_needs_reset", lost(719), [](Evidence& e) { e.log("NVRM: Xid (PCI:0000:01:00): 119, pid=7, x"); }},

@@ -23,6 +23,29 @@ std::string verdict_on(std::string_view log, std::size_t count = 1) {
   return text;
 }
 
+TEST_CASE("what only looks like a failure of CUDA's is none") {
+  for (const char* line :
+       {"Floating point exception (core dumped)", "Execution context is destroyed",
+        "[db] driver shutting down", "Out of memory: Killed process 4242 (cuda-EvtHandlr)",
+        "cudaSetDevice(2)", "cudaSetDevice(3) ok",
+        "NVRM: Xid (PCI:0000:01:00): 154, GPU recovery action changed from 0x1 (GPU Reset "
+        "Required) to 0x0 (None)"})
+    CHECK_MESSAGE(verdict_on(line) == "0:", line);
+}
+
+TEST_CASE("words count before numbers, names and warnings") {
+  CHECK(verdict_on("cuda runtime error (4) : unspecified launch failure") == "1: context_poisoned");
+  CHECK(verdict_on("cuInit(0) returned 803") == "1: compat_lib_stale");
+  CHECK(verdict_on("CUDA error: an illegal memory access was encountered\nFailed to initialize "
+                   "NVML: Driver/library version mismatch") == "1: context_poisoned");
+  CHECK(verdict_on("CUDA out of memory. Tried to allocate 64.00 MiB. GPU 0 has a total capacity of "
+                   "23.6 GiB of which 20.50 MiB is free.") == "1: batch_oom");
+  CHECK(verdict_on("NVIDIA RTX 5000 Ada, torch 2.1+cu118\nCUBLAS_STATUS_EXECUTION_FAILED") ==
+        "2: context_poisoned");
+  CHECK(verdict_on("Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR") ==
+        "1: handle_oom");
+}
+
 TEST_CASE("the five failures that denserun began with") {
   CHECK(
       verdict_on("E cuda_blas.cc:232] failed to create cublas handle: CUBLAS_STATUS_ALLOC_FAILED\n"

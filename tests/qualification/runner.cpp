@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 #include <thread>
 
 #include "qualification/card.hpp"
@@ -28,6 +29,15 @@ std::size_t end_processes_with(const std::string& mark) {
   const std::vector<pid_t> left = testing::processes_with(mark);
   for (const pid_t process : left) ::kill(process, SIGKILL);
   return left.size();
+}
+
+/// A process that is stuck in the driver cannot be killed, and timeout(1) waits for it.
+testing::Finished run_or_abandon(const Words& command, const std::string& mark, Duration limit) {
+  std::packaged_task task([=] { return testing::run_command(command, "", {.variables = {mark}}); });
+  std::future<testing::Finished> finished = task.get_future();
+  std::thread(std::move(task)).detach();
+  if (finished.wait_for(limit) == std::future_status::ready) return finished.get();
+  return {128 + SIGKILL, "", "it could not be killed"};
 }
 
 std::string last_of(const std::string& output) {
@@ -80,7 +90,7 @@ Finding Runner::run_on(const std::string& scenario, const Step& step) const {
       (scenario.empty() ? Words() : Words{build_path("cudasim"), scenario, "--"}) + Words{"env"} +
       step.variables + step.tool + Words{build_path("qualify"), "--perform", step.name, file};
   const TimePoint start = steady_now();
-  const testing::Finished finished = testing::run_command(command, "", {.variables = {mark}});
+  const testing::Finished finished = run_or_abandon(command, mark, limit + 10s);
   const bool timed_out = steady_now() - start >= limit;
   const std::size_t left = end_processes_with(mark);
   if (finished.status == kNoSuchCommand && !step.tool.empty())
@@ -94,7 +104,8 @@ Finding Runner::run_on(const std::string& scenario, const Step& step) const {
   };
   // A probe misuses CUDA on purpose, which the simulator reports in its exit status.
   if (!has_finding || (finished.status != 0 && !step.is_probe)) {
-    fail(timed_out ? cat("it was stopped after ", limit.count(), " s")
+    const std::string_view why = limit < step.limit ? ", when the whole run's time was up" : "";
+    fail(timed_out ? cat("it was stopped after ", limit.count(), " s", why)
                    : cat("it ended with status ", finished.status));
   }
   if (left > 0) fail(cat("processes were left behind, and killed: ", left));
