@@ -83,18 +83,25 @@ add_library(denserun_core STATIC
   import/file_kind.cpp
   import/onnx_classical.cpp
   import/onnx_constant.cpp
+  import/onnx_einsum.cpp
   import/onnx_elementwise.cpp
   import/onnx_import.cpp
   import/onnx_layers.cpp
   import/onnx_node.cpp
+  import/onnx_notes.cpp
   import/onnx_proto.cpp
+  import/onnx_quantised.cpp
+  import/onnx_recurrent.cpp
+  import/onnx_rows.cpp
   import/onnx_shapes.cpp
   import/onnx_translation.cpp
+  import/onnx_windows.cpp
   import/safetensors_file.cpp
   import/safetensors_import.cpp
   import/shape.cpp
   import/tensor.cpp
   import/tensor_graph.cpp
+  import/tensor_indexing.cpp
   import/tensor_layout.cpp
   import/tensor_math.cpp
   isolation/channel.cpp
@@ -114,12 +121,15 @@ add_library(denserun_core STATIC
   model/functions.cpp
   model/fusion.cpp
   model/graph.cpp
+  model/intake.cpp
   model/model_file.cpp
   model/reference.cpp
   model/repeated_samples.cpp
   model/rounding.cpp
   model/samples.cpp
   model/scratch_plan.cpp
+  model/selections.cpp
+  model/wide_evaluation.cpp
   policy/printer.cpp
   policy/reader.cpp
   policy/units.cpp

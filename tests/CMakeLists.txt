@@ -118,7 +118,9 @@ denserun_add_tests(unit_tests unit
   import/discrete_test.cpp
   import/onnx_habits_test.cpp
   import/onnx_test.cpp
+  import/robots_test.cpp
   import/safetensors_test.cpp
+  import/wide_test.cpp
   isolation/isolation_test.cpp
   model/graph_test.cpp
   model/model_file_test.cpp

@@ -151,5 +151,31 @@ TEST_CASE_FIXTURE(CHost, "a C host follows the GPU through a reload and a crash"
   check_mentions(take(report), "\ndenserun_restart_required 0\n");
 }
 
+TEST_CASE_FIXTURE(CHost,
+                  "a typed input keeps the digits of ids, and a warm call allocates nothing") {
+  denserun_model_free(model);
+  denserun_session_free(session);
+  const std::string file = source_path("tests/data/large_ids/model.onnx");
+  REQUIRE(denserun_model_load(file.c_str(), &model, nullptr) == DENSERUN_OK);
+  REQUIRE(denserun_session_open(runtime, model, nullptr, 0, &session, nullptr) == DENSERUN_OK);
+  CHECK(denserun_model_input_exact_type(model, 0) == DENSERUN_INT64);
+  const std::int64_t id = 123456789;
+  const double next = 123456790;
+  std::int64_t same = -1;
+  std::int64_t passed = -1;
+  const std::array typed{denserun_typed_input{&id, 1, DENSERUN_INT64},
+                         denserun_typed_input{&next, 1, DENSERUN_FLOAT64}};
+  outputs = {{&same, 1, DENSERUN_INT64}, {&passed, 1, DENSERUN_INT64}};
+  const auto call = [&] {
+    return denserun_session_run_typed(session, typed.data(), 2, outputs.data(), 2,
+                                      DENSERUN_NO_TIMEOUT, nullptr, nullptr);
+  };
+  CHECK(call() == DENSERUN_OK);
+  CHECK((same == 0 && passed == id));
+  const std::uint64_t before = allocations_by_this_thread();
+  call();
+  CHECK(allocations_by_this_thread() == before);
+}
+
 }  // namespace
 }  // namespace denserun::testing

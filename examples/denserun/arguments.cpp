@@ -1,9 +1,11 @@
 #include "arguments.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 
+#include "array.hpp"
 #include "support/text.hpp"
 
 namespace denserun::cli {
@@ -19,6 +21,17 @@ std::vector<std::filesystem::path> package_dirs_from_environment() {
   return folders;
 }
 
+void add_dim(std::string_view text, std::map<std::string, std::size_t>& dims) {
+  const std::size_t equals = text.rfind('=');
+  const std::string_view digits = text.substr(equals + 1);
+  std::size_t size = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), size);
+  if (equals == std::string_view::npos || error != std::errc() || end != digits.end())
+    reject("--dim takes NAME=SIZE, as in sequence_length=512, and not ", excerpt(text));
+  if (!dims.emplace(text.substr(0, equals), size).second)
+    reject("--dim gives ", excerpt(text.substr(0, equals)), " a size twice");
+}
+
 }  // namespace
 
 Policy PolicyArguments::load() const {
@@ -30,7 +43,9 @@ Policy PolicyArguments::load() const {
 }
 
 Model ModelArguments::load() const {
-  Model model = Model::load(file, options);
+  LoadOptions all = options;
+  for (const std::string& dim : dims) add_dim(dim, all.dims);
+  Model model = Model::load(file, all);
   std::ranges::for_each(model.notes(), say);
   return model;
 }

@@ -20,6 +20,7 @@ struct PolicyArguments {
 struct ModelArguments {
   std::string file;
   LoadOptions options;
+  std::vector<std::string> dims;  ///< Each as NAME=SIZE.
 
   /// Also says the model's notes.
   [[nodiscard]] Model load() const;

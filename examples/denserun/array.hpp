@@ -8,10 +8,15 @@
 #include "denserun/error.hpp"
 #include "support/axes.hpp"
 #include "support/text.hpp"
+#include "support/wide_number.hpp"
 
 namespace denserun::cli {
 
 using Shape = std::vector<std::size_t>;
+
+/// Rows of one of a model's inputs.
+using InputValues =
+    std::variant<std::vector<float>, std::vector<std::int64_t>, std::vector<double>>;
 
 /// Rows of one of a model's outputs.
 using OutputValues = std::variant<std::vector<float>, std::vector<std::int64_t>>;

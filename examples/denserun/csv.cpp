@@ -62,13 +62,22 @@ CsvReader::CsvReader(InputFile file, std::string_view start, const TensorSpec& s
       layout_(find_layout(sample_, spec, options, name())) {}
 
 std::size_t CsvReader::read(std::size_t rows, std::vector<float>& values) {
+  return read_as(rows, values);
+}
+
+std::size_t CsvReader::read(std::size_t rows, std::vector<WideNumber>& values) {
+  return read_as(rows, values);
+}
+
+template <class Value>
+std::size_t CsvReader::read_as(std::size_t rows, std::vector<Value>& values) {
   for (std::size_t row = 0; row < rows; ++row, ++rows_read_) {
     if (!next_row()) return row;
     const std::size_t end = layout_.cells;
     const bool fits = cells_.size() >= end && cells_.size() <= end + layout_.trailing_cells &&
                       std::ranges::all_of(std::span(cells_).subspan(end), &std::string_view::empty);
     if (!fits) refuse_width();
-    for (const std::size_t column : layout_.values) values.push_back(read_cell(column));
+    for (const std::size_t column : layout_.values) values.push_back(read_cell<Value>(column));
     if (layout_.kept.empty()) continue;
     const std::vector<std::string> texts = split_texts(record_.text, layout_.separator);
     for (const std::size_t column : layout_.kept) kept_.push_back(texts[column]);
@@ -133,14 +142,19 @@ void CsvReader::note_skipped(std::size_t count, std::string_view noun, std::stri
   if (count > 0) layout_.notes.push_back(cat("skipped ", count_of(count, noun), where));
 }
 
-float CsvReader::read_cell(std::size_t column) {
+template <class Value>
+Value CsvReader::read_cell(std::size_t column) {
   const std::optional<Number> number = parse_number(cells_[column]);
   if (!number) refuse_text(column);
   if (number->is_too_large) refuse_cell(column, "is beyond float32");
   if (number->decimal_mark != '\0' && number->decimal_mark != layout_.decimal_mark) {
     check_decimal_mark(column, number->decimal_mark);
   }
-  return number->value;
+  if constexpr (std::is_same_v<Value, WideNumber>) {
+    return parse_wide_number(cells_[column]).value_or(number->value);
+  } else {
+    return number->value;
+  }
 }
 
 /// For a mark that the file has not been seen to use.

@@ -138,6 +138,24 @@ std::optional<Number> parse_number(std::string_view cell) {
   return number;
 }
 
+std::optional<WideNumber> parse_wide_number(std::string_view cell) {
+  std::string text = with_plain_sign(cell);
+  std::ranges::replace(text, ',', '.');
+  const char* end = text.data() + text.size();
+  std::int64_t integer = 0;
+  if (const auto [rest, error] = std::from_chars(text.data(), end, integer); error == std::errc()) {
+    // A column of ids that has been through a table of floats ends each in ".0".
+    const std::string_view fraction(rest, end);
+    const bool is_whole =
+        fraction.empty() ||
+        (fraction[0] == '.' && fraction.find_first_not_of('0', 1) == std::string_view::npos);
+    if (is_whole && integer != 0) return integer;
+  }
+  double real = 0;
+  if (std::from_chars(text.data(), end, real).ec != std::errc()) return std::nullopt;
+  return real;
+}
+
 bool may_group_thousands(std::string_view cell, char mark) {
   const std::string plain = with_plain_sign(cell);
   const std::string_view text = std::string_view(plain).substr(plain.starts_with('-') ? 1 : 0);

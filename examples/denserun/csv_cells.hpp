@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/wide_number.hpp"
+
 namespace denserun::cli {
 
 using Cells = std::vector<std::string_view>;
@@ -31,6 +33,9 @@ struct Number {
 
 /// Takes either decimal mark, and also inf, nan, true and false.
 std::optional<Number> parse_number(std::string_view cell);
+
+/// All the digits of a cell that parse_number() takes. Nothing for a truth value.
+std::optional<WideNumber> parse_wide_number(std::string_view cell);
 
 /// Whether `mark` could be separating thousands, as in 1,234 and 12.345.678,9 but not 0,123.
 bool may_group_thousands(std::string_view cell, char mark);

@@ -31,8 +31,10 @@ std::vector<TensorSpec> with_implied_columns(std::vector<TensorSpec> specs) {
 
 TensorSpec side_by_side(const std::vector<TensorSpec>& specs) {
   TensorSpec all{"all the inputs"};
-  for (const TensorSpec& spec : specs)
+  for (const TensorSpec& spec : specs) {
     all.columns.insert(all.columns.end(), spec.columns.begin(), spec.columns.end());
+    all.exact_type = std::max(all.exact_type, spec.exact_type);
+  }
   all.row_shape = {all.columns.size()};
   return all;
 }
@@ -62,7 +64,47 @@ std::vector<Source> open_sources(const std::vector<std::string>& arguments,
   return sources;
 }
 
+template <class Real>
+std::vector<Real> all_rounded(const std::vector<WideNumber>& numbers) {
+  std::vector<Real> values(numbers.size());
+  std::ranges::transform(numbers, values.begin(), rounded_to<Real>);
+  return values;
+}
+
+InputValues as_given(std::vector<float> values, const TensorSpec& /*spec*/,
+                     const std::string& /*file*/) {
+  return values;
+}
+
+/// Integers go as doubles if there is a NaN or a fraction among them, unless that would cost
+/// digits.
+InputValues as_given(const std::vector<WideNumber>& numbers, const TensorSpec& spec,
+                     const std::string& file) {
+  if (spec.exact_type == ElementType::kFloat32) return all_rounded<float>(numbers);
+  if (spec.exact_type == ElementType::kFloat64) return all_rounded<double>(numbers);
+  std::vector<std::int64_t> integers;
+  for (const WideNumber number : numbers) {
+    const std::optional<std::int64_t> integer = as_integer(number);
+    if (integer) {
+      integers.push_back(*integer);
+    } else if (std::ranges::none_of(numbers, loses_digits_as<double>)) {
+      return all_rounded<double>(numbers);
+    } else {
+      reject(file, ": input ", quote(spec.name), " takes int64, but has the value ",
+             rounded_to<float>(number));
+    }
+  }
+  return integers;
+}
+
 }  // namespace
+
+std::vector<InputView> InputChunk::views() const {
+  std::vector<InputView> views;
+  for (const InputValues& input : values)
+    std::visit([&](const auto& numbers) { views.emplace_back(numbers); }, input);
+  return views;
+}
 
 std::unique_ptr<RowReader> open_rows(InputFile file, const TensorSpec& spec,
                                      const CsvOptions& options) {
@@ -81,24 +123,32 @@ std::unique_ptr<RowReader> open_rows(InputFile file, const TensorSpec& spec,
 }
 
 InputFiles::InputFiles(const std::vector<std::string>& arguments,
-                       const std::vector<TensorSpec>& specs, CsvOptions options) {
-  for (const TensorSpec& spec : specs) widths_.push_back(spec.width());
+                       const std::vector<TensorSpec>& specs, CsvOptions options)
+    : specs_(specs) {
   std::size_t widest = 1;
-  for (Source& source : open_sources(arguments, specs)) {
-    Input input{source.file.name(), nullptr};
+  std::vector<Source> sources = open_sources(arguments, specs);
+  const auto has_own_rows = [](const Source& source) { return !source.spec.broadcasts; };
+  const auto keeper = std::ranges::find_if(sources, has_own_rows);
+  const std::vector<std::string> keep = std::exchange(options.keep, {});
+  for (Source& source : sources) {
+    options.keep = &source == std::to_address(keeper) ? keep : std::vector<std::string>();
+    Input input{source.file.name(), nullptr, source.spec.width(), {}, source.spec.broadcasts};
+    if (source.spec.exact_type != ElementType::kFloat32) input.values = std::vector<WideNumber>();
     input.reader = open_rows(std::move(source.file), source.spec, options);
-    options.keep.clear();
     for (const Input& earlier : inputs_) require_same_axes(input, earlier);
     widest = std::max(widest, source.spec.width());
     inputs_.push_back(std::move(input));
   }
-  rows_per_step_ = std::max<std::size_t>(1, kValuesPerStep / widest);
+  rows_per_step_ = std::max<std::size_t>(2, kValuesPerStep / widest);
 }
 
 void InputFiles::require_same_axes(const Input& input, const Input& other) {
   const std::optional<Shape> axes = input.reader->leading_axes();
   const std::optional<Shape> others = other.reader->leading_axes();
   if (!axes || !others) return;
+  if ((input.may_broadcast && product(*axes) == 1) ||
+      (other.may_broadcast && product(*others) == 1))
+    return;
   if (product(*axes) != product(*others)) {
     reject(input.name, ": it has ", count_of(product(*axes), "row"), ", but ", other.name, " has ",
            product(*others));
@@ -109,49 +159,81 @@ void InputFiles::require_same_axes(const Input& input, const Input& other) {
   }
 }
 
+std::size_t InputFiles::Input::read(std::size_t rows) {
+  return std::visit([&](auto& numbers) { return reader->read(rows, numbers); }, values);
+}
+
+const InputFiles::Input& InputFiles::leader() const {
+  return *std::ranges::find(inputs_, false, &Input::broadcasts);
+}
+
 void InputFiles::read(std::size_t rows, InputChunk& chunk) {
-  chunk.values.resize(widths_.size());
-  for (std::vector<float>& values : chunk.values) values.clear();
+  for (Input& input : inputs_) {
+    if (!input.broadcasts) std::visit([](auto& values) { values.clear(); }, input.values);
+  }
   for (chunk.rows = 0; chunk.rows < rows;) {
     const std::size_t wanted = std::min(rows - chunk.rows, rows_per_step_);
-    const std::size_t count = read_step(wanted, chunk);
+    const std::size_t count = read_step(wanted);
     chunk.rows += count;
     if (count < wanted) break;
   }
-  chunk.kept = inputs_[0].reader->take_kept();
-  if (inputs_.size() < widths_.size()) deal_out(chunk);
-}
-
-/// Gives each input its own columns of the rows that one file has put in the first.
-void InputFiles::deal_out(InputChunk& chunk) const {
-  const std::vector<float> rows = std::exchange(chunk.values[0], {});
-  for (std::span rest(rows); !rest.empty();) {
-    for (std::size_t i = 0; i < widths_.size(); ++i) {
-      std::ranges::copy(rest.first(widths_[i]), std::back_inserter(chunk.values[i]));
-      rest = rest.subspan(widths_[i]);
-    }
+  chunk.kept.clear();
+  for (const Input& input : inputs_) {
+    if (chunk.kept.empty()) chunk.kept = input.reader->take_kept();
+  }
+  chunk.values.clear();
+  if (inputs_.size() < specs_.size()) return deal_out(chunk);
+  for (std::size_t i = 0; i < specs_.size(); ++i) {
+    const auto give = [&](const auto& values) {
+      return as_given(values, specs_[i], inputs_[i].name);
+    };
+    chunk.values.push_back(std::visit(give, inputs_[i].values));
   }
 }
 
-std::size_t InputFiles::read_step(std::size_t rows, InputChunk& chunk) {
-  const std::size_t count = inputs_[0].reader->read(rows, chunk.values[0]);
+/// Gives each input its own columns of the rows of the one file.
+void InputFiles::deal_out(InputChunk& chunk) const {
+  const Input& file = inputs_[0];
+  std::size_t first = 0;
+  for (const TensorSpec& spec : specs_) {
+    const auto pick = [&]<class Value>(const std::vector<Value>& all) {
+      std::vector<Value> own;
+      for (std::size_t at = first; at < all.size(); at += file.width)
+        std::copy_n(&all[at], spec.width(), std::back_inserter(own));
+      return as_given(std::move(own), spec, file.name);
+    };
+    chunk.values.push_back(std::visit(pick, file.values));
+    first += spec.width();
+  }
+}
+
+/// An input that may broadcast is known to do so once it ends after one row, and another does not.
+std::size_t InputFiles::read_step(std::size_t rows) {
+  std::vector<std::size_t> counts;
+  for (Input& input : inputs_) counts.push_back(input.broadcasts ? 0 : input.read(rows));
+  const std::size_t most = std::ranges::max(counts);
   const auto length = [&](std::size_t read) {
     return read < rows ? count_of(rows_read_ + read, "row") : "more rows";
   };
-  for (std::size_t i = 1; i < inputs_.size(); ++i) {
-    const std::size_t other = inputs_[i].reader->read(rows, chunk.values[i]);
-    if (other == count) continue;
-    reject(inputs_[i].name, ": it has ", length(other), ", but ", inputs_[0].name, " has ",
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    Input& input = inputs_[i];
+    if (input.may_broadcast && rows_read_ == 0 && counts[i] == 1 && most > 1)
+      input.broadcasts = true;
+    if (input.broadcasts) continue;
+    const std::size_t count = counts[static_cast<std::size_t>(&leader() - inputs_.data())];
+    if (counts[i] == count) continue;
+    reject(input.name, ": it has ", length(counts[i]), ", but ", leader().name, " has ",
            length(count));
   }
-  rows_read_ += count;
-  return count;
+  rows_read_ += most;
+  return most;
 }
 
-std::optional<Shape> InputFiles::leading_axes() const { return inputs_[0].reader->leading_axes(); }
+std::optional<Shape> InputFiles::leading_axes() const { return leader().reader->leading_axes(); }
 
 std::optional<double> InputFiles::fraction_read() const {
   for (const Input& input : inputs_) {
+    if (input.broadcasts) continue;
     if (const std::optional<double> fraction = input.reader->fraction_read()) return fraction;
   }
   return std::nullopt;

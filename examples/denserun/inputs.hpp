@@ -18,22 +18,24 @@ std::unique_ptr<RowReader> open_rows(InputFile file, const TensorSpec& spec,
 /// The same rows of each of a model's inputs, in model order.
 struct InputChunk {
   std::size_t rows = 0;
-  std::vector<std::vector<float>> values;
-  std::vector<std::string> kept;  ///< See RowReader::take_kept.
+  std::vector<InputValues> values;  ///< One that broadcasts may have a single row.
+  std::vector<std::string> kept;    ///< See RowReader::take_kept.
+
+  [[nodiscard]] std::vector<InputView> views() const;
 };
 
 /// The files of all of a model's inputs, read in step.
 class InputFiles {
  public:
   /// `arguments` are as for assign_files(). A single FILE feeds all the inputs of a model that
-  /// names its columns. Columns are kept from the first file.
+  /// names its columns. Columns are kept from the first file whose input does not broadcast.
   InputFiles(const std::vector<std::string>& arguments, const std::vector<TensorSpec>& specs,
              CsvOptions options);
 
   /// Replaces `chunk` with the next `rows` rows, or fewer if the files end first.
   void read(std::size_t rows, InputChunk& chunk);
 
-  /// The first input's axes that count rows, if it states them.
+  /// The inputs' axes that count rows, if it states them.
   [[nodiscard]] std::optional<Shape> leading_axes() const;
   [[nodiscard]] std::optional<double> fraction_read() const;
   /// The readers' notes, each with its file's name.
@@ -43,13 +45,23 @@ class InputFiles {
   struct Input {
     std::string name;
     std::unique_ptr<RowReader> reader;
+    std::size_t width;
+    /// Its rows of the present chunk: floats, unless the model would use more digits.
+    std::variant<std::vector<float>, std::vector<WideNumber>> values;
+    bool may_broadcast;
+    /// Its one row goes with all the others' rows.
+    bool broadcasts = false;
+
+    std::size_t read(std::size_t rows);
   };
 
   static void require_same_axes(const Input& input, const Input& other);
-  std::size_t read_step(std::size_t rows, InputChunk& chunk);
+  /// The first input that has a row for each of the model's.
+  [[nodiscard]] const Input& leader() const;
+  std::size_t read_step(std::size_t rows);
   void deal_out(InputChunk& chunk) const;
 
-  std::vector<std::size_t> widths_;  // Of the model's inputs.
+  std::vector<TensorSpec> specs_;
   std::vector<Input> inputs_;
   std::size_t rows_per_step_;
   std::size_t rows_read_ = 0;

@@ -23,8 +23,8 @@ constexpr int kTrouble = 1;
 constexpr int kBadUsage = 2;
 
 /// Those that would have no effect before a command.
-constexpr std::array kRunOptions{"MODEL",    "--outputs", "--activations", "--columns", "--input",
-                                 "--output", "--report",  "--keep",        "--labels"};
+constexpr std::array kRunOptions{"MODEL",   "--outputs", "--activations", "--columns", "--dim",
+                                 "--input", "--output",  "--report",      "--keep",    "--labels"};
 
 /// An option that may be repeated, with one value each time.
 void add_repeatable(CLI::App& app, const std::string& names, const std::string& value_name,
@@ -82,6 +82,8 @@ CLI::Option* add_model(CLI::App& command, ModelArguments& model,
            "For safetensors: what follows each layer, as in relu,relu,softmax");
   add_list(command, "--columns", model.options.columns,
            "Name each value of an input row, so that a CSV header can be matched to them");
+  add_repeatable(command, "--dim", "NAME=SIZE", model.dims,
+                 "For ONNX: a size for an axis that the file leaves open within a row");
   return command.add_option(name, model.file, "A model.bin, ONNX or safetensors file")
       ->type_name("");
 }

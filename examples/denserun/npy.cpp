@@ -68,6 +68,15 @@ void NpyReader::prepare_for_fortran_order() {
 }
 
 std::size_t NpyReader::read(std::size_t rows, std::vector<float>& values) {
+  return read_as(rows, values);
+}
+
+std::size_t NpyReader::read(std::size_t rows, std::vector<WideNumber>& values) {
+  return read_as(rows, values);
+}
+
+template <class Value>
+std::size_t NpyReader::read_as(std::size_t rows, std::vector<Value>& values) {
   const std::size_t rows_left = product(leading_) - values_read_ / width_;
   rows = std::min(rows, rows_left);
   // Memory is taken as the data arrives, because nothing has vouched for a pipe's header.
@@ -81,14 +90,16 @@ std::size_t NpyReader::read(std::size_t rows, std::vector<float>& values) {
   return rows;
 }
 
-void NpyReader::read_values(std::span<float> values) {
+template <class Value>
+void NpyReader::read_values(std::span<Value> values) {
   bytes_.resize(values.size() * dtype_.size);
   if (fortran_) {
     fortran_->read(bytes_);
   } else if (const std::size_t count = file_.read(bytes_); count < bytes_.size()) {
     require_data_bytes(values_read_ * dtype_.size + count);
   }
-  const std::size_t converted = dtype_.convert(bytes_.data(), values);
+  const std::size_t converted =
+      std::get<Dtype::Convert<Value>>(dtype_.convert)(bytes_.data(), values);
   values_read_ += converted;
   if (converted < values.size()) {
     reject(file_.name(), ": the value at flat index ", values_read_, " is beyond float32");

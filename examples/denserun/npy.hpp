@@ -10,7 +10,7 @@
 
 namespace denserun::cli {
 
-/// A .npy array of any real dtype, byte order and memory order, as rows of float32.
+/// A .npy array of any real dtype, byte order and memory order, as rows.
 class NpyReader final : public RowReader {
  public:
   /// Takes a file whose magic has been read. The array's last axes must make a row of `spec`.
@@ -18,12 +18,16 @@ class NpyReader final : public RowReader {
   NpyReader(NpyReader&&) = delete;
 
   std::size_t read(std::size_t rows, std::vector<float>& values) override;
+  std::size_t read(std::size_t rows, std::vector<WideNumber>& values) override;
   [[nodiscard]] std::optional<Shape> leading_axes() const override { return leading_; }
   [[nodiscard]] std::optional<double> fraction_read() const override;
 
  private:
+  template <class Value>
+  std::size_t read_as(std::size_t rows, std::vector<Value>& values);
   void prepare_for_fortran_order();
-  void read_values(std::span<float> values);
+  template <class Value>
+  void read_values(std::span<Value> values);
   /// Rejects a file that has more or fewer bytes of data than its header says.
   void require_data_bytes(std::uint64_t count) const;
 

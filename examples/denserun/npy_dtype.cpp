@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "support/half.hpp"
 
@@ -31,16 +32,34 @@ Stored load_stored(const char* from) {
   return stored;
 }
 
-template <class Stored, std::endian kOrder>
-std::size_t convert_to_floats(const char* bytes, std::span<float> values) {
+template <class Number>
+WideNumber widened(Number number) {
+  if constexpr (std::is_integral_v<Number>) {
+    if (std::in_range<std::int64_t>(number)) return static_cast<std::int64_t>(number);
+  }
+  return static_cast<double>(number);
+}
+
+template <class Stored, std::endian kOrder, class Value>
+std::size_t convert_values(const char* bytes, std::span<Value> values) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     const auto number = number_in(load_stored<Stored, kOrder>(bytes + i * sizeof(Stored)));
-    values[i] = static_cast<float>(number);
+    if constexpr (std::is_same_v<Value, WideNumber>) {
+      values[i] = widened(number);
+    } else {
+      values[i] = static_cast<float>(number);
+    }
     if constexpr (std::is_floating_point_v<Stored> && sizeof(Stored) > sizeof(float)) {
-      if (std::isinf(values[i]) && std::isfinite(number)) return i;
+      if (std::isinf(static_cast<float>(number)) && std::isfinite(number)) return i;
     }
   }
   return values.size();
+}
+
+template <class Stored, std::endian kOrder>
+constexpr Dtype dtype_for() {
+  return {sizeof(Stored),
+          {convert_values<Stored, kOrder, float>, convert_values<Stored, kOrder, WideNumber>}};
 }
 
 struct NamedDtype {
@@ -51,9 +70,7 @@ struct NamedDtype {
 
 template <class Stored>
 constexpr NamedDtype named(std::string_view code) {
-  return {code,
-          {sizeof(Stored), convert_to_floats<Stored, std::endian::little>},
-          {sizeof(Stored), convert_to_floats<Stored, std::endian::big>}};
+  return {code, dtype_for<Stored, std::endian::little>(), dtype_for<Stored, std::endian::big>()};
 }
 
 // "f16" is the long double of the machine that wrote it. Like NumPy, we take it to be ours.

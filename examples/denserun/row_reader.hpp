@@ -15,6 +15,8 @@ class RowReader {
 
   /// Appends `rows` rows to `values`, or fewer if the file ends first, and returns how many.
   virtual std::size_t read(std::size_t rows, std::vector<float>& values) = 0;
+  /// The same, with all the digits that int64 or float64 can hold.
+  virtual std::size_t read(std::size_t rows, std::vector<WideNumber>& values) = 0;
 
   /// The axes that count rows, if the file states them.
   [[nodiscard]] virtual std::optional<Shape> leading_axes() const = 0;

@@ -60,8 +60,7 @@ void check_formats(const RunArguments& arguments, const Model& model) {
 class StrayIndexWarning {
  public:
   void check(const Model& model, const InputChunk& chunk, std::size_t rows_before) {
-    const std::vector<InputView> inputs(chunk.values.begin(), chunk.values.end());
-    StrayIndices found = model.find_stray_indices(inputs);
+    StrayIndices found = model.find_stray_indices(chunk.views());
     found.first_row += rows_before;
     if (all_.rows == 0) {
       all_ = found;
@@ -141,8 +140,7 @@ class Run {
   /// The result lasts until the next call.
   const OutputChunk& answer(const InputChunk& chunk) {
     resize_chunk(answers_, chunk.rows, model_.outputs());
-    const std::vector<InputView> inputs(chunk.values.begin(), chunk.values.end());
-    const Outcome outcome = session_.run(inputs, views_of(answers_));
+    const Outcome outcome = session_.run(chunk.views(), views_of(answers_));
     gpu_rows_ += outcome.gpu_rows;
     cpu_rows_ += outcome.cpu_rows;
     return answers_;
@@ -193,7 +191,8 @@ void run_on_samples(const RunArguments& arguments, const Model& model, const Pol
   Run run(arguments, model, policy, cuda_may_be_stuck);
   OutputFiles outputs(arguments.outputs, model, Shape{samples.rows}, arguments.uses_labels);
   run.reporting_on([&] {
-    const OutputChunk& answers = run.answer({samples.rows, samples.inputs});
+    const OutputChunk& answers =
+        run.answer({samples.rows, {samples.inputs.begin(), samples.inputs.end()}});
     check_against_samples(model, answers);
     outputs.write(answers);
   });

@@ -25,6 +25,11 @@ struct Activation {
     kLog = 14,
     kSqrt = 15,
     kErf = 16,
+    kSin = 17,
+    kCos = 18,
+    kFloor = 19,
+    kCeil = 20,
+    kRound = 21,  ///< To the nearest whole number, and a half to the even one.
   };
 
   Kind kind = Kind::kIdentity;

@@ -67,7 +67,11 @@ DENSERUN_API void denserun_policy_free(denserun_policy* policy);
 
 typedef struct denserun_model denserun_model;
 
-typedef enum denserun_type { DENSERUN_FLOAT32 = 0, DENSERUN_INT64 = 1 } denserun_type;
+typedef enum denserun_type {
+  DENSERUN_FLOAT32 = 0,
+  DENSERUN_INT64 = 1,
+  DENSERUN_FLOAT64 = 2  ///< For inputs only.
+} denserun_type;
 
 /// One input or output of a model.
 typedef struct denserun_tensor_spec {
@@ -86,6 +90,11 @@ DENSERUN_API const denserun_tensor_spec* denserun_model_inputs(const denserun_mo
                                                                size_t* count);
 DENSERUN_API const denserun_tensor_spec* denserun_model_outputs(const denserun_model* model,
                                                                 size_t* count);
+/// The type in which an input loses no digit, as ids need int64. Its spec says float32, which every
+/// input takes. `index` must be below the number of inputs.
+DENSERUN_API denserun_type denserun_model_input_exact_type(const denserun_model* model,
+                                                           size_t index);
+
 DENSERUN_API void denserun_model_free(denserun_model* model);
 
 // Runtimes: one GPU under one policy.
@@ -138,6 +147,13 @@ typedef struct denserun_input {
   size_t size;
 } denserun_input;
 
+/// The same in any of the three types.
+typedef struct denserun_typed_input {
+  const void* data;
+  size_t size;
+  denserun_type type;
+} denserun_typed_input;
+
 typedef struct denserun_output {
   void* data;
   size_t size;
@@ -160,7 +176,8 @@ DENSERUN_API denserun_status denserun_session_open(const denserun_runtime* runti
                                                    const denserun_model* model, const char* name,
                                                    size_t max_rows, denserun_session** session,
                                                    char** error);
-/// Waits until the GPU has been admitted or given up on. False if the timeout came first.
+/// Waits until the GPU has been admitted, or given up on and diagnosed. False if the timeout came
+/// first.
 DENSERUN_API bool denserun_session_wait_ready(const denserun_session* session, int64_t timeout_us);
 /// Computes every row: one view per input and output, in model order, none overlapping an output.
 /// Rows move to the CPU in time to meet the timeout. `outcome` may be NULL.
@@ -169,6 +186,14 @@ DENSERUN_API denserun_status denserun_session_run(const denserun_session* sessio
                                                   const denserun_output* outputs,
                                                   size_t output_count, int64_t timeout_us,
                                                   denserun_outcome* outcome, char** error);
+/// The same for inputs that may be int64 or float64.
+DENSERUN_API denserun_status denserun_session_run_typed(const denserun_session* session,
+                                                        const denserun_typed_input* inputs,
+                                                        size_t input_count,
+                                                        const denserun_output* outputs,
+                                                        size_t output_count, int64_t timeout_us,
+                                                        denserun_outcome* outcome, char** error);
+
 /// Serves `model` in place of the present one, and loses no call. Its rows must have the same
 /// shapes and types. Once this returns, no call is using the old one.
 DENSERUN_API denserun_status denserun_session_replace(const denserun_session* session,

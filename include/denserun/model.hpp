@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ namespace denserun {
 /// One input or output of a model.
 struct DENSERUN_API TensorSpec {
   std::string name;
+  /// The type of view that an output needs. For an input it is kFloat32, which any of them takes.
   ElementType type = ElementType::kFloat32;
   /// The shape of one row, such as {28, 28}. Empty for one value per row.
   std::vector<std::size_t> row_shape;
@@ -24,6 +26,13 @@ struct DENSERUN_API TensorSpec {
   std::vector<std::string> columns = {};
   /// For an output that numbers classes whose labels are texts, the label of each number from 0.
   std::vector<std::string> labels = {};
+  /// For an input, the type of view that loses no digit: kInt64 for ids, or kFloat64 for times.
+  ElementType exact_type = ElementType::kFloat32;
+  /// For an input, whether a call may give one row of it to go with all rows of the others.
+  bool broadcasts = false;
+  /// The axis that counts rows in the source file, such as 1 for a recurrent state of (layers,
+  /// rows, size). A view holds whole rows one after another, whatever this is.
+  std::size_t source_row_axis = 0;
 
   /// The number of values in one row.
   [[nodiscard]] std::size_t width() const noexcept;
@@ -52,6 +61,9 @@ struct LoadOptions {
   /// A name for each value in a row of the first input, then of the next, and so on. They take the
   /// place of any that the file has.
   std::vector<std::string> columns = {};
+  /// For ONNX: a size for each axis that the file leaves open within a row, by the axis's name. One
+  /// that has no name goes by its input's name and its position, as in "x:1".
+  std::map<std::string, std::size_t> dims = {};
 };
 
 /// Rows in which a model is asked for an entry that one of its tables does not have.

@@ -10,29 +10,47 @@
 
 namespace denserun {
 
-enum class ElementType { kFloat32, kInt64 };
+enum class ElementType { kFloat32, kInt64, kFloat64 };
 
 // Views convert implicitly so that a call can be given plain containers.
 // NOLINTBEGIN(google-explicit-constructor, bugprone-forwarding-reference-overload)
 
-/// Rows that denserun reads: contiguous floats, one row after another, owned by the caller.
+/// Rows that denserun reads: contiguous floats, int64s or doubles, one row after another, owned by
+/// the caller. Every input takes each of the three; see TensorSpec::exact_type.
 class InputView {
+  template <class Element>
+  static constexpr bool kIsWide =
+      std::is_same_v<Element, std::int64_t> || std::is_same_v<Element, double>;
+
  public:
   /// `size` counts values, not rows or bytes.
-  InputView(const float* data, std::size_t size) noexcept : data_(data), size_(size) {}
+  InputView(const float* data, std::size_t size) noexcept
+      : data_(data), size_(size), type_(ElementType::kFloat32) {}
+  template <class Element, class = std::enable_if_t<kIsWide<Element>>>
+  InputView(const Element* data, std::size_t size) noexcept
+      : data_(data),
+        size_(size),
+        type_(std::is_integral_v<Element> ? ElementType::kInt64 : ElementType::kFloat64) {}
 
   /// Views anything with `data()` and `size()`, such as a vector, an array or a span.
-  template <class Container, class = std::enable_if_t<std::is_convertible_v<
-                                 decltype(std::declval<const Container&>().data()), const float*>>>
+  template <class Container, class Pointer = decltype(std::declval<const Container&>().data()),
+            class = std::enable_if_t<std::is_convertible_v<Pointer, const float*> ||
+                                     kIsWide<std::remove_const_t<std::remove_pointer_t<Pointer>>>>>
   InputView(const Container& values) noexcept
       : InputView(values.data(), static_cast<std::size_t>(values.size())) {}
 
-  [[nodiscard]] const float* data() const noexcept { return data_; }
+  /// Null unless the values are floats.
+  [[nodiscard]] const float* data() const noexcept {
+    return type_ == ElementType::kFloat32 ? static_cast<const float*>(data_) : nullptr;
+  }
+  [[nodiscard]] const void* untyped_data() const noexcept { return data_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] ElementType type() const noexcept { return type_; }
 
  private:
-  const float* data_;
+  const void* data_;
   std::size_t size_;
+  ElementType type_;
 };
 
 /// Rows that denserun writes: contiguous floats or int64s, owned by the caller.

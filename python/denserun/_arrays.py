@@ -1,8 +1,8 @@
-"""From what callers have to the float32 arrays that the library reads."""
+"""From what callers have to the arrays that the library reads."""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +18,32 @@ def as_float32(values: object, subject: str) -> NDArray[np.float32]:
     is_plain = type(values) is np.ndarray and values.dtype.kind in "fiub"
     array = cast(Array, values) if is_plain else _real_array(values, subject)
     return array.astype(np.float32, order="C", copy=not array.flags.aligned)
+
+
+def as_input(values: object, exact_dtype: "np.dtype[Any]", subject: str) -> Array:
+    """The same, in int64 or float64 if the input would use their digits."""
+    if exact_dtype == np.float32:
+        return as_float32(values, subject)
+    array = _real_array(values, subject)
+    if array.dtype == object and all(isinstance(each, Integral) for each in array.flat):
+        array = np.array(array.tolist())
+    fits_int64 = array.dtype.kind in "iub" and int(array.max(initial=0)) < 2**63
+    dtype = np.int64 if fits_int64 else np.float32 if array.dtype == np.float32 else np.float64
+    return array.astype(dtype, order="C", copy=not array.flags.aligned)
+
+
+def side_by_side(columns: Sequence[Array], subject: str) -> Array:
+    """Joins arrays along their last axis. NumPy would round large integers beside floats."""
+    joined = np.concatenate(columns, axis=-1)
+    if joined.dtype.kind == "f" and any(
+        column.dtype.kind == "i" and np.abs(column.astype(np.float64)).max(initial=0) > 2**53
+        for column in columns
+    ):
+        raise InvalidArgumentError(
+            f"{subject} has integers beyond 2**53 beside a column of floats, "
+            "where they would lose digits; make all its columns int64"
+        )
+    return joined
 
 
 def _real_array(values: object, subject: str) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_float32, in_model_order
+from ._arrays import Array, as_input, in_model_order, side_by_side
 from ._errors import InvalidArgumentError
 from ._model import TensorSpec
 
@@ -49,7 +49,7 @@ class Arranger:
                 "the table names none of the model's columns, so it is read in order as %s",
                 list(spec.columns),
             )
-        return as_float32(values, f'input "{spec.name}"')
+        return as_input(values, spec.exact_dtype, f'input "{spec.name}"')
 
 
 def _keys(table: Any) -> list[Any] | None:
@@ -69,11 +69,16 @@ def _pick(table: Any, specs: Sequence[TensorSpec]) -> tuple[Array, ...]:
     keys = find_columns(names, _keys(table) or ()) if names else None
     if keys is None:
         return ()
-    columns = [as_float32(table[key], f'column "{key}"') for key in keys]
+    dtypes = [spec.exact_dtype for spec in specs for _ in spec.columns]
+    columns = [
+        as_input(table[key], dtype, f'column "{key}"')
+        for key, dtype in zip(keys, dtypes, strict=True)
+    ]
     if len(shapes := {column.shape for column in columns}) > 1:
         raise InvalidArgumentError(f"the columns must have one shape, but have {sorted(shapes)}")
     arrays = []
     for spec in specs:
         own, columns = columns[: len(spec.columns)], columns[len(spec.columns) :]
-        arrays.append(np.stack(own, axis=-1).reshape(own[0].shape + spec.row_shape))
+        joined = side_by_side([column[..., np.newaxis] for column in own], f'input "{spec.name}"')
+        arrays.append(joined.reshape(own[0].shape + spec.row_shape))
     return tuple(arrays)

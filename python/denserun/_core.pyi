@@ -8,16 +8,24 @@ from numpy.typing import NDArray
 
 _Path = str | os.PathLike[str]
 _Names = Sequence[str]
-_Spec = tuple[str, str, list[int], bool, list[str], list[str]]
+_Spec = tuple[str, str, list[int], bool, list[str], list[str], str, bool, int]
 _Answer = tuple[tuple[NDArray[Any], ...], int, int, bool, bool, bool]
+
+class LoadOptions:
+    def __init__(
+        self,
+        outputs: _Names,
+        activations: _Names,
+        columns: _Names,
+        dims: Sequence[tuple[str, int]],
+        /,
+    ) -> None: ...
 
 class Model:
     @staticmethod
-    def load(file: _Path, outputs: _Names, activations: _Names, columns: _Names, /) -> Model: ...
+    def load(file: _Path, options: LoadOptions, /) -> Model: ...
     @staticmethod
-    def from_bytes(
-        data: bytes, outputs: _Names, activations: _Names, columns: _Names, /
-    ) -> Model: ...
+    def from_bytes(data: bytes, options: LoadOptions, /) -> Model: ...
     def to_bytes(self) -> bytes: ...
     def save(self, file: _Path, /) -> None: ...
     def inputs(self) -> list[_Spec]: ...

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from . import _core
 
 _TOLERANCE = 1e-3
+_FLOAT32 = np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class TensorSpec:
     """For an input, the name of each value in a row, if the model knows them."""
     labels: tuple[str, ...] = ()
     """For an output that numbers classes whose labels are texts, the label of each number."""
+    exact_dtype: "np.dtype[Any]" = _FLOAT32
+    """For an input, the type that loses no digit: int64 for ids, or float64 for times."""
+    broadcasts: bool = False
+    """For an input, whether a call may give one row of it to go with all rows of the others."""
+    source_row_axis: int = 0
+    """The axis that counts rows in the source file, such as 1 for a recurrent layer's state."""
 
 
 class Model:
@@ -46,15 +53,17 @@ class Model:
         outputs: Sequence[str] = (),
         activations: Sequence[str] = (),
         columns: Sequence[str] = (),
+        dims: Mapping[str, int] | None = None,
     ) -> "Model":
         """Reads a model.bin, an ONNX file or a safetensors state dict, told apart by content.
 
         `outputs` names those to keep, in order; what only the others need is dropped.
         `activations` is for safetensors: what follows each layer, such as "relu" or "none".
         `columns` names each value in a row of the inputs, so that a DataFrame goes by name.
+        `dims` gives sizes to the axes that an ONNX file leaves open within a row, by name.
         """
         return Model(
-            _core.Model.load(os.fspath(file), *map(as_names, (outputs, activations, columns)))
+            _core.Model.load(os.fspath(file), _options(outputs, activations, columns, dims))
         )
 
     @staticmethod
@@ -64,10 +73,11 @@ class Model:
         outputs: Sequence[str] = (),
         activations: Sequence[str] = (),
         columns: Sequence[str] = (),
+        dims: Mapping[str, int] | None = None,
     ) -> "Model":
         """The same from memory. ONNX external data cannot be found this way."""
         data = data if isinstance(data, bytes) else memoryview(data).tobytes()
-        return Model(_core.Model.from_bytes(data, *map(as_names, (outputs, activations, columns))))
+        return Model(_core.Model.from_bytes(data, _options(outputs, activations, columns, dims)))
 
     @staticmethod
     def from_keras(model: Any, sample: Any = None, *, tolerance: float = _TOLERANCE) -> "Model":
@@ -141,7 +151,7 @@ class Model:
         return self.to_bytes()
 
     def __setstate__(self, state: bytes) -> None:
-        self._core = _core.Model.from_bytes(state, (), (), ())
+        self._core = _core.Model.from_bytes(state, _options((), (), (), None))
 
 
 def as_names(names: Sequence[str]) -> list[str]:
@@ -149,10 +159,29 @@ def as_names(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def _options(
+    outputs: Sequence[str],
+    activations: Sequence[str],
+    columns: Sequence[str],
+    dims: Mapping[str, int] | None,
+) -> _core.LoadOptions:
+    # The library refuses a size of zero, and says why.
+    sizes = [(name, max(size, 0)) for name, size in (dims or {}).items()]
+    return _core.LoadOptions(as_names(outputs), as_names(activations), as_names(columns), sizes)
+
+
 def _specs(specs: "Sequence[_core._Spec]") -> tuple[TensorSpec, ...]:
     return tuple(
         TensorSpec(
-            name, np.dtype(dtype), tuple(row_shape), is_constant, tuple(columns), tuple(labels)
+            name,
+            np.dtype(dtype),
+            tuple(shape),
+            is_constant,
+            tuple(columns),
+            tuple(labels),
+            np.dtype(exact),
+            broadcasts,
+            axis,
         )
-        for name, dtype, row_shape, is_constant, columns, labels in specs
+        for name, dtype, shape, is_constant, columns, labels, exact, broadcasts, axis in specs
     )

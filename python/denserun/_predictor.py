@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._arrays import Array, as_float32, in_model_order
+from ._arrays import Array, as_input, in_model_order, side_by_side
 from ._columns import find_columns
 from ._errors import InvalidArgumentError
 from ._model import Model, TensorSpec, as_names
@@ -150,12 +150,17 @@ def _gather(table: Table, columns: Sequence[str], spec: TensorSpec) -> Array:
     if missing := [name for name in columns if name not in table.names]:
         raise InvalidArgumentError(f"the batch lacks the columns {missing}; it has {table.names}")
     arrays = [
-        as_float32(_stacked(table.column(name), name), f'column "{name}"') for name in columns
+        as_input(_stacked(table.column(name), name), spec.exact_dtype, f'column "{name}"')
+        for name in columns
     ]
     if len(arrays[0]) == 0:
         return np.empty((0, *spec.row_shape), np.float32)
     if len(arrays) > 1 or arrays[0].ndim == 1:
-        arrays = [np.concatenate([array.reshape(len(array), -1) for array in arrays], axis=1)]
+        arrays = [
+            side_by_side(
+                [array.reshape(len(array), -1) for array in arrays], f'input "{spec.name}"'
+            )
+        ]
     # Otherwise several rows of the batch could be taken for one of the model's.
     given, wanted = math.prod(arrays[0].shape[1:]), math.prod(spec.row_shape)
     if given % wanted != 0:

@@ -19,6 +19,7 @@ from ._model import Model
 from ._packages import package_dirs
 from ._policy import Policy
 from ._reports import Checkup, Health, read_checkup, read_health
+from ._row_order import put_rows_back, put_rows_first
 
 # How soon a wait notices Ctrl-C.
 _SECONDS_PER_WAIT = 0.1
@@ -55,17 +56,24 @@ class Session(_OfOneProcess):
 
     def __init__(self, core: _core.Session, model: Model) -> None:
         self._core = core
-        self._arrange = Arranger(model.inputs)
+        self._adopt(model)
+
+    def _adopt(self, model: Model) -> None:
+        self._inputs, self._outputs = model.inputs, model.outputs
+        self._arrange = Arranger(self._inputs)
+        moves_rows = any(spec.source_row_axis for spec in self._inputs + self._outputs)
+        self._run_in_place = (lambda *_: None) if moves_rows else self._core.run
 
     def __call__(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Any:
         """Returns a new array, or a tuple of them if the model has several outputs.
 
         Give one array for each input in the model's order, or one dict by name. An array's last
         axes are a row, and those before them are kept in the outputs. Contiguous float32 is read in
-        place, and other real numbers are converted. If the model names its columns, one DataFrame
-        or dict may hold them in any order, among others.
+        place, as are int64 and float64 where the model uses their digits, and other real numbers
+        are converted. If the model names its columns, one DataFrame or dict may hold them in any
+        order, among others. A recurrent state may be (layers, rows, size), as its file has it.
         """
-        outputs = (self._core.run(inputs, None) or self._convert_and_run(inputs, None))[0]
+        outputs = (self._run_in_place(inputs, None) or self._convert_and_run(inputs, None))[0]
         return outputs[0] if len(outputs) == 1 else outputs
 
     def run(
@@ -76,7 +84,9 @@ class Session(_OfOneProcess):
         Rows move to the CPU in time to meet `timeout`, in seconds, if the GPU is slow to answer.
         """
         timeout = None if timeout is None else _seconds(timeout)
-        return Outcome(*(self._core.run(inputs, timeout) or self._convert_and_run(inputs, timeout)))
+        return Outcome(
+            *(self._run_in_place(inputs, timeout) or self._convert_and_run(inputs, timeout))
+        )
 
     def replace(self, model: Model) -> None:
         """Serves `model` in place of the present one, and loses no call.
@@ -86,7 +96,7 @@ class Session(_OfOneProcess):
         """
         require_type(model, Model)
         self._core.replace(model._core)
-        self._arrange = Arranger(model.inputs)
+        self._adopt(model)
 
     def wait_ready(self, timeout: float | None = None) -> bool:
         """Waits until the GPU has been admitted for this model or given up on.
@@ -104,9 +114,10 @@ class Session(_OfOneProcess):
     def _convert_and_run(
         self, inputs: tuple[object, ...], timeout: float | None
     ) -> "_core._Answer":
-        answer = self._core.run(self._arrange(inputs), timeout)
+        arrays, as_in_source = put_rows_first(self._arrange(inputs), self._inputs)
+        answer = self._core.run(arrays, timeout)
         assert answer is not None
-        return answer
+        return (put_rows_back(answer[0], self._outputs), *answer[1:]) if as_in_source else answer
 
 
 class Runtime(_OfOneProcess):

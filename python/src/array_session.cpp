@@ -16,13 +16,18 @@ class Buffer {
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() { PyBuffer_Release(&view_); }
 
-  /// Fails unless the array has aligned floats of this machine's byte order, one after another.
-  bool hold_floats(nb::handle array) {
-    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) == 0) {
-      return std::string_view(view_.format) == "f";
+  /// Fails unless the array has aligned numbers of this machine's byte order, one after another:
+  /// floats, or if `may_be_wide` int64s or doubles.
+  std::optional<InputView> hold_for_reading(nb::handle array, bool may_be_wide) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+      PyErr_Clear();
+      return std::nullopt;
     }
-    PyErr_Clear();
-    return false;
+    const std::string_view format = view_.format;
+    if (format == "f") return view_as<float, InputView>();
+    if (may_be_wide && format == "d") return view_as<double, InputView>();
+    if (may_be_wide && (format == "l" || format == "q")) return view_as<std::int64_t, InputView>();
+    return std::nullopt;
   }
 
   OutputView hold_for_writing(nb::handle array, ElementType type) {
@@ -30,8 +35,6 @@ class Buffer {
     if (type == ElementType::kInt64) return view_as<std::int64_t, OutputView>();
     return view_as<float, OutputView>();
   }
-
-  [[nodiscard]] InputView floats() const { return view_as<float, InputView>(); }
 
   [[nodiscard]] axes::Sizes shape() const {
     return {reinterpret_cast<const std::size_t*>(view_.shape),
@@ -59,12 +62,18 @@ axes::Sizes leading_axes(const Buffer& array, const TensorSpec& spec) {
          axes::describe(array.shape()));
 }
 
-/// Those of the first input, if the others' rows pair with its rows.
+/// Those of the first input that has a row for each of the call's, if the others' pair with them.
 axes::Sizes common_leading_axes(const std::vector<Buffer>& arrays,
                                 const std::vector<TensorSpec>& specs) {
-  const axes::Sizes first = leading_axes(arrays[0], specs[0]);
+  const auto serves_all = [&](std::size_t i) {
+    return specs[i].broadcasts && axes::product(leading_axes(arrays[i], specs[i])) == 1;
+  };
+  std::size_t leader = 0;
+  while (leader + 1 < specs.size() && serves_all(leader)) ++leader;
+  const axes::Sizes first = leading_axes(arrays[leader], specs[leader]);
   axes::Sizes layout = first;
-  for (std::size_t i = 1; i < specs.size(); ++i) {
+  for (std::size_t i = leader + 1; i < specs.size(); ++i) {
+    if (serves_all(i)) continue;
     const axes::Sizes own = leading_axes(arrays[i], specs[i]);
     if (axes::product(own) != axes::product(layout) || axes::conflict(own, layout)) {
       refuse(specs[i], " has its rows laid out as ", axes::describe(own),
@@ -103,8 +112,11 @@ nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> time
   std::vector<InputView> inputs;
   for (const nb::handle array : arrays) {
     // A subclass may mean more than its buffer says, as a masked array does.
-    if (!array.type().is(ndarray_) || !buffer->hold_floats(array)) return nb::none();
-    inputs.push_back(buffer++->floats());
+    if (!array.type().is(ndarray_)) return nb::none();
+    const bool may_be_wide = inputs_[inputs.size()].exact_type != ElementType::kFloat32;
+    const std::optional<InputView> view = buffer++->hold_for_reading(array, may_be_wide);
+    if (!view) return nb::none();
+    inputs.push_back(*view);
   }
 
   const axes::Sizes leading = common_leading_axes(buffers, inputs_);

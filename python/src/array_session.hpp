@@ -18,7 +18,8 @@ class ArraySession {
   ArraySession(const Model& model, Session session);
 
   /// Returns (outputs, gpu_rows, cpu_rows, degraded, verified, late). Or returns None, having done
-  /// nothing, unless `arrays` are one contiguous float32 ndarray for each input.
+  /// nothing, unless `arrays` are one contiguous ndarray for each input, of a type that it reads in
+  /// place.
   [[nodiscard]] nanobind::object run(const nanobind::tuple& arrays,
                                      std::optional<double> timeout_seconds) const;
 
@@ -26,7 +27,14 @@ class ArraySession {
     return session_->wait_ready(std::chrono::milliseconds(milliseconds));
   }
 
-  void replace(const Model& model) const { session_->replace(model); }
+  /// It needs the GIL, and lets go of that meanwhile.
+  void replace(const Model& model) {
+    without_gil([&] { session_->replace(model); });
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      inputs_[i].exact_type = model.inputs()[i].exact_type;
+      inputs_[i].broadcasts = model.inputs()[i].broadcasts;
+    }
+  }
 
  private:
   [[nodiscard]] nanobind::object make_array(axes::Sizes leading, const TensorSpec& spec) const;

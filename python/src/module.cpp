@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -62,26 +63,34 @@ nb::list list_of(const std::vector<Item>& items, auto convert) {
 }
 
 nb::tuple spec_as_tuple(const TensorSpec& spec) {
-  return nb::make_tuple(to_str(spec.name), spec.type == ElementType::kInt64 ? "int64" : "float32",
-                        spec.row_shape, spec.is_constant, list_of(spec.columns, to_str),
-                        list_of(spec.labels, to_str));
+  const auto dtype = [](ElementType type) {
+    return std::array{"float32", "int64", "float64"}.at(static_cast<std::size_t>(type));
+  };
+  return nb::make_tuple(to_str(spec.name), dtype(spec.type), spec.row_shape, spec.is_constant,
+                        list_of(spec.columns, to_str), list_of(spec.labels, to_str),
+                        dtype(spec.exact_type), spec.broadcasts, spec.source_row_axis);
 }
 
 void bind_model(nb::module_& module) {
-  const auto load = [](const Path& file, Texts outputs, Texts activations, Texts columns) {
-    return Model::load(file, {std::move(outputs), std::move(activations), std::move(columns)});
-  };
-  const auto from_bytes = [](const nb::bytes& bytes, const Texts& outputs, const Texts& activations,
-                             const Texts& columns) {
+  using Sizes = std::vector<std::pair<std::string, std::size_t>>;
+  nb::class_<LoadOptions>(module, "LoadOptions")
+      .def("__init__", [](LoadOptions* self, Texts outputs, Texts activations, Texts columns,
+                          const Sizes& dims) {
+        new (self) LoadOptions{std::move(outputs),
+                               std::move(activations),
+                               std::move(columns),
+                               {dims.begin(), dims.end()}};
+      });
+  const auto from_bytes = [](const nb::bytes& bytes, const LoadOptions& options) {
     return without_gil([&, data = bytes.data(), size = bytes.size()] {
-      return Model::from_bytes(data, size, {outputs, activations, columns});
+      return Model::from_bytes(data, size, options);
     });
   };
   const auto encode = [](const Model& model) {
     return to_bytes(without_gil([&] { return model.to_bytes(); }));
   };
   nb::class_<Model>(module, "Model")
-      .def_static("load", load, Unlocked())
+      .def_static("load", &Model::load, Unlocked())
       .def_static("from_bytes", from_bytes)
       .def("to_bytes", encode)
       .def("save", &Model::save, Unlocked())
@@ -150,7 +159,7 @@ void bind_runtime(nb::module_& module) {
       .def("reload", reload, Unlocked());
   nb::class_<ArraySession>(module, "Session")
       .def("run", &ArraySession::run)
-      .def("replace", &ArraySession::replace, Unlocked())
+      .def("replace", &ArraySession::replace)
       .def("wait_ready", &ArraySession::wait_ready, Unlocked());
 
   module.def("doctor", [](const Policy& policy) {

@@ -76,7 +76,7 @@ Drill::Rehearsal rehearse(FakedFailure faked, const Model& model, Settings setti
   // The call must meet the failure, even if the CPU would be faster.
   if (rules.mode == GpuMode::kAuto) settings.models[name].mode = GpuMode::kPrefer;
 
-  const std::shared_ptr<const ModelFile> file = Internals::file_of(model);
+  const std::shared_ptr<const ModelFile> file = Internals::core_of(model);
   const RepeatedSamples rows(*file, std::max(kDrillRows, rules.min_rows));
   SystemClock::time_point began = SystemClock::now();
   const Trial trial(model, settings, name, faked);

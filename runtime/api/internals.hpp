@@ -11,6 +11,10 @@ struct Internals {
   static std::shared_ptr<const ModelFile> file_of(const Model& model) {
     return {model.impl_, &model.impl_->contents};
   }
+  static std::shared_ptr<const ModelFile> core_of(const Model& model) {
+    return model.impl_->intake.core_of(file_of(model));
+  }
+
   static const Settings& settings_of(const Policy& policy) {
     return policy.impl_->effective.settings;
   }

@@ -26,12 +26,21 @@ std::vector<TensorSpec> specs_of(const std::vector<Port>& ports) {
   return specs;
 }
 
+/// A pipe cannot be looked into first.
+std::size_t size_limit_of(const std::filesystem::path& file) {
+  constexpr std::size_t kEnoughToTell = 64;
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(file, error)) return kMaxFileBytes;
+  return file_size_limit(InputFile(file).read_up_to(kEnoughToTell));
+}
+
 }  // namespace
 
 Model::Impl::Impl(ModelFile file, std::uint64_t checksum)
     : contents(std::move(file)),
       inputs(specs_of(contents.graph.inputs())),
       outputs(specs_of(contents.graph.outputs())),
+      intake(contents.graph),
       hash(to_hex(checksum)) {
   if (contents.version >= 3) return;
   loose_samples = std::exchange(contents.samples, tighten(contents.graph, contents.samples));
@@ -41,31 +50,34 @@ std::shared_ptr<const Model::Impl> Model::Impl::of(Imported imported) {
   Graph& graph = imported.graph;
   graph.require_complete();
   Samples samples = make_samples(graph);
-  const std::string file = encode_model_file(graph, samples);
-  require_within(file.size(), kMaxFileBytes, "bytes as a model.bin");
-  auto impl = std::make_shared<Impl>(ModelFile{std::move(graph), std::move(samples)},
-                                     model_file_checksum(file));
+  const EncodedModel file = encode_in_pieces(graph, samples);
+  require_within(file.size, kMaxModelFileBytes, "bytes as a model.bin");
+  auto impl =
+      std::make_shared<Impl>(ModelFile{std::move(graph), std::move(samples)}, file.checksum);
   impl->notes = std::move(imported.notes);
   return impl;
 }
 
 std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
+                                                     const std::shared_ptr<const void>& owner,
                                                      const onnx::ModelFolder& folder,
                                                      const LoadOptions& options) {
-  require_within(bytes.size(), kMaxFileBytes, "bytes");
+  require_within(bytes.size(), file_size_limit(bytes), "bytes");
   const FileKind kind = identify(bytes);
   if (kind != FileKind::kSafetensors && !options.activations.empty()) {
     bad_option("activations are for safetensors alone; this model has its own");
   }
+  if (kind != FileKind::kOnnx && !options.dims.empty())
+    bad_option("sizes of axes are for ONNX alone; all of this model's are fixed");
   Imported imported;
   if (kind == FileKind::kOnnx) {
-    imported = import_onnx(bytes, folder, options.outputs);
+    imported = import_onnx(bytes, folder, options);
   } else if (kind == FileKind::kSafetensors) {
     imported = import_safetensors(bytes, options.activations);
   } else if (options.outputs.empty() && options.columns.empty()) {
-    return std::make_shared<Impl>(decode_model_file(bytes), model_file_checksum(bytes));
+    return std::make_shared<Impl>(decode_model_file(bytes, owner), model_file_checksum(bytes));
   } else {
-    imported.graph = decode_model_file(bytes).graph;
+    imported.graph = decode_model_file(bytes, owner).graph;
   }
   if (kind != FileKind::kOnnx && !options.outputs.empty())
     imported.graph = keep_outputs(imported.graph, options.outputs);
@@ -76,27 +88,35 @@ std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Model Model::load(const std::filesystem::path& file, const LoadOptions& options) {
-  const std::string bytes = read_file(file, kMaxFileBytes);
+  const auto bytes = std::make_shared<const std::string>(read_file(file, size_limit_of(file)));
   try {
-    return Model(Impl::read(bytes, file.has_parent_path() ? file.parent_path() : ".", options));
+    return Model(
+        Impl::read(*bytes, bytes, file.has_parent_path() ? file.parent_path() : ".", options));
   } catch (const Error& error) {
     throw Error(error.code(), cat(printable(file.string()), ": ", error.what()));
   }
 }
 
 Model Model::from_bytes(const void* data, std::size_t size, const LoadOptions& options) {
-  return Model(Impl::read({static_cast<const char*>(data), size}, std::nullopt, options));
+  return Model(Impl::read({static_cast<const char*>(data), size}, nullptr, std::nullopt, options));
 }
 
-void Model::save(const std::filesystem::path& file) const { write_file(file, to_bytes()); }
-
-std::string Model::to_bytes() const {
-  const auto& [graph, samples, version] = impl_->contents;
-  return encode_model_file(graph, impl_->loose_samples.value_or(samples), version);
+EncodedModel Model::Impl::encode() const {
+  return encode_in_pieces(contents.graph, loose_samples ? *loose_samples : contents.samples,
+                          contents.version);
 }
+
+void Model::save(const std::filesystem::path& file) const {
+  const EncodedModel encoded = impl_->encode();
+  OutputFile output(file);
+  for (const std::string_view piece : encoded.pieces) output.write(piece);
+  output.commit();
+}
+
+std::string Model::to_bytes() const { return impl_->encode().bytes(); }
 
 StrayIndices Model::find_stray_indices(Inputs inputs) const {
-  return denserun::find_stray_indices(impl_->contents.graph, {inputs.data(), inputs.size()});
+  return denserun::find_stray_indices(impl_->intake, {inputs.data(), inputs.size()});
 }
 
 const std::vector<TensorSpec>& Model::inputs() const noexcept { return impl_->inputs; }

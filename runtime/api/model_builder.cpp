@@ -4,6 +4,17 @@
 #include "model/fusion.hpp"
 
 namespace denserun {
+namespace {
+
+std::vector<float> floats_in(const InputView& view) {
+  std::vector<float> floats(view.size());
+  visit_values(view, [&](const auto* values) {
+    for (float& each : floats) each = static_cast<float>(*values++);
+  });
+  return floats;
+}
+
+}  // namespace
 
 struct ModelBuilder::Impl {
   Value add(Operation operation, Value x) {
@@ -26,10 +37,7 @@ ModelBuilder::Value ModelBuilder::input(std::string name, std::vector<std::size_
 ModelBuilder::Value ModelBuilder::dense(Value x, InputView weights, InputView bias,
                                         Activation activation) {
   const std::size_t inputs = impl_->graph.width(static_cast<ValueId>(x));
-  return impl_->add(Dense{transpose({weights.data(), weights.size()}, inputs),
-                          {bias.data(), bias.data() + bias.size()},
-                          activation},
-                    x);
+  return impl_->add(Dense{transpose(floats_in(weights), inputs), floats_in(bias), activation}, x);
 }
 
 ModelBuilder::Value ModelBuilder::softmax(Value x) { return impl_->add(Softmax{}, x); }

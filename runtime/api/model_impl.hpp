@@ -7,6 +7,7 @@
 #include "denserun/model.hpp"
 #include "import/imported.hpp"
 #include "import/onnx_constant.hpp"
+#include "model/intake.hpp"
 #include "model/model_file.hpp"
 
 namespace denserun {
@@ -15,14 +16,20 @@ struct Model::Impl {
   Impl(ModelFile file, std::uint64_t checksum);
   /// Gives a new graph its sample rows.
   static std::shared_ptr<const Impl> of(Imported imported);
-  static std::shared_ptr<const Impl> read(std::string_view bytes, const onnx::ModelFolder& folder,
+  /// The model may keep `bytes` if `owner`, which keeps them alive, is not null.
+  static std::shared_ptr<const Impl> read(std::string_view bytes,
+                                          const std::shared_ptr<const void>& owner,
+                                          const onnx::ModelFolder& folder,
                                           const LoadOptions& options);
+
+  [[nodiscard]] EncodedModel encode() const;
 
   ModelFile contents;
   /// Those that a file of an older format came with. It is saved with them, and so keeps its hash.
   std::optional<Samples> loose_samples;
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
+  Intake intake;
   std::string hash;
   std::vector<std::string> notes;
 };

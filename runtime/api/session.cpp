@@ -21,9 +21,8 @@ Session::~Session() = default;
 
 Outcome Session::run(Inputs inputs, Outputs outputs, Deadline deadline) const try {
   const CurrentModel::Use model(impl_->model);
-  const Batch batch(model->graph(), {inputs.data(), inputs.size()},
-                    {outputs.data(), outputs.size()});
-  return answer(*impl_->engine, *model, batch, deadline);
+  return answer_call(*impl_->engine, *model, {inputs.data(), inputs.size()},
+                     {outputs.data(), outputs.size()}, deadline);
 } catch (const std::bad_alloc&) {
   throw Error(out_of_memory());
 }

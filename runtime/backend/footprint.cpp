@@ -13,12 +13,13 @@ bool is_dense(const Node& node) { return std::holds_alternative<Dense>(node.oper
 bool has_one_output(const Node& node) { return is_dense(node) && node.group_width() == 1; }
 
 /// An upper bound: a node has at most three arrays, and each is aligned.
-std::size_t constant_floats(const Node& node) {
+std::size_t constant_floats(const Node& node, SharedArrays& shared) {
   if (std::holds_alternative<Select>(node.operation))
     return round_up(node.width, kConstantAlignment);
   const std::size_t parameters = count_parameters(node.operation);
-  const std::size_t copies = has_one_output(node) ? 1 + kPaddedColumns : 1;
-  return parameters == 0 ? 0 : copies * parameters + 3 * kConstantAlignment;
+  if (parameters == 0) return 0;
+  const std::size_t padded = has_one_output(node) ? kPaddedColumns * parameters : 0;
+  return shared.count_new_parameters(node.operation) + padded + 3 * kConstantAlignment;
 }
 
 /// Floats per row for the widest padded product.
@@ -49,8 +50,9 @@ std::size_t scratch_width(const Graph& graph) {
 std::size_t most_rows_within(std::size_t memory_limit, const Graph& graph) {
   std::size_t floats = memory_limit / sizeof(float);
   std::size_t widest = padded_width(graph);
+  SharedArrays shared;
   for (const Node& node : graph.nodes()) {
-    floats -= std::min(floats, constant_floats(node));
+    floats -= std::min(floats, constant_floats(node, shared));
     widest = std::max(widest, node.width);
   }
   const std::size_t by_memory = floats / scratch_width(graph);

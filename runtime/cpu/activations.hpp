@@ -138,6 +138,16 @@ inline void activate(Activation activation, const float* x, std::size_t count, f
       return apply([](const Lanes& v) { return square_root(v); });
     case Kind::kErf:
       return apply([](const Lanes& v) { return error_function(v); });
+    case Kind::kSin:
+      return apply([](const Lanes& v) -> Lanes { return v.sin(); });
+    case Kind::kCos:
+      return apply([](const Lanes& v) -> Lanes { return v.cos(); });
+    case Kind::kFloor:
+      return apply([](const Lanes& v) -> Lanes { return v.floor(); });
+    case Kind::kCeil:
+      return apply([](const Lanes& v) -> Lanes { return v.ceil(); });
+    case Kind::kRound:
+      return apply([](const Lanes& v) -> Lanes { return v.rint(); });
   }
 }
 

@@ -1,39 +1,66 @@
 #include "cpu/copies.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cstring>
+#include <numeric>
 
 namespace denserun {
+namespace {
+
+/// Most runs are a few vectors long, and a call of memcpy would take longer than the copy.
+void copy_run(const float* from, std::size_t count, float* to) {
+  constexpr std::size_t kStep = 4;
+  constexpr std::size_t kLongestByHand = 32;
+  if (count == 1) {
+    *to = *from;
+  } else if (count < kStep || count > kLongestByHand) {
+    std::memcpy(to, from, count * sizeof(float));
+  } else {
+    // The last step may go over some values again.
+    for (std::size_t i = 0; i < count; i += kStep) {
+      const std::size_t at = std::min(i, count - kStep);
+      std::memcpy(to + at, from + at, kStep * sizeof(float));
+    }
+  }
+}
+
+}  // namespace
 
 void copy_rows(Matrix x, float* y, std::size_t y_stride) {
-  for (std::size_t row = 0; row < x.rows; ++row) {
-    std::copy_n(x.values + row * x.width, x.width, y + row * y_stride);
-  }
+  for (std::size_t row = 0; row < x.rows; ++row)
+    copy_run(x.values + row * x.width, x.width, y + row * y_stride);
 }
 
 void fill_rows(const Fill& fill, std::size_t rows, float* y) {
   for (std::size_t row = 0; row < rows; ++row) y = std::ranges::copy(fill.values, y).out;
 }
 
-void select_columns(const Select& select, Matrix x, float* y) {
+std::size_t run_length(const Select& select) {
   const std::vector<std::uint32_t>& columns = select.columns;
-  const auto skips = [](std::uint32_t column, std::uint32_t next) { return next != column + 1; };
-  const bool is_slice = std::ranges::adjacent_find(columns, skips) == columns.end();
-  for (std::size_t row = 0; row < x.rows; ++row) {
+  std::size_t length = columns.size();
+  for (std::size_t i = 1; i < columns.size(); ++i) {
+    if (columns[i] != columns[i - 1] + 1) length = std::gcd(length, i);
+  }
+  return length;
+}
+
+void select_columns(const Select& select, std::size_t run, Matrix x, float* y) {
+  const std::uint32_t* columns = select.columns.data();
+  const std::size_t width = select.columns.size();
+  for (std::size_t row = 0; row < x.rows; ++row, y += width) {
     const float* values = x.values + row * x.width;
-    y = is_slice
-            ? std::copy_n(values + columns[0], columns.size(), y)
-            : std::ranges::transform(columns, y, [&](std::uint32_t i) { return values[i]; }).out;
+    if (run >= 4) {
+      for (std::size_t i = 0; i < width; i += run) copy_run(values + columns[i], run, y + i);
+    } else {
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < width; ++i) y[i] = values[columns[i]];
+    }
   }
 }
 
 void look_up(const Lookup& lookup, Matrix indices, float* y) {
-  for (std::size_t row = 0; row < indices.rows; ++row) {
-    const float* entry = lookup.find(indices.values[row]);
-    y = entry == nullptr
-            ? std::fill_n(y, lookup.entry_width, std::numeric_limits<float>::quiet_NaN())
-            : std::copy_n(entry, lookup.entry_width, y);
-  }
+  for (std::size_t row = 0; row < indices.rows; ++row)
+    y = lookup.copy_entry(indices.values[row], y);
 }
 
 }  // namespace denserun

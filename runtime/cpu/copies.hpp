@@ -10,7 +10,11 @@ namespace denserun {
 void copy_rows(Matrix x, float* y, std::size_t y_stride);
 
 void fill_rows(const Fill& fill, std::size_t rows, float* y);
-void select_columns(const Select& select, Matrix x, float* y);
+
+/// The greatest length such that the columns come in runs of that many neighbours.
+std::size_t run_length(const Select& select);
+void select_columns(const Select& select, std::size_t run, Matrix x, float* y);
+
 void look_up(const Lookup& lookup, Matrix indices, float* y);
 
 }  // namespace denserun

@@ -59,6 +59,8 @@ CpuModel::CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool,
         {&node.operation, weights_.layer(value), {}, place_of(value, node.groups), node.groups});
     for (const ValueId operand : node.operands)
       steps_.back().operands.push_back(place_of(operand, node.groups));
+    if (const auto* select = std::get_if<Select>(&node.operation))
+      steps_.back().run_length = run_length(*select);
   }
   for (const Port& output : graph.outputs()) outputs_.push_back(place_of(output.value, 1));
 }
@@ -152,7 +154,6 @@ void CpuModel::Block::compute(const Step& step) const {
   const auto x = [&](std::size_t index = 0) { return operand(step, index); };
   float* y = result(step);
   const Overloaded kernel{
-      [](const Input&) {},
       [&](const Dense&) { multiply(step); },
       [&](const Activate& op) { kernels.activate(op.activation, x().values, rows * x().width, y); },
       [&](const Affine& op) { kernels.affine(op.scale.data(), op.shift.data(), x(), y); },
@@ -164,10 +165,12 @@ void CpuModel::Block::compute(const Step& step) const {
         for (std::size_t i = 0; i < step.operands.size(); y += x(i++).width)
           copy_rows(x(i), y, step.result.width);
       },
-      [&](const Select& op) { select_columns(op, x(), y); },
+      [&](const Select& op) { select_columns(op, step.run_length, x(), y); },
       [&](const Reduce& op) { kernels.reduce(op.kind, x(), y); },
       [&](const LayerNorm& op) { kernels.layer_norm(op, x(), y); },
       [&](const Lookup& op) { look_up(op, x(), y); },
+      [&](const Product& op) { kernels.multiply_matrices(op.depth, x(0), x(1), y); },
+      [](const auto& /*input_or_wide*/) {},
   };
   std::visit(kernel, *step.operation);
 }

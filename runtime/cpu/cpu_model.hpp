@@ -15,7 +15,7 @@
 namespace denserun {
 
 /// A graph with its weights packed for one instruction set. It is safe from many threads, and on
-/// one thread it takes no lock. It refers to the graph.
+/// one thread it takes no lock. It refers to the graph, which has nothing wide.
 class CpuModel {
   /// Where a value's rows are.
   struct Place {
@@ -31,6 +31,7 @@ class CpuModel {
     std::vector<Place> operands;
     Place result;
     std::size_t groups;
+    std::size_t run_length = 0;  ///< For a Select.
   };
 
  public:

@@ -56,7 +56,7 @@ class DensePass {
     const bool rectify =
         layer_.activation.kind == Activation::Kind::kRelu && first + depth == layer_.inputs;
     const float* weights = layer_.weights + first * (whole_ + edge_width_);
-    Product product{inputs_of(first, depth), nullptr, depth};
+    PanelProduct product{inputs_of(first, depth), nullptr, depth};
     product.floor = rectify ? 0 : -__builtin_inff();
 
     // One row is bound by reading the weights, and after ReLU half of them are not needed.
@@ -66,7 +66,7 @@ class DensePass {
       if (product.terms < depth - depth / 8) product.listed = nonzero;
     }
 
-    const auto aim = [&](std::size_t column, Strided<float> y) -> const Product& {
+    const auto aim = [&](std::size_t column, Strided<float> y) -> const PanelProduct& {
       product.weights = weights + column * depth;
       product.y = y;
       product.seeds = {first == 0 ? layer_.bias + column : y.first, first == 0 ? 0 : y.stride};

@@ -5,6 +5,7 @@
 #include "cpu/activations.hpp"
 #include "cpu/dense.hpp"
 #include "cpu/lanes.hpp"
+#include "cpu/small_product.hpp"
 
 namespace denserun {
 namespace {
@@ -71,6 +72,9 @@ void arithmetic(Arithmetic::Kind kind, Matrix a, Matrix b, float* y) {
                           [](float left, float right) { return left == right ? 1.0F : 0; });
     case Arithmetic::Kind::kMask:
       return combine_each(a, b, y, [](float left, float right) { return left == 0 ? 0 : right; });
+    case Arithmetic::Kind::kModulo:  // These two are the host's.
+    case Arithmetic::Kind::kRemainder:
+      return;
   }
 }
 
@@ -140,7 +144,8 @@ void layer_norm(LayerNorm norm, Matrix x, float* y) {
 
 }  // namespace
 
-const Kernels DENSERUN_KERNELS{kLanes,     kPanelWidth, dense,  activate, affine,
-                               arithmetic, softmax,     argmax, reduce,   layer_norm};
+const Kernels DENSERUN_KERNELS{kLanes,           kPanelWidth, dense,  activate, affine,
+                               arithmetic,       softmax,     argmax, reduce,   layer_norm,
+                               multiply_matrices};
 
 }  // namespace denserun

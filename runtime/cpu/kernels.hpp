@@ -55,6 +55,7 @@ struct Kernels {
   void (*argmax)(Matrix x, float* y);
   void (*reduce)(Reduce::Kind kind, Matrix x, float* y);
   void (*layer_norm)(LayerNorm norm, Matrix x, float* y);
+  void (*multiply_matrices)(std::size_t depth, Matrix a, Matrix b, float* y);
 };
 
 // Only those for the build's architecture are defined.

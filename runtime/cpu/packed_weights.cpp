@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <utility>
 
 #include "support/numbers.hpp"
 
@@ -19,22 +21,20 @@ std::size_t padded_outputs(const Dense& dense, const Kernels& kernels) {
 
 std::size_t bias_floats(const Dense& dense) { return round_up(dense.bias.size(), kFloatsPerLine); }
 
-std::size_t packed_floats(const Dense& dense, const Kernels& kernels) {
+std::size_t weight_floats(const Dense& dense, const Kernels& kernels) {
   const std::size_t inputs = dense.weights.size() / dense.bias.size();
-  return bias_floats(dense) + round_up(inputs * padded_outputs(dense, kernels), kFloatsPerLine);
+  return round_up(inputs * padded_outputs(dense, kernels), kFloatsPerLine);
 }
 
-PackedDense pack(const Dense& dense, const Kernels& kernels, float* memory) {
+/// All but the bias and the activation.
+PackedDense pack(const Dense& dense, const Kernels& kernels, float* next) {
   const std::size_t outputs = dense.bias.size();
   const std::size_t inputs = dense.weights.size() / outputs;
   const std::size_t depth = even_share(inputs, kMaxSlabDepth);
-  std::ranges::copy(dense.bias, memory);
-  float* next = memory + bias_floats(dense);
   const auto is_finite = [](float weight) { return std::isfinite(weight); };
   const bool skips_zeros =
       outputs >= kOutputsToSkipZeros && std::ranges::all_of(dense.weights, is_finite);
-  const PackedDense layer{memory, next, inputs, outputs, depth, dense.activation, skips_zeros};
-
+  const PackedDense layer{nullptr, next, inputs, outputs, depth, {}, skips_zeros};
   for (std::size_t first = 0; first < inputs; first += depth) {
     for (std::size_t column = 0; column < outputs; column += kernels.panel_width) {
       const std::size_t width = std::min(kernels.panel_width, outputs - column);
@@ -51,19 +51,34 @@ PackedDense pack(const Dense& dense, const Kernels& kernels, float* memory) {
 
 }  // namespace
 
-PackedWeights::PackedWeights(const Graph& graph, const Kernels& kernels) {
+PackedWeights::PackedWeights(const Graph& graph, const Kernels& kernels)
+    : layers_(graph.nodes().size()) {
+  // Layers that share their weights, in the same shape, use those of the first one.
+  std::map<std::pair<const float*, std::size_t>, ValueId> first_users;
+  const auto first_user = [&](const Dense& dense, ValueId value) {
+    return first_users.try_emplace({dense.weights.data(), dense.bias.size()}, value).first->second;
+  };
+  const auto for_each_layer = [&](auto visit) {
+    for (ValueId value = 0; value < layers_.size(); ++value) {
+      if (const auto* dense = std::get_if<Dense>(&graph.nodes()[value].operation))
+        visit(*dense, value, first_user(*dense, value));
+    }
+  };
+
   std::size_t floats = kReadAhead;
-  for (const Node& node : graph.nodes()) {
-    if (const auto* dense = std::get_if<Dense>(&node.operation))
-      floats += packed_floats(*dense, kernels);
-  }
+  for_each_layer([&](const Dense& dense, ValueId value, ValueId first) {
+    floats += bias_floats(dense) + (value == first ? weight_floats(dense, kernels) : 0);
+  });
   memory_ = make_aligned_floats(floats);
   float* next = memory_.get();
-  for (const Node& node : graph.nodes()) {
-    const auto* dense = std::get_if<Dense>(&node.operation);
-    layers_.push_back(dense == nullptr ? PackedDense() : pack(*dense, kernels, next));
-    if (dense != nullptr) next += packed_floats(*dense, kernels);
-  }
+  for_each_layer([&](const Dense& dense, ValueId value, ValueId first) {
+    float* bias = std::exchange(next, next + bias_floats(dense));
+    std::ranges::copy(dense.bias, bias);
+    layers_[value] = value == first ? pack(dense, kernels, next) : layers_[first];
+    layers_[value].bias = bias;
+    layers_[value].activation = dense.activation;
+    if (value == first) next += weight_floats(dense, kernels);
+  });
 }
 
 }  // namespace denserun

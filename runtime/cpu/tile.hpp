@@ -27,7 +27,7 @@ struct Strided {
 };
 
 /// y = max(seeds + x * weights, floor), for one panel or a few that follow one another.
-struct Product {
+struct PanelProduct {
   Strided<const float> x;
   const float* weights;
   std::size_t depth;
@@ -65,7 +65,7 @@ constexpr int chains_for(int sums) { return sums > kIndependentSums / 2 ? 1 : su
 // NOLINTBEGIN(modernize-avoid-c-arrays)
 
 template <int kRows, int kVectors, bool kListed = false>
-[[gnu::flatten]] void multiply_tile(const Product& product, std::size_t first_row,
+[[gnu::flatten]] void multiply_tile(const PanelProduct& product, std::size_t first_row,
                                     Lookahead& ahead) {
   constexpr int kChains = chains_for(kRows * kVectors);
   const auto each = [](auto step) {
@@ -114,7 +114,7 @@ template <int kRows, int kVectors, bool kListed = false>
 // NOLINTEND(modernize-avoid-c-arrays)
 
 template <int kVectors>
-void multiply_one_row(const Product& product) {
+void multiply_one_row(const PanelProduct& product) {
   Lookahead none{};
   if (product.listed != nullptr) return multiply_tile<1, kVectors, true>(product, 0, none);
   multiply_tile<1, kVectors>(product, 0, none);
@@ -122,8 +122,8 @@ void multiply_one_row(const Product& product) {
 
 /// Covers the rows from `row` on with `tiles` tiles of nearly equal height, the tallest first.
 template <int kVectors, int kRows = kTileRows>
-void multiply_rows(const Product& product, std::size_t row, std::size_t rows, std::size_t tiles,
-                   Lookahead& ahead) {
+void multiply_rows(const PanelProduct& product, std::size_t row, std::size_t rows,
+                   std::size_t tiles, Lookahead& ahead) {
   for (; rows - row > tiles * (kRows - 1); row += kRows, --tiles)
     multiply_tile<kRows, kVectors>(product, row, ahead);
   if constexpr (kRows > 1) {
@@ -133,7 +133,7 @@ void multiply_rows(const Product& product, std::size_t row, std::size_t rows, st
 
 /// Picks the tile's width, which is that of the panel.
 template <int kVectors = kTileVectors>
-void multiply_panel(const Product& product, std::size_t rows, std::size_t width) {
+void multiply_panel(const PanelProduct& product, std::size_t rows, std::size_t width) {
   if constexpr (kVectors > 1) {
     if (width < std::size_t{kVectors} * kLanes)
       return multiply_panel<kVectors - 1>(product, rows, width);

@@ -26,7 +26,7 @@ std::vector<std::size_t> scratch_columns(const Graph& graph) {
   return plan.offsets;
 }
 
-std::vector<float> pad_with_zeros(const std::vector<float>& column) {
+std::vector<float> pad_with_zeros(std::span<const float> column) {
   std::vector<float> padded(column.size() * kPaddedColumns);
   for (std::size_t i = 0; i < column.size(); ++i) padded[i * kPaddedColumns] = column[i];
   return padded;
@@ -219,7 +219,17 @@ class GpuModel::Pass {
                                    lookup.entries(), step.y, step.rows, step.width});
   }
 
-  void queue(const Input& /*input*/, const Step& /*step*/) const {}
+  /// The matrices are too small for cuBLAS to gain anything.
+  void queue(const Product& product, const Step& step) const {
+    const Operand a = operand(step, 0);
+    const Operand b = operand(step, 1);
+    device_.launch(step.rows * step.width,
+                   ArithmeticArguments{a.values, a.width, b.values, b.width, step.y, step.rows,
+                                       step.width, ArithmeticArguments::Kind::kMultiply,
+                                       static_cast<unsigned>(product.depth)});
+  }
+
+  void queue(const auto& /*input_or_wide*/, const Step& /*step*/) const {}
 
   const GpuModel& model_;
   const Device& device_;
@@ -238,9 +248,12 @@ GpuModel::GpuModel(Graph graph)
 }
 
 std::size_t GpuModel::place(std::span<const float> values) {
-  arrays_.push_back({values, constant_floats_});
-  constant_floats_ += round_up(values.size(), kConstantAlignment);
-  return arrays_.back().offset;
+  const auto [place, is_new] = places_.try_emplace(values.data(), constant_floats_);
+  if (is_new) {
+    arrays_.push_back({values, constant_floats_});
+    constant_floats_ += round_up(values.size(), kConstantAlignment);
+  }
+  return place->second;
 }
 
 std::size_t GpuModel::place_derived(std::vector<float> values) {

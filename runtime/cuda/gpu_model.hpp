@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "backend/backend.hpp"
@@ -52,7 +53,8 @@ class GpuModel {
   std::vector<std::size_t> scratch_columns_;  // By value.
   std::vector<std::vector<float>> derived_arrays_;
   std::vector<Array> arrays_;
-  std::vector<Offsets> offsets_;  // By value.
+  std::unordered_map<const float*, std::size_t> places_;  // Nodes may share an array.
+  std::vector<Offsets> offsets_;                          // By value.
   std::size_t constant_floats_ = 0;
   DeviceArray constants_;
 };

@@ -23,7 +23,7 @@ struct ActivateArguments {
   Activation activation;
 };
 
-/// One thread per value. An operand's width is `width` or one.
+/// One thread per value. An operand's width is `width` or one, unless there is a depth.
 struct ArithmeticArguments {
   static constexpr const char* kKernel = "denserun_arithmetic";
   enum class Kind : unsigned {
@@ -46,6 +46,9 @@ struct ArithmeticArguments {
   Index rows;
   Index width;
   Kind kind;
+  /// If not zero, each row of a and of b is a matrix with a side of this length, and y is their
+  /// product.
+  unsigned depth = 0;
 };
 
 /// One thread per row.

@@ -55,6 +55,39 @@ DENSERUN_DEVICE float mish(float x) {
   return x * (n / (n + 2));
 }
 
+/// Takes whole turns off an angle. A turn is the sum of three floats, whose products are not
+/// rounded.
+DENSERUN_DEVICE float within_a_turn(float x) {
+  const float turns = -__builtin_rintf(x * 0.159154943F);
+  x = __builtin_fmaf(turns, 6.28318548F, x);
+  x = __builtin_fmaf(turns, -1.74845553e-7F, x);
+  return __builtin_fmaf(turns, -6.86049813e-15F, x);
+}
+
+/// Taylor's series, for x within a quarter turn of zero.
+DENSERUN_DEVICE float small_sine(float x) {
+  const float s = x * x;
+  const float tail =
+      -1.98412698e-4F + s * (2.75573192e-6F + s * (-2.50521084e-8F + s * 1.60590438e-10F));
+  return x + x * s * (-1.66666667e-1F + s * (8.33333333e-3F + s * tail));
+}
+
+/// The hardware's own sine loses a digit with each digit of x. The second pass is for millions of
+/// turns, which a float miscounts.
+DENSERUN_DEVICE float sine_or_cosine(float x, bool is_cosine) {
+  const float angle = at_most(at_least(within_a_turn(within_a_turn(x)), -3.2F), 3.2F);
+  const float size = magnitude(angle);
+  if (is_cosine) return small_sine(1.57079637F - size - 4.37113883e-8F);
+  if (size < 1.57079637F) return small_sine(angle);
+  const float mirrored = small_sine(3.14159274F - size - 8.74227766e-8F);
+  return angle < 0 ? -mirrored : mirrored;
+}
+
+DENSERUN_DEVICE float round_down(float x) {
+  const float nearest = __builtin_rintf(x);
+  return nearest > x ? nearest - 1 : nearest;
+}
+
 DENSERUN_DEVICE float power(float a, float b) {
   if (b == 0 || a == 1) return 1;
   const float size = a == -1 ? 1 : power_of_two(b * log_base_two(magnitude(a)));
@@ -100,6 +133,15 @@ DENSERUN_DEVICE float activate(Activation activation, float x) {
       return __builtin_sqrtf(x);
     case Kind::kErf:
       return x < 0 ? error_complement(-x) - 1 : 1 - error_complement(x);
+    case Kind::kSin:
+    case Kind::kCos:
+      return sine_or_cosine(x, activation.kind == Kind::kCos);
+    case Kind::kFloor:
+      return round_down(x);
+    case Kind::kCeil:
+      return -round_down(-x);
+    case Kind::kRound:
+      return __builtin_rintf(x);
   }
   return x;
 }
@@ -144,6 +186,15 @@ DENSERUN_DEVICE float reduce(ReduceArguments::Kind kind, const float* x, Index f
   return kind == Kind::kMean ? result / static_cast<float>(width) : result;
 }
 
+DENSERUN_DEVICE float multiply_matrices(const ArithmeticArguments& job, Index row, Index place) {
+  const Index columns = job.b_width / job.depth;
+  const Index a = row * job.a_width + place / columns * job.depth;
+  const Index b = row * job.b_width + place % columns;
+  float sum = 0;
+  for (Index i = 0; i < job.depth; ++i) sum += load(job.a, a + i) * load(job.b, b + i * columns);
+  return sum;
+}
+
 }  // namespace
 
 DENSERUN_KERNEL void denserun_activate(ActivateArguments job) {
@@ -161,6 +212,7 @@ DENSERUN_KERNEL void denserun_arithmetic(ArithmeticArguments job) {
   const Index index = thread_index();
   const Index row = index / job.width;
   if (row >= job.rows) return;
+  if (job.depth > 0) return store(job.y, index, multiply_matrices(job, row, index % job.width));
   const float a = load(job.a, job.a_width == 1 ? row : index);
   const float b = load(job.b, job.b_width == 1 ? row : index);
   store(job.y, index, combine(job.kind, a, b));

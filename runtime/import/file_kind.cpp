@@ -18,8 +18,15 @@ struct Signature {
 
 constexpr std::array kForeignFiles{
     Signature{1, "DENSE", "a denserun model that was damaged by being copied as text"},
-    Signature{0, "PK\3\4", "a zip archive, such as a PyTorch or Keras file; export it to ONNX"},
-    Signature{1, "HDF\r\n", "an HDF5 file, such as a Keras model; export it to ONNX"},
+    Signature{0, "PK\3\4",
+              "a zip archive, such as a PyTorch or Keras file; export it to ONNX, or load it in "
+              "Python and call denserun.Model.from_torch or from_keras"},
+    Signature{1, "HDF\r\n",
+              "an HDF5 file, such as a Keras model; export it to ONNX, or load it in Python and "
+              "call denserun.Model.from_keras"},
+    Signature{0, "\x80\x02\x8A\x0A",
+              "a PyTorch pickle; export it to ONNX, or load it in Python and call "
+              "denserun.Model.from_torch"},
     Signature{0, "GGUF", "a GGUF model"},
     Signature{4, "TFL3", "a TensorFlow Lite model"},
     Signature{1, "NUMPY", "a NumPy array; inputs are given with -i"},

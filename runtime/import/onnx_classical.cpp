@@ -42,7 +42,24 @@ Tensor number_labels(const NodeContext& node, const Texts& labels) {
 Tensors scaler(const NodeContext& node) {
   const Tensor centred =
       node.apply(Operator::kSubtract, features_of(node), make_list(floats_of(node, "offset", {0})));
-  return {node.apply(Operator::kMultiply, centred, make_list(floats_of(node, "scale", {1})))};
+  const Tensor scale = make_list(floats_of(node, "scale", {1}));
+  return {to_floats(node.graph, node.apply(Operator::kMultiply, centred, scale))};
+}
+
+/// Each input is cut or padded to the width that is declared for it.
+Tensors feature_vectorizer(const NodeContext& node) {
+  const std::vector<Size> widths = node.sizes("inputdimensions", node.inputs.size());
+  Tensors parts = node.all_inputs();
+  if (widths.size() != parts.size()) malformed("it needs a width for each input");
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const Tensor x = to_floats(node.graph, parts[i]);
+    const std::size_t leading = x.rank() > 1 || product(x.shape).counts_rows() ? 1 : 0;
+    const std::span<const Size> sizes = x.shape;
+    const Tensor flat =
+        reshape(node.graph, x, {product(sizes.first(leading)), product(sizes.subspan(leading))});
+    parts[i] = window(node.graph, flat, 1, 0, widths[i].fixed(), real(0));
+  }
+  return {concatenate(node.graph, std::move(parts), 1)};
 }
 
 Tensors imputer(const NodeContext& node) {
@@ -149,6 +166,7 @@ std::span<const Translator> classical_operators() {
   static constexpr auto kTable = std::to_array<Translator>({
       {"ArrayFeatureExtractor", feature_extractor},
       {"Binarizer", binarizer},
+      {"FeatureVectorizer", feature_vectorizer},
       {"Imputer", imputer},
       {"LinearClassifier", linear_classifier},
       {"LinearRegressor", linear_regressor},

@@ -41,8 +41,9 @@ fs::path locate_external_data(const TensorProto& tensor, const ModelFolder& fold
   return file;
 }
 
-std::string read_external_data(const TensorProto& tensor, const ModelFolder& folder,
-                               std::size_t size) {
+/// The file, at the start of the tensor's `size` bytes.
+InputFile open_external_data(const TensorProto& tensor, const ModelFolder& folder,
+                             std::size_t size) {
   if (external_number(tensor, "length", size) != size) {
     malformed("the length of its external data does not fit its shape");
   }
@@ -54,7 +55,15 @@ std::string read_external_data(const TensorProto& tensor, const ModelFolder& fol
               " are needed from offset ", offset);
   }
   file.seek(offset);
-  return file.read_up_to(size);
+  return file;
+}
+
+/// A table may be most of the memory, so it is read into place.
+Tensor read_floats(InputFile& file, const Shape& shape) {
+  std::vector<float> values(count_values(shape));
+  const std::span bytes(reinterpret_cast<char*>(values.data()), values.size() * sizeof(float));
+  if (file.read(bytes) < bytes.size()) malformed(file.name(), " was cut short while it was read");
+  return make_constant(shape, std::move(values));
 }
 
 /// The values of a tensor whose elements are `Stored`, from whichever field holds them.
@@ -66,7 +75,11 @@ Tensor decode_as(const TensorProto& tensor, const std::vector<Held>& typed_field
   if (is_integer(tensor.type))
     require_within(count_values(shape), kMaxWidth, "integers in a tensor");
   std::string external;
-  if (tensor.is_external) external = read_external_data(tensor, folder, size);
+  if (tensor.is_external) {
+    InputFile file = open_external_data(tensor, folder, size);
+    if constexpr (std::is_same_v<Stored, float>) return read_floats(file, shape);
+    external = file.read_up_to(size);
+  }
   const std::string_view raw = tensor.is_external ? external : tensor.raw_data;
   if (raw.size() % sizeof(Stored) != 0) malformed("its data ends within a value");
   auto values = read_stored<Stored>(raw, convert);
@@ -85,7 +98,7 @@ Tensor decode(const TensorProto& tensor, const ModelFolder& folder) {
     case DataType::kFloat:
       return decode_as<float>(tensor, tensor.floats, folder, kToFloat);
     case DataType::kDouble:
-      return decode_as<double>(tensor, tensor.floats, folder, kToFloat);
+      return decode_as<double>(tensor, tensor.doubles, folder, [](double value) { return value; });
     case DataType::kFloat16:
       return decode_as<std::uint16_t>(tensor, tensor.integers, folder, from_float16);
     case DataType::kBfloat16:
@@ -113,9 +126,15 @@ Tensor decode(const TensorProto& tensor, const ModelFolder& folder) {
 
 }  // namespace
 
+std::filesystem::path external_file(const TensorProto& tensor, const ModelFolder& folder) {
+  return locate_external_data(tensor, folder);
+}
+
 Tensor decode_constant(const TensorProto& tensor, const ModelFolder& folder) {
   try {
-    return decode(tensor, folder);
+    Tensor decoded = decode(tensor, folder);
+    decoded.stored_type = tensor.type;
+    return decoded;
   } catch (const Error& error) {
     throw Error(error.code(), cat("tensor ", quote(tensor.name), ": ", error.what()));
   }

@@ -15,4 +15,7 @@ using ModelFolder = std::optional<std::filesystem::path>;
 
 Tensor decode_constant(const TensorProto& tensor, const ModelFolder& folder);
 
+/// Where a tensor that has been decoded has its external data.
+std::filesystem::path external_file(const TensorProto& tensor, const ModelFolder& folder);
+
 }  // namespace denserun::onnx

@@ -61,16 +61,24 @@ Tensors power(const NodeContext& node) {
   return binary<Operator::kPower>(node);
 }
 
-/// Exporters bring a negative axis into range with this.
+/// Constants are spelled out too, since a size in a shape may count rows.
 Tensors modulo(const NodeContext& node) {
-  const Tensor& a = node.constant(0);
-  const Tensor& b = node.constant(1);
-  if (a.type == Tensor::Type::kReal) unsupported("it can only take integers");
+  const Tensor& a = node.input(0);
+  const Tensor& b = node.input(1);
+  if (node.graph.stays_wide(std::array{a, b}, a.type))
+    return {node.apply(node.flag("fmod") ? Operator::kRemainder : Operator::kModulo, a, b)};
+  if (a.type == Tensor::Type::kReal)
+    unsupported("it can only take integers, or doubles that come straight from an input");
   const auto rest_of = [&](const Tensor& x) {
     const Tensor whole = node.apply(Operator::kMultiply, node.apply(Operator::kDivide, x, b), b);
     return node.apply(Operator::kSubtract, x, whole);
   };
-  return {node.flag("fmod") ? rest_of(a) : rest_of(node.apply(Operator::kAdd, rest_of(a), b))};
+  const Tensor rest = rest_of(a);
+  if (node.flag("fmod")) return {rest};
+  if (rest.is_constant()) return {rest_of(node.apply(Operator::kAdd, rest, b))};
+  const Tensor signs_differ =
+      node.apply(Operator::kGreater, integer({0}), node.apply(Operator::kMultiply, rest, b));
+  return {node.apply(Operator::kAdd, rest, node.apply(Operator::kMask, signs_differ, b))};
 }
 
 // Truth values.
@@ -216,6 +224,13 @@ Tensors softsign(const NodeContext& node) {
   return {node.apply(Operator::kDivide, node.real_input(), divisor)};
 }
 
+/// Infinity would turn integers into floats, so x is its own bound where it has none.
+Tensor bound_or_self(const NodeContext& node, std::size_t input, std::string_view name,
+                     const Tensor& x) {
+  if (node.has_input(input)) return node.input(input);
+  return node.attribute(name) == nullptr ? x : real(node.float_attribute(name, 0));
+}
+
 /// The bounds are attributes before opset 11, and inputs from then on.
 Tensors clip(const NodeContext& node) {
   const auto bound = [&](std::size_t input, std::string_view name, float if_absent) {
@@ -223,6 +238,11 @@ Tensors clip(const NodeContext& node) {
   };
   const Tensor low = bound(1, "min", -kNoBound);
   const Tensor high = bound(2, "max", kNoBound);
+  if (node.graph.is_wide(node.input())) {
+    const Tensor raised =
+        node.apply(Operator::kMax, node.input(), bound_or_self(node, 1, "min", node.input()));
+    return {node.apply(Operator::kMin, raised, bound_or_self(node, 2, "max", raised))};
+  }
   const std::optional<float> lowest = low.uniform_value();
   const std::optional<float> highest = high.uniform_value();
   if (!lowest || !highest || low.count() + high.count() != 2) {
@@ -243,17 +263,51 @@ Tensors dropout(const NodeContext& node) {
   return {node.input(), expand(node.graph, integer({1}), node.input().shape)};
 }
 
+/// Only a wide value is likely to have more.
+Tensor low_32_bits(const NodeContext& node, const Tensor& x) {
+  if (!node.graph.is_wide(x)) return x;
+  const Tensor half = integer({std::int64_t{1} << 31});
+  const Tensor shifted = node.apply(Operator::kAdd, x, half);
+  return node.apply(Operator::kSubtract,
+                    node.apply(Operator::kModulo, shifted, integer({std::int64_t{1} << 32})), half);
+}
+
 Tensors cast(const NodeContext& node) {
   const auto to = static_cast<DataType>(node.integer_attribute("to", 0));
-  if (is_real(to)) return {to_reals(node.graph, node.input())};
+  if (to == DataType::kDouble) return {to_doubles(node.graph, node.input())};
+  if (is_real(to)) return {to_floats(node.graph, node.input())};
   if (to == DataType::kBool) return {is_zero(node, is_zero(node, node.input()))};
-  if (to == DataType::kInt32 || to == DataType::kInt64) return {truncate(node.graph, node.input())};
+  if (to == DataType::kInt32) return {low_32_bits(node, truncate(node.graph, node.input()))};
+  if (to == DataType::kInt64) return {truncate(node.graph, node.input())};
   unsupported("a cast to ONNX's element type ", static_cast<int>(to), " is not supported");
 }
 
 Tensors cast_like(const NodeContext& node) {
-  if (node.input(1).type == Tensor::Type::kReal) return {to_reals(node.graph, node.input())};
-  unsupported("it can only cast to floats");
+  const Tensor& like = node.input(1);
+  if (like.type != Tensor::Type::kReal) unsupported("it can only cast to floats");
+  const bool has_doubles = node.graph.stays_wide({&like, 1}, like.type);
+  return {has_doubles ? to_doubles(node.graph, node.input()) : to_floats(node.graph, node.input())};
+}
+
+/// A condition that depends on the input has both branches run, and then chooses for each row.
+Tensors branch(const NodeContext& node) {
+  const auto outputs_of = [&](std::string_view name) {
+    const AttributeProto* attribute = node.attribute(name);
+    if (attribute == nullptr || !attribute->branch) malformed("it has no ", name);
+    return node.translate_branch(*attribute->branch);
+  };
+  const Tensor& condition = node.input();
+  if (condition.count() != 1 || product(condition.shape).counts_rows())
+    unsupported("its condition must be one value");
+  if (condition.is_constant())
+    return outputs_of(condition.uniform_value() != 0.0F ? "then_branch" : "else_branch");
+  Tensors outputs = outputs_of("then_branch");
+  const Tensors others = outputs_of("else_branch");
+  if (!std::ranges::equal(outputs, others, {}, &Tensor::shape, &Tensor::shape))
+    unsupported("its branches give different shapes, and its condition is not known at load");
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = choose(node.graph, reshape(node.graph, condition, {}), outputs[i], others[i]);
+  return outputs;
 }
 
 }  // namespace
@@ -265,8 +319,10 @@ std::span<const Translator> elementwise_operators() {
       {"And", binary<Operator::kMin>},
       {"Cast", cast},
       {"CastLike", cast_like},
+      {"Ceil", function<Function::kCeil>},
       {"Celu", celu},
       {"Clip", clip},
+      {"Cos", function<Function::kCos>},
       {"Div", binary<Operator::kDivide>},
       {"Dropout", dropout},
       {"Elu", elu},
@@ -274,12 +330,14 @@ std::span<const Translator> elementwise_operators() {
       {"Erf", function<Function::kErf>},
       {"Erfc", complementary_erf},
       {"Exp", function<Function::kExp>},
+      {"Floor", function<Function::kFloor>},
       {"Gelu", gelu},
       {"Greater", binary<Operator::kGreater>},
       {"GreaterOrEqual", or_equal<binary<Operator::kGreater>>},
       {"HardSigmoid", hard_sigmoid},
       {"HardSwish", hard_swish},
       {"Identity", identity},
+      {"If", branch},
       {"IsInf", is_infinite},
       {"IsNaN", is_nan},
       {"LeakyRelu", leaky_relu},
@@ -299,9 +357,11 @@ std::span<const Translator> elementwise_operators() {
       {"Pow", power},
       {"Reciprocal", reciprocal},
       {"Relu", function<Function::kRelu>},
+      {"Round", function<Function::kRound>},
       {"Selu", selu},
       {"Sigmoid", function<Function::kSigmoid>},
       {"Sign", sign},
+      {"Sin", function<Function::kSin>},
       {"Softplus", function<Function::kSoftplus>},
       {"Softsign", softsign},
       {"Sqrt", function<Function::kSqrt>},

@@ -38,7 +38,7 @@ void prune(ModelProto& model) {
   for (; !model.nodes.empty(); model.nodes.pop_back()) {
     NodeProto& node = model.nodes.back();
     if (std::ranges::none_of(node.outputs, is_needed)) continue;
-    needed.insert(node.inputs.begin(), node.inputs.end());
+    needed.insert(node.reads.begin(), node.reads.end());
     kept.push_back(std::move(node));
   }
   std::ranges::reverse(kept);
@@ -59,66 +59,47 @@ void check_opset(const ModelProto& model) {
 void check_inputs(const ModelProto& model) {
   if (model.inputs.empty()) unsupported("the ONNX graph has no input");
   require_within(model.inputs.size(), kMaxPorts, "inputs");
+  const bool has_axes =
+      std::ranges::any_of(model.inputs, [](const auto& input) { return !input.dims.empty(); });
   for (const ValueInfoProto& input : model.inputs) {
-    if (input.dims.empty())
+    if (!input.has_shape || !has_axes)
       unsupported("input ", quote(input.name), " declares no shape, or is a scalar");
     require_within(input.dims.size(), kMaxRank, "axes in a tensor");
   }
 }
 
-/// The file does not say which axes are rows: (batch, 28, 28) may be images to flatten or time
-/// steps to score, and (5) may be five rows or one. These are the numbers of leading axes to try,
-/// smallest rows first.
-std::vector<std::size_t> ways_to_count_rows(const std::vector<ValueInfoProto>& inputs) {
-  std::vector<std::size_t> ways{1};
-  bool after_unit_axis = false;
-  for (std::size_t axis = 1;; ++axis) {
-    const auto shares_axis = [&](const ValueInfoProto& input) {
-      return axis + 1 < input.dims.size() && input.dims[axis] == inputs[0].dims[axis];
-    };
-    if (!std::ranges::all_of(inputs, shares_axis)) break;
-    // An axis of size one is a channel, with which a row begins, unless an open axis follows.
-    after_unit_axis = after_unit_axis || inputs[0].dims[axis] == 1;
-    if (!after_unit_axis || inputs[0].dims[axis] <= 0) ways.insert(ways.begin(), axis + 1);
-  }
-  const auto may_be_one_row = [](const ValueInfoProto& input) {
-    return input.dims[0] == 1 || (input.dims.size() == 1 && input.dims[0] > 0);
-  };
-  const auto is_list = [](const ValueInfoProto& input) { return input.dims.size() == 1; };
-  if (std::ranges::all_of(inputs, may_be_one_row) && std::ranges::any_of(inputs, is_list))
-    ways.push_back(0);
-  return ways;
-}
-
 /// Of the ways that fail, the one that got furthest explains the refusal.
 Imported translate(const ModelProto& model, const ModelFolder& folder) {
   Initializers initializers(model, folder);
-  std::exception_ptr refusal;
+  Error refusal(ErrorCode::kUnsupportedModel, "");
   std::size_t furthest = 0;
-  for (const std::size_t leading : ways_to_count_rows(model.inputs)) {
-    Translation translation(model, folder, initializers, leading);
+  for (const RowLayout& rows : ways_to_count_rows(model)) {
+    Translation translation(model, folder, initializers, rows);
     try {
       return translation.run();
-    } catch (const Error&) {
+    } catch (const Error& error) {
       if (translation.progress() < furthest) continue;
       furthest = translation.progress();
-      refusal = std::current_exception();
+      refusal = error;
     }
   }
-  std::rethrow_exception(refusal);
+  const std::string advice =
+      refusal.code() == ErrorCode::kUnsupportedModel ? advise_on_open_axes(model) : "";
+  throw Error(refusal.code(), cat(refusal.what(), advice.empty() ? "" : "; ", advice));
 }
 
 }  // namespace
 }  // namespace onnx
 
 Imported import_onnx(std::string_view bytes, const onnx::ModelFolder& folder,
-                     const std::vector<std::string>& outputs) {
+                     const LoadOptions& options) {
   onnx::ModelProto model = onnx::parse_model(bytes);
   if (model.outputs.empty()) malformed("the ONNX file has no graph with outputs");
-  if (!outputs.empty()) onnx::choose_outputs(model, outputs);
+  if (!options.outputs.empty()) onnx::choose_outputs(model, options.outputs);
   onnx::prune(model);
   onnx::check_opset(model);
   onnx::check_inputs(model);
+  onnx::fix_axes(model, options.dims);
   return onnx::translate(model, folder);
 }
 

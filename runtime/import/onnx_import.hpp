@@ -9,9 +9,9 @@
 
 namespace denserun {
 
-/// The fused graph of an ONNX file, with the named `outputs` or else all. Throws Error (kBadModel,
-/// kUnsupportedModel or kInvalidArgument), naming the nodes at fault.
+/// The fused graph of an ONNX file, with the outputs and sizes that `options` give. Throws Error
+/// (kBadModel, kUnsupportedModel or kInvalidArgument), naming the nodes at fault.
 Imported import_onnx(std::string_view bytes, const onnx::ModelFolder& folder,
-                     const std::vector<std::string>& outputs);
+                     const LoadOptions& options);
 
 }  // namespace denserun

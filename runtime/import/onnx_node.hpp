@@ -2,13 +2,15 @@
 
 // What an operator's translation sees of its node.
 
+#include <functional>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "import/onnx_constant.hpp"
 #include "import/onnx_proto.hpp"
-#include "import/tensor_math.hpp"
+#include "import/tensor_indexing.hpp"
 
 namespace denserun::onnx {
 
@@ -23,6 +25,8 @@ struct NodeContext {
   const ModelFolder& folder;
   TensorGraph& graph;
   std::vector<std::string>& notes;
+  /// Translates a subgraph that takes no input, and returns its outputs.
+  std::function<std::vector<Tensor>(const GraphProto&)> translate_branch;
 
   [[nodiscard]] bool has_input(std::size_t index) const;
   [[nodiscard]] const Tensor& input(std::size_t index = 0) const;

@@ -2,6 +2,7 @@
 
 // The supported operators, in tables by family. docs/models.md lists them too.
 
+#include <array>
 #include <span>
 
 #include "import/onnx_node.hpp"
@@ -19,6 +20,18 @@ struct Translator {
 std::span<const Translator> elementwise_operators();
 std::span<const Translator> layer_operators();
 std::span<const Translator> shape_operators();
+std::span<const Translator> window_operators();
+std::span<const Translator> recurrent_operators();
+std::span<const Translator> quantised_operators();
+std::span<const Translator> einsum_operators();
+
+/// All those of the default domain.
+inline auto standard_operators() {
+  return std::array{elementwise_operators(), layer_operators(),     shape_operators(),
+                    window_operators(),      recurrent_operators(), quantised_operators(),
+                    einsum_operators()};
+}
+
 /// Those of the domain ai.onnx.ml.
 std::span<const Translator> classical_operators();
 

@@ -38,10 +38,9 @@ class Field {
     if (!packed()) return list.push_back(expect(Wire::fixed32).get_float());
     for (const float value : reader_.get_packed_float()) list.push_back(value);
   }
-  void append_doubles(std::vector<float>& list) {
-    if (!packed()) return list.push_back(static_cast<float>(expect(Wire::fixed64).get_double()));
-    for (const double value : reader_.get_packed_double())
-      list.push_back(static_cast<float>(value));
+  void append_doubles(std::vector<double>& list) {
+    if (!packed()) return list.push_back(expect(Wire::fixed64).get_double());
+    for (const double value : reader_.get_packed_double()) list.push_back(value);
   }
 
  private:
@@ -105,7 +104,7 @@ TensorProto parse_tensor(std::string_view message) {
       case 6: tensor.texts.push_back(field.bytes()); break;
       case 8: tensor.name = field.bytes(); break;
       case 9: tensor.raw_data = field.bytes(); break;
-      case 10: field.append_doubles(tensor.floats); break;
+      case 10: field.append_doubles(tensor.doubles); break;
       case 13: add_external_data(field.bytes()); break;
       case 14: tensor.is_external = field.integer() == 1; break;
       default: field.skip();
@@ -131,10 +130,23 @@ AttributeProto parse_attribute(std::string_view message) {
   return attribute;
 }
 
-NodeProto parse_node(std::string_view message) {
+void parse_graph(std::string_view message, GraphProto& graph, std::size_t depth);
+
+std::shared_ptr<GraphProto> parse_branch(std::string_view message, NodeProto& parent, std::size_t depth) {
+  require_within(depth, kMaxBranchDepth, "levels of If within If");
+  auto branch = std::make_shared<GraphProto>();
+  parse_graph(message, *branch, depth);
+  for (const NodeProto& node : branch->nodes) parent.reads.insert(parent.reads.end(), node.reads.begin(), node.reads.end());
+  for (const ValueInfoProto& output : branch->outputs) parent.reads.push_back(output.name);
+  return branch;
+}
+
+NodeProto parse_node(std::string_view message, std::size_t depth) {
   NodeProto node;
-  const auto add_attribute = [&](std::string_view attribute) {
-    node.attributes[find_bytes(attribute, 1)] = parse_attribute(attribute);
+  const auto add_attribute = [&](std::string_view bytes) {
+    const std::string_view name = find_bytes(bytes, 1);
+    AttributeProto& attribute = node.attributes[name] = parse_attribute(bytes);
+    if (name == "then_branch" || name == "else_branch") attribute.branch = parse_branch(find_bytes(bytes, 6), node, depth + 1);
   };
   for_each_field(message, [&](Field field) {
     switch (field.number()) {
@@ -147,6 +159,7 @@ NodeProto parse_node(std::string_view message) {
       default: field.skip();
     }
   });
+  node.reads.insert(node.reads.end(), node.inputs.begin(), node.inputs.end());
   return node;
 }
 
@@ -154,18 +167,21 @@ ValueInfoProto parse_value_info(std::string_view message) {
   const std::string_view tensor_type = find_bytes(find_bytes(message, 2), 1);
   ValueInfoProto info{find_bytes(message, 1), static_cast<DataType>(find_integer(tensor_type, 1)), {}};
   for_each_field(find_bytes(tensor_type, 2), [&](Field dimension) {
-    info.dims.push_back(find_integer(dimension.bytes(), 1));
+    const std::string_view fields = dimension.bytes();
+    info.dims.push_back(find_integer(fields, 1));
+    info.dim_names.push_back(find_bytes(fields, 2));
   });
+  info.has_shape = find_bytes(tensor_type, 2).data() != nullptr;
   return info;
 }
 
-void parse_graph(std::string_view message, ModelProto& model) {
+void parse_graph(std::string_view message, GraphProto& graph, std::size_t depth) {
   for_each_field(message, [&](Field field) {
     switch (field.number()) {
-      case 1: add_within(kMaxNodes, "nodes", model.nodes, parse_node(field.bytes())); break;
-      case 5: add_within(kMaxNodes, "initializers", model.initializers, parse_tensor(field.bytes())); break;
-      case 11: add_within(kMaxNodes, "inputs", model.inputs, parse_value_info(field.bytes())); break;
-      case 12: add_within(kMaxPorts, "outputs", model.outputs, parse_value_info(field.bytes())); break;
+      case 1: add_within(kMaxNodes, "nodes", graph.nodes, parse_node(field.bytes(), depth)); break;
+      case 5: add_within(kMaxNodes, "initializers", graph.initializers, parse_tensor(field.bytes())); break;
+      case 11: add_within(kMaxNodes, "inputs", graph.inputs, parse_value_info(field.bytes())); break;
+      case 12: add_within(kMaxPorts, "outputs", graph.outputs, parse_value_info(field.bytes())); break;
       default: field.skip();
     }
   });
@@ -178,7 +194,7 @@ ModelProto parse_fields_of_model(std::string_view message) {
   };
   for_each_field(message, [&](Field field) {
     switch (field.number()) {
-      case 7: parse_graph(field.bytes(), model); break;
+      case 7: parse_graph(field.bytes(), model, 0); break;
       case 8: note_opset(field.bytes()); break;
       default: field.skip();
     }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -39,12 +40,15 @@ struct TensorProto {
   DataType type = DataType::kUndefined;
   std::vector<std::int64_t> dims;
   std::string_view raw_data;
-  std::vector<float> floats;           ///< float_data or double_data.
+  std::vector<float> floats;
+  std::vector<double> doubles;
   std::vector<std::int64_t> integers;  ///< int32_data, int64_data or uint64_data.
   std::vector<std::string_view> texts;
   std::map<std::string_view, std::string_view> external_data;
   bool is_external = false;
 };
+
+struct GraphProto;
 
 /// A single number or text is held as a list of one.
 struct AttributeProto {
@@ -52,6 +56,7 @@ struct AttributeProto {
   std::vector<std::int64_t> integers;
   std::vector<std::string_view> texts;
   std::optional<TensorProto> tensor;
+  std::shared_ptr<const GraphProto> branch;  ///< Only those of If are read.
 };
 
 struct NodeProto {
@@ -61,20 +66,27 @@ struct NodeProto {
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
   std::map<std::string_view, AttributeProto> attributes;
+  /// The names that it reads: its inputs, and all that its branches read.
+  std::vector<std::string_view> reads;
 };
 
 struct ValueInfoProto {
   std::string_view name;
   DataType type = DataType::kUndefined;
   std::vector<std::int64_t> dims;  ///< Zero or less where the size is left open.
+  std::vector<std::string_view> dim_names;
+  bool has_shape = false;
 };
 
-struct ModelProto {
-  std::int64_t opset = 0;  ///< Of the default domain.
+struct GraphProto {
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
+};
+
+struct ModelProto : GraphProto {
+  std::int64_t opset = 0;  ///< Of the default domain.
 };
 
 bool is_default_domain(std::string_view domain);

@@ -79,18 +79,24 @@ Tensors total_size(const NodeContext& node) { return {integer(product(node.input
 
 // Operators that move no value.
 
-/// A model exported for a fixed batch has that number in its shapes. This puts the row axes that
-/// `unplaced` has into the first sizes that are multiples of them, short of the inferred one.
-void place_rows(const TensorGraph& graph, std::uint32_t unplaced, Shape& shape) {
+/// A model exported for a fixed batch has that number in its shapes. This puts each row axis that
+/// `shape` lacks into the first size that has room for it where `from` has it, short of the
+/// inferred size.
+void place_rows(const TensorGraph& graph, const Shape& from, Shape& shape) {
+  std::uint32_t unplaced = product(from).row_axes & ~product(shape).row_axes;
+  Size before{1};
   for (Size& size : shape) {
     if (size.factor < 0) return;
     while (unplaced != 0) {
       const Size rows{1, unplaced & (0 - unplaced)};
       const std::optional<std::int64_t> declared = graph.declared(rows);
       if (!declared || size.factor % *declared != 0) break;
-      size = {size.factor / *declared, size.row_axes | rows.row_axes};
+      const Size rest{size.factor / *declared};
+      if (!divide_exactly(before * rest, {values_before_rows(from, rows.row_axes)})) break;
+      size = {rest.factor, size.row_axes | rows.row_axes};
       unplaced &= ~rows.row_axes;
     }
+    before = before * Size{size.factor};
   }
 }
 
@@ -100,7 +106,7 @@ Tensors reshape_to(const NodeContext& node) {
   for (std::size_t axis = 0; axis < std::min(shape.size(), x.rank()); ++axis) {
     if (shape[axis] == Size{0} && !node.flag("allowzero")) shape[axis] = x.shape[axis];
   }
-  place_rows(node.graph, product(x.shape).row_axes & ~product(shape).row_axes, shape);
+  place_rows(node.graph, x.shape, shape);
   if (const auto inferred = std::ranges::find(shape, Size{-1}); inferred != shape.end()) {
     *inferred = {1};
     *inferred = divide_exactly(product(x.shape), product(shape)).value_or(Size{-1});
@@ -150,8 +156,20 @@ Tensors concat(const NodeContext& node) {
   return {concatenate(node.graph, node.all_inputs(), node.axis(0))};
 }
 
+/// The sizes in input 1. Where they spread one row over a fixed batch, they do so over any.
+Shape repeats_of(const NodeContext& node) {
+  Shape sizes = shape_input(node, 1);
+  const Tensor& x = node.input();
+  if (sizes.empty() || sizes.size() < x.rank() || !node.graph.is_shared(x)) return sizes;
+  const Size rows = node.graph.row_count(0);
+  const bool is_one_row = sizes.size() > x.rank() || x.shape[0] == Size{1};
+  if (is_one_row && !sizes[0].counts_rows() && node.graph.declared(rows) == sizes[0].factor)
+    sizes[0] = rows;
+  return sizes;
+}
+
 Tensors expand_to(const NodeContext& node) {
-  const Shape shape = broadcast_shapes(node.graph, node.input().shape, shape_input(node, 1));
+  const Shape shape = broadcast_shapes(node.graph, node.input().shape, repeats_of(node));
   return {expand(node.graph, node.input(), shape)};
 }
 
@@ -168,7 +186,7 @@ Indices progression(const NodeContext& node, std::int64_t first, std::int64_t st
 /// Each axis gets another before it, along which x is then expanded.
 Tensors tile(const NodeContext& node) {
   Tensor x = node.input();
-  const Shape repeats = shape_input(node, 1);
+  const Shape repeats = repeats_of(node);
   if (repeats.size() != x.rank()) malformed("there must be one repeat for each axis");
   for (std::size_t axis = 0; axis < repeats.size(); ++axis) {
     Shape tiled = x.shape;
@@ -250,6 +268,28 @@ Tensors gather(const NodeContext& node) {
   return {gather_along(node.graph, node.input(0), node.axis(0), node.input(1))};
 }
 
+Tensors gather_nd(const NodeContext& node) {
+  const auto batch_axes = static_cast<std::size_t>(node.integer_attribute("batch_dims", 0));
+  return {gather_slices(node.graph, node.input(0), node.input(1), batch_axes)};
+}
+
+/// Exporters make the mask of causal attention with this.
+Tensors triangle(const NodeContext& node) {
+  const Tensor& x = node.input();
+  if (x.rank() < 2) malformed("input 0 needs at least two axes");
+  const Shape sides(x.shape.end() - 2, x.shape.end());
+  const std::int64_t columns = sides[1].fixed();
+  const std::int64_t diagonal = node.has_input(1) ? node.scalar(1).fixed_integers()[0] : 0;
+  const bool is_upper = node.flag("upper", true);
+  node.graph.spend(count_values(sides) * (sizeof(Size) / sizeof(float)));
+  std::vector<Size> kept;
+  for (std::int64_t i = 0; i < sides[0].fixed() * columns; ++i) {
+    const std::int64_t above = i % columns - i / columns;
+    kept.push_back({(is_upper ? above >= diagonal : above <= diagonal) ? 1 : 0});
+  }
+  return {node.apply(Operator::kMask, make_constant(sides, std::move(kept)), x)};
+}
+
 /// Each result is a sum over the axis, of which all terms but one are masked. Dividing by their
 /// number makes it NaN for an index that is out of range.
 Tensors gather_elements(const NodeContext& node) {
@@ -307,6 +347,7 @@ std::span<const Translator> shape_operators() {
       {"Flatten", flatten},
       {"Gather", gather},
       {"GatherElements", gather_elements},
+      {"GatherND", gather_nd},
       {"OneHot", encode_one_hot},
       {"Pad", pad},
       {"Range", range_of},
@@ -318,6 +359,7 @@ std::span<const Translator> shape_operators() {
       {"Squeeze", squeeze},
       {"Tile", tile},
       {"Transpose", transpose_axes},
+      {"Trilu", triangle},
       {"Unsqueeze", unsqueeze},
   });
   return kTable;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "import/onnx_notes.hpp"
 #include "model/fusion.hpp"
 #include "model/refusal.hpp"
+#include "support/file.hpp"
 
 namespace denserun::onnx {
 namespace {
@@ -19,23 +21,32 @@ const Translator* find_in(std::span<const Translator> table, std::string_view op
 const Translator* find_translator(const NodeProto& node) {
   if (node.domain == "ai.onnx.ml") return find_in(classical_operators(), node.op_type);
   if (!is_default_domain(node.domain)) return nullptr;
-  for (const auto table : {elementwise_operators(), layer_operators(), shape_operators()}) {
+  for (const auto table : standard_operators()) {
     if (const Translator* found = find_in(table, node.op_type)) return found;
   }
   return nullptr;
 }
 
-/// The size that the inputs declare for each leading axis, or 0 where it is open.
-std::vector<std::int64_t> declared_row_counts(const ModelProto& model, std::size_t leading) {
-  if (leading == 0) return {1};
-  std::vector<std::int64_t> counts(leading, 1);
-  for (const ValueInfoProto& input : model.inputs) {
-    for (std::size_t axis = 0; axis < leading; ++axis) {
-      if (counts[axis] <= 1 && input.dims[axis] != 1)
-        counts[axis] = std::max<std::int64_t>(input.dims[axis], 0);
-    }
+/// The way out, for an operator that has one.
+std::string_view advice_on(std::string_view op_type) {
+  if (contains(op_type, "DynamicQuantize") || contains(op_type, "Integer")) {
+    return "a dynamically quantised model takes its scale from all the rows of a batch, so convert "
+           "the float model instead";
   }
-  return counts;
+  if (contains(op_type, "QLinear") || op_type.ends_with("QGemm"))
+    return "quantise in the QDQ format, or convert the float model instead";
+  if (op_type == "Loop") {
+    return "if the Loop is an EmbeddingBag or a Keras recurrent layer, convert the live model with "
+           "from_torch or from_keras in Python";
+  }
+  return "";
+}
+
+ElementType exact_type_of(DataType type) {
+  using enum DataType;
+  if (type == kDouble) return ElementType::kFloat64;
+  const bool is_wide = type == kInt32 || type == kInt64 || type == kUint32 || type == kUint64;
+  return is_wide ? ElementType::kInt64 : ElementType::kFloat32;
 }
 
 /// Arithmetic on narrow or unsigned integers wraps around, which floats do not.
@@ -44,27 +55,12 @@ void require_cast_if_narrow(const ValueInfoProto& input, const ModelProto& model
   if (is_real(input.type) || input.type == kInt32 || input.type == kInt64 || input.type == kBool)
     return;
   for (const NodeProto& node : model.nodes) {
-    if (node.op_type == "Cast" || std::ranges::count(node.inputs, input.name) == 0) continue;
+    const bool converts = node.op_type == "Cast" || node.op_type == "DequantizeLinear";
+    if (converts || std::ranges::count(node.reads, input.name) == 0) continue;
     unsupported("input ", quote(input.name),
                 " holds narrow or unsigned integers, which only Cast may read, and not ",
                 printable(node.op_type));
   }
-}
-
-bool compares_other_floats(const ModelProto& model, const Graph& graph) {
-  const auto casts_to_other_float = [](const NodeProto& node) {
-    const auto to = node.attributes.find("to");
-    if (node.op_type != "Cast" || to == node.attributes.end() || to->second.integers.empty())
-      return false;
-    const auto type = static_cast<DataType>(to->second.integers[0]);
-    return is_real(type) && type != DataType::kFloat;
-  };
-  const auto compares = [](const Node& node) {
-    const auto* arithmetic = std::get_if<Arithmetic>(&node.operation);
-    return arithmetic != nullptr && arithmetic->is_comparison();
-  };
-  return std::ranges::any_of(model.nodes, casts_to_other_float) &&
-         std::ranges::any_of(graph.nodes(), compares);
 }
 
 std::string blame(const NodeProto& node, const Error& error) {
@@ -86,56 +82,59 @@ const Symbol* Initializers::find(std::string_view name) {
   if (stored->type == DataType::kString) decoded = &stored->texts;
   if (std::holds_alternative<std::monostate>(decoded)) {
     // Many tensors may name the same bytes of an external file.
-    require_within(decoded_values_, kMaxWeights, "values in its tensors");
+    require_within(decoded_values_, kMaxWeights + values_in_data_files_, "values in its tensors");
     decoded_values_ += decoded.emplace<Tensor>(decode_constant(*stored, folder_)).count();
+    if (stored->is_external) {
+      const auto [file, is_new] = data_files_.insert(external_file(*stored, folder_));
+      if (is_new) values_in_data_files_ += InputFile(*file).remaining().value_or(0) / sizeof(float);
+    }
   }
   return &decoded;
 }
 
 Translation::Translation(const ModelProto& model, const ModelFolder& folder,
-                         Initializers& initializers, std::size_t leading)
+                         Initializers& initializers, const RowLayout& rows)
     : model_(model),
       folder_(folder),
       initializers_(initializers),
-      leading_(leading),
-      graph_(declared_row_counts(model, leading)) {}
+      rows_(rows),
+      graph_(rows.counts) {}
 
 Imported Translation::run() {
-  for (const ValueInfoProto& input : model_.inputs) add_input(input);
+  for (std::size_t i = 0; i < model_.inputs.size(); ++i)
+    add_input(model_.inputs[i], rows_.inputs[i]);
   for (const NodeProto& node : model_.nodes) add_node(node);
   if (!spoiled_.empty()) refuse();
   for (const ValueInfoProto& output : model_.outputs) add_output(output.name);
-  if (compares_other_floats(model_, graph_.graph())) {
-    notes_.emplace_back(
-        "the model casts to float16 or float64, which run as float32, so a comparison of values "
-        "that are very close may come out otherwise");
-  }
-  return {fuse(graph_.graph()), notes_};
+  Graph fused = fuse(graph_.graph());
+  add_notes(model_, fused, notes_);
+  return {std::move(fused), notes_};
 }
 
-void Translation::add_input(const ValueInfoProto& input) {
+void Translation::add_input(const ValueInfoProto& input, RowAxes axes) {
   const std::string name = quote(input.name);
   if (!is_real(input.type) && !is_integer(input.type))
     unsupported("input ", name, " is not a tensor of numbers");
   require_cast_if_narrow(input, model_);
-  // Where the inputs are a single row, only a matrix has an axis for it.
-  const std::size_t row_axes = leading_ == 0 && input.dims.size() > 1 ? 1 : leading_;
-  Shape leading;
-  Shape row;
+  Shape shape;
   for (std::size_t axis = 0; axis < input.dims.size(); ++axis) {
     const std::int64_t size = input.dims[axis];
-    if (axis >= row_axes) {
+    if (axes.broadcasts || axis < axes.first || axis >= axes.first + axes.count) {
       if (size <= 0) unsupported("axis ", axis, " of input ", name, " has no fixed size");
-      row.push_back({size});
+      shape.push_back({size});
       continue;
     }
-    leading.push_back(graph_.row_count(axis));
-    if (size > 1 && size != graph_.declared(leading.back())) {
+    shape.push_back(graph_.row_count(axis - axes.first));
+    if (size > 1 && size != graph_.declared(shape.back())) {
       unsupported("input ", name, " declares ", size, " rows, unlike the inputs before it");
     }
   }
+  const TensorSpec spec{.name = std::string(input.name),
+                        .exact_type = exact_type_of(input.type),
+                        .broadcasts = axes.broadcasts,
+                        .source_row_axis = axes.first};
   const Tensor::Type type = is_real(input.type) ? Tensor::Type::kReal : Tensor::Type::kInteger;
-  symbols_[input.name] = graph_.add_input(std::string(input.name), type, leading, row);
+  symbols_[input.name] = graph_.add_input(spec, type, std::move(shape), axes.count);
   ++progress_;
 }
 
@@ -146,7 +145,7 @@ void Translation::add_node(const NodeProto& node) {
     }
   };
   const bool is_spoiled =
-      std::ranges::any_of(node.inputs, [&](auto name) { return spoiled_.contains(name); });
+      std::ranges::any_of(node.reads, [&](auto name) { return spoiled_.contains(name); });
   const Translator* translator = find_translator(node);
   if (translator != nullptr && failures_[node.op_type] == kMostFailuresPerOperator) return spoil();
   if (is_spoiled || translator == nullptr) spoil();
@@ -174,7 +173,13 @@ void Translation::add_node(const NodeProto& node) {
 }
 
 void Translation::translate(const NodeProto& node, const Translator& translator) {
-  NodeContext context{node, {}, model_.opset, folder_, graph_, notes_};
+  NodeContext context{node,
+                      {},
+                      model_.opset,
+                      folder_,
+                      graph_,
+                      notes_,
+                      std::bind_front(&Translation::translate_branch, this)};
   for (const std::string_view name : node.inputs) {
     if (spoiled_.contains(name) && !symbols_.contains(name)) return;
     context.inputs.push_back(name.empty() ? Symbol() : find(name));
@@ -187,10 +192,37 @@ void Translation::translate(const NodeProto& node, const Translator& translator)
   }
 }
 
+/// Its names cannot hide those outside it, so they all share one table.
+Tensors Translation::translate_branch(const GraphProto& branch) {
+  for (const TensorProto& stored : branch.initializers) {
+    const Tensor tensor = decode_constant(stored, std::nullopt);
+    graph_.earn(tensor.count());
+    symbols_[stored.name] = tensor;
+  }
+  for (const NodeProto& node : branch.nodes) {
+    const Translator* translator = find_translator(node);
+    if (translator == nullptr)
+      unsupported("a branch has the unsupported operator ", quote(node.op_type));
+    if (std::ranges::all_of(node.outputs, &std::string_view::empty)) continue;
+    try {
+      translate(node, *translator);
+    } catch (const Error& error) {
+      throw Error(error.code(), blame(node, error));
+    }
+  }
+  Tensors outputs;
+  for (const ValueInfoProto& output : branch.outputs) {
+    const auto* tensor = std::get_if<Tensor>(&find(output.name));
+    if (tensor == nullptr) unsupported("a branch gives text");
+    outputs.push_back(*tensor);
+  }
+  return outputs;
+}
+
 void Translation::add_output(std::string_view name) try {
   const auto* tensor = std::get_if<Tensor>(&find(name));
   if (tensor == nullptr) unsupported("it holds text");
-  graph_.add_output(std::string(name), for_any_batch(graph_, *tensor));
+  graph_.add_output(std::string(name), for_any_batch(graph_, *tensor), rows_.is_recurrent);
   ++progress_;
 } catch (const Error& error) {
   throw Error(error.code(), cat("output ", quote(name), ": ", error.what()));
@@ -208,6 +240,10 @@ void Translation::refuse() const {
   std::vector<std::string> reasons;
   if (!unknown_operators_.empty())
     reasons.push_back("unsupported ONNX operators: " + join(unknown_operators_, ", "));
+  for (const std::string& op_type : unknown_operators_) {
+    const std::string advice(advice_on(op_type));
+    if (!advice.empty() && std::ranges::count(reasons, advice) == 0) reasons.push_back(advice);
+  }
   for (const auto& [op_type, reason] : obstacles_) reasons.push_back(reason);
 
   std::vector<std::string_view> usable;

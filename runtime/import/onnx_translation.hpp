@@ -7,6 +7,7 @@
 
 #include "import/imported.hpp"
 #include "import/onnx_operators.hpp"
+#include "import/onnx_rows.hpp"
 
 namespace denserun::onnx {
 
@@ -27,15 +28,17 @@ class Initializers {
   const ModelFolder& folder_;
   std::unordered_map<std::string_view, Entry> entries_;
   std::size_t decoded_values_ = 0;
+  std::set<std::filesystem::path> data_files_;
+  std::size_t values_in_data_files_ = 0;
 };
 
 /// One attempt to read a model as row-wise. It goes on past a node that it cannot translate, so
 /// that a refusal names every such operator.
 class Translation {
  public:
-  /// The first `leading` axes of every input count rows. With none, the inputs are a single row.
+  /// Refers to all of its arguments.
   Translation(const ModelProto& model, const ModelFolder& folder, Initializers& initializers,
-              std::size_t leading);
+              const RowLayout& rows);
 
   Imported run();
 
@@ -43,9 +46,10 @@ class Translation {
   [[nodiscard]] std::size_t progress() const { return progress_; }
 
  private:
-  void add_input(const ValueInfoProto& input);
+  void add_input(const ValueInfoProto& input, RowAxes axes);
   void add_node(const NodeProto& node);
   void translate(const NodeProto& node, const Translator& translator);
+  Tensors translate_branch(const GraphProto& branch);
   void add_output(std::string_view name);
   const Symbol& find(std::string_view name);
 
@@ -54,7 +58,7 @@ class Translation {
   const ModelProto& model_;
   const ModelFolder& folder_;
   Initializers& initializers_;
-  std::size_t leading_;
+  const RowLayout& rows_;
   TensorGraph graph_;
   std::unordered_map<std::string_view, Symbol> symbols_;
   std::vector<std::string> notes_;

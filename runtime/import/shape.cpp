@@ -1,5 +1,7 @@
 #include "import/shape.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "model/limits.hpp"
@@ -24,7 +26,7 @@ std::vector<Size> places_of_rows(const Shape& shape) {
   Size before{1};
   for (const Size size : shape) {
     for (std::uint32_t left = size.row_axes; left != 0; left &= left - 1)
-      places.push_back({before.factor, left & (0 - left)});
+      places.push_back({before.factor * size.outer, left & (0 - left)});
     before = before * Size{size.factor};
   }
   return places;
@@ -69,8 +71,8 @@ std::size_t count_values(std::span<const Size> sizes) {
   bool empty = false;
   for (const Size size : sizes) {
     if (size.factor < 0) malformed("a dimension is negative");
-    if (static_cast<std::size_t>(size.factor) > kMaxWeights / count) {
-      unsupported("a tensor has more than ", kMaxWeights, " values");
+    if (static_cast<std::size_t>(size.factor) > kMaxTableValues / count) {
+      unsupported("a tensor has more than ", kMaxTableValues, " values");
     }
     empty = empty || size.factor == 0;
     count *= size.factor == 0 ? 1 : static_cast<std::size_t>(size.factor);
@@ -86,11 +88,30 @@ void require_rows_once(const Shape& shape) {
   }
 }
 
-void require_rows_kept(const Shape& from, const Shape& to) {
-  if (places_of_rows(from) != places_of_rows(to)) would_mix_rows(to);
+std::int64_t values_before_rows(const Shape& shape, std::uint32_t row_axis) {
+  const std::vector<Size> places = places_of_rows(shape);
+  const auto place = std::ranges::find(places, row_axis, &Size::row_axes);
+  return place == places.end() ? 0 : place->factor;
 }
 
-void require_rows_in_order(const Shape& shape) { require_rows_kept({product(shape)}, shape); }
+Shape with_rows_kept(const Shape& from, Shape to) {
+  Size before{1};
+  for (Size& size : to) {
+    size.outer = 1;
+    if (std::has_single_bit(size.row_axes)) {
+      const auto outer = divide_exactly({values_before_rows(from, size.row_axes)}, before);
+      if (outer && divide_exactly({size.factor}, *outer))
+        size.outer = static_cast<std::uint32_t>(outer->factor);
+    }
+    before = before * Size{size.factor};
+  }
+  if (places_of_rows(from) != places_of_rows(to)) would_mix_rows(to);
+  return to;
+}
+
+void require_rows_in_order(const Shape& shape) {
+  if (places_of_rows({product(shape)}) != places_of_rows(shape)) would_mix_rows(shape);
+}
 
 std::size_t position_of(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);

@@ -16,6 +16,9 @@ namespace denserun::onnx {
 struct Size {
   std::int64_t factor = 1;
   std::uint32_t row_axes = 0;
+  /// For an axis of a tensor, the part of `factor` that changes more slowly than the rows do. It is
+  /// 12 once (12, rows, 8) has become (12 x rows, 8), and 1 if that was (rows, 12, 8).
+  std::uint32_t outer = 1;
 
   [[nodiscard]] bool counts_rows() const { return row_axes != 0; }
   /// Throws Error if it depends on the number of rows.
@@ -43,8 +46,11 @@ std::size_t count_values(std::span<const Size> sizes);
 /// a stack of (3, rows, 8), of which the graph holds 3 x 8 values for each row.
 void require_rows_once(const Shape& shape);
 
-/// Throws Error unless the values of `from`, read as `to`, each stay in their own row.
-void require_rows_kept(const Shape& from, const Shape& to);
+/// `to` with its rows where the values of `from` have them. Throws Error if no size has room there.
+Shape with_rows_kept(const Shape& from, Shape to);
+
+/// The product of the other sizes that come before the rows of one axis. Zero if it has none.
+std::int64_t values_before_rows(const Shape& shape, std::uint32_t row_axis);
 
 /// Throws Error unless the values of each row lie together, and the rows in the inputs' order.
 void require_rows_in_order(const Shape& shape);

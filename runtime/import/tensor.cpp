@@ -21,6 +21,8 @@ Tensor constant_of(Shape shape, Tensor::Type type, std::vector<Value> values) {
 
 Tensor::Reals Tensor::reals() const {
   if (const auto* values = std::get_if<Reals>(&data)) return *values;
+  if (const auto* values = std::get_if<Doubles>(&data))
+    return std::make_shared<const std::vector<float>>((*values)->begin(), (*values)->end());
   constexpr auto kLargestExact = static_cast<std::int64_t>(kMaxWidth);
   std::vector<float> values;
   for (const std::int64_t value : fixed_integers()) {
@@ -30,6 +32,15 @@ Tensor::Reals Tensor::reals() const {
     values.push_back(static_cast<float>(value));
   }
   return std::make_shared<const std::vector<float>>(std::move(values));
+}
+
+std::vector<WideNumber> Tensor::wide_numbers() const {
+  const auto widened = [](const auto& values) {
+    return std::vector<WideNumber>(values.begin(), values.end());
+  };
+  if (const auto* values = std::get_if<Reals>(&data)) return widened(**values);
+  if (const auto* values = std::get_if<Doubles>(&data)) return widened(**values);
+  return widened(fixed_integers());
 }
 
 const std::vector<Size>& Tensor::integers() const {
@@ -57,20 +68,32 @@ Tensor make_constant(Shape shape, std::vector<Size> values) {
   return constant_of(std::move(shape), Tensor::Type::kInteger, std::move(values));
 }
 
+Tensor make_constant(Shape shape, std::vector<double> values) {
+  return constant_of(std::move(shape), Tensor::Type::kReal, std::move(values));
+}
+
+/// An integer's fraction is dropped.
+Tensor make_constant(Shape shape, Tensor::Type type, std::span<const WideNumber> values) {
+  if (type == Tensor::Type::kReal) {
+    std::vector<double> reals(values.size());
+    std::ranges::transform(values, reals.begin(), rounded_to<double>);
+    return make_constant(std::move(shape), std::move(reals));
+  }
+  std::vector<Size> integers;
+  for (WideNumber value : values) {
+    if (auto* real = std::get_if<double>(&value)) *real = std::trunc(*real);
+    const std::optional<std::int64_t> integer = as_integer(value);
+    if (!integer) malformed(rounded_to<float>(value), " cannot be an integer");
+    integers.push_back({*integer});
+  }
+  return make_constant(std::move(shape), std::move(integers));
+}
+
 Tensor make_integer_list(const std::vector<std::int64_t>& values) {
   std::vector<Size> sizes;
   sizes.reserve(values.size());
   for (const std::int64_t value : values) sizes.push_back({value});
   return make_list(std::move(sizes));
-}
-
-std::vector<Size> to_integers(const std::vector<float>& values) {
-  std::vector<Size> integers;
-  for (const float value : values) {
-    if (!(std::abs(value) < 0x1p63F)) malformed(value, " cannot be an integer");
-    integers.push_back({static_cast<std::int64_t>(value)});
-  }
-  return integers;
 }
 
 }  // namespace denserun::onnx

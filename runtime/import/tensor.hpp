@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "import/onnx_proto.hpp"
 #include "import/shape.hpp"
 #include "model/graph.hpp"
 
@@ -20,14 +21,17 @@ using Texts = std::vector<std::string_view>;
 struct Tensor {
   enum class Type { kReal, kInteger };
   using Reals = std::shared_ptr<const std::vector<float>>;
+  using Doubles = std::shared_ptr<const std::vector<double>>;
   using Integers = std::shared_ptr<const std::vector<Size>>;
 
   Shape shape;
-  /// Truth values count as integers. The graph holds integers as floats.
+  /// Truth values count as integers. The graph holds integers as floats, unless they are wide.
   Type type = Type::kReal;
-  std::variant<ValueId, Reals, Integers> data;
+  std::variant<ValueId, Reals, Doubles, Integers> data;
   /// If its values number a classifier's labels, which are texts, those labels.
   const Texts* labels = nullptr;
+  /// For a constant as the file has it, its element type there.
+  DataType stored_type = DataType::kUndefined;
 
   [[nodiscard]] bool is_constant() const { return !std::holds_alternative<ValueId>(data); }
   [[nodiscard]] std::size_t rank() const { return shape.size(); }
@@ -41,6 +45,7 @@ struct Tensor {
 
   /// Throws Error for an integer that a float cannot hold exactly.
   [[nodiscard]] Reals reals() const;
+  [[nodiscard]] std::vector<WideNumber> wide_numbers() const;
   /// Throws Error unless it holds integers.
   [[nodiscard]] const std::vector<Size>& integers() const;
   /// The same, and none may depend on the number of rows.
@@ -50,7 +55,9 @@ struct Tensor {
 };
 
 Tensor make_constant(Shape shape, std::vector<float> values);
+Tensor make_constant(Shape shape, std::vector<double> values);
 Tensor make_constant(Shape shape, std::vector<Size> values);
+Tensor make_constant(Shape shape, Tensor::Type type, std::span<const WideNumber> values);
 
 /// A constant with one axis.
 template <class Value>
@@ -63,8 +70,5 @@ Tensor make_integer_list(const std::vector<std::int64_t>& values);
 
 inline Tensor real(float value) { return make_constant({}, std::vector{value}); }
 inline Tensor integer(Size value) { return make_constant({}, std::vector{value}); }
-
-/// Rounds towards zero. Throws Error for a value that int64 cannot hold.
-std::vector<Size> to_integers(const std::vector<float>& values);
 
 }  // namespace denserun::onnx

@@ -4,6 +4,7 @@
 
 #include "model/reference.hpp"
 #include "model/refusal.hpp"
+#include "model/wide_evaluation.hpp"
 #include "support/overloaded.hpp"
 
 namespace denserun::onnx {
@@ -25,8 +26,37 @@ std::vector<float> work_out(Operation operation, std::span<const Tensor> operand
 
 Tensor constant_of_type(Tensor::Type type, Shape shape, std::vector<float> values) {
   if (type == Tensor::Type::kReal) return make_constant(std::move(shape), std::move(values));
-  return make_constant(std::move(shape), to_integers(values));
+  return make_constant(std::move(shape), type,
+                       std::vector<WideNumber>(values.begin(), values.end()));
 }
+
+/// The same for a wide node.
+std::vector<WideNumber> work_out_wide(Operation operation, std::span<const Tensor> operands,
+                                      std::size_t groups, ElementType type) {
+  Graph graph;
+  std::vector<ValueId> values;
+  std::vector<std::vector<WideNumber>> numbers;
+  for (const Tensor& operand : operands)
+    values.push_back(
+        graph.add(WideFill{numbers.emplace_back(operand.wide_numbers())}, {}, 1, type));
+  std::vector<WideNumber> result(
+      graph.width(graph.add(std::move(operation), values, groups, type)));
+  evaluate_wide(graph.nodes().back(),
+                std::vector<std::span<const WideNumber>>(numbers.begin(), numbers.end()), result);
+  return result;
+}
+
+ElementType wide_type(Tensor::Type type) {
+  return type == Tensor::Type::kReal ? ElementType::kFloat64 : ElementType::kInt64;
+}
+
+/// Not counting weights and tables, which are not copied for each use.
+std::size_t own_parameters(const Operation& operation) {
+  if (const auto* dense = std::get_if<Dense>(&operation)) return dense->bias.size();
+  return std::holds_alternative<Lookup>(operation) ? 0 : count_parameters(operation);
+}
+
+constexpr std::size_t kFloatsPerWideNumber = sizeof(WideNumber) / sizeof(float);
 
 std::vector<std::size_t> extents_of(std::span<const Size> sizes) {
   std::vector<std::size_t> extents;
@@ -61,12 +91,13 @@ std::optional<std::int64_t> TensorGraph::declared(Size size) const {
   return result.factor;
 }
 
-Tensor TensorGraph::add_input(std::string name, Tensor::Type type, const Shape& leading,
-                              const Shape& row) {
-  Shape shape = leading;
-  shape.insert(shape.end(), row.begin(), row.end());
-  const ValueId value = graph_.add_input({std::move(name), ElementType::kFloat32, extents_of(row)});
-  return {std::move(shape), type, value};
+Tensor TensorGraph::add_input(TensorSpec spec, Tensor::Type type, Shape shape,
+                              std::size_t row_axes) {
+  spec.row_shape = extents_of(shape);
+  const auto first = spec.row_shape.begin() + static_cast<std::ptrdiff_t>(spec.source_row_axis);
+  spec.row_shape.erase(first, first + static_cast<std::ptrdiff_t>(row_axes));
+  is_shared_.push_back(spec.broadcasts);
+  return {std::move(shape), type, graph_.add_input(std::move(spec))};
 }
 
 /// scikit-learn's regressors end in (3 x rows, 1), which is rows of three values.
@@ -84,42 +115,157 @@ std::vector<std::size_t> TensorGraph::row_shape_of(const Shape& shape) const {
   return row;
 }
 
-void TensorGraph::add_output(std::string name, const Tensor& tensor) {
+/// With a batch of one the rows have no symbol, and a state is known by its shape.
+std::optional<std::size_t> TensorGraph::later_row_axis(const Shape& shape) const {
+  if (row_counts_.size() != 1) return std::nullopt;
+  if (all_row_axes() == 0 && shape.size() != 3) return std::nullopt;
+  const auto rows = std::find(shape.begin() + (shape.empty() ? 0 : 1), shape.end(), row_count(0));
+  const auto axis = static_cast<std::size_t>(rows - shape.begin());
+  if (axis == shape.size() || (all_row_axes() == 0 && axis != 1)) return std::nullopt;
+  return axis;
+}
+
+void TensorGraph::add_output(std::string name, const Tensor& tensor, bool rows_may_come_later) {
+  const auto has_name = [&](const Port& output) { return output.spec.name == name; };
+  if (const auto same = std::ranges::find_if(graph_.outputs(), has_name);
+      same != graph_.outputs().end())
+    return graph_.add_output(same->spec, same->value);
+
   if (tensor.count() == 0) unsupported("it is empty");
-  require_rows_in_order(tensor.shape);
-  const bool is_one_row = all_row_axes() == 0 && tensor.rank() > 1 && tensor.shape[0] == Size{1};
   TensorSpec spec{std::move(name)};
+  Shape shape = tensor.shape;
+  if (const auto axis = later_row_axis(shape); axis && rows_may_come_later) {
+    spec.source_row_axis = *axis;
+    const auto rows = shape.begin() + static_cast<std::ptrdiff_t>(*axis);
+    std::rotate(shape.begin(), rows, rows + 1);
+  }
+  require_rows_in_order(shape);
+  const bool is_one_row = all_row_axes() == 0 && tensor.rank() > 1 && shape[0] == Size{1};
   if (tensor.type == Tensor::Type::kInteger) spec.type = ElementType::kInt64;
   if (tensor.labels != nullptr && spec.type == ElementType::kInt64)
     spec.labels.assign(tensor.labels->begin(), tensor.labels->end());
-  spec.is_constant = tensor.is_constant() && !product(tensor.shape).counts_rows() && !is_one_row;
-  spec.row_shape = spec.is_constant ? extents_of(tensor.shape) : row_shape_of(tensor.shape);
-  const ValueId value = value_of(tensor);
+  spec.is_constant = tensor.is_constant() && !product(shape).counts_rows() && !is_one_row;
+  spec.row_shape = spec.is_constant ? extents_of(shape) : row_shape_of(shape);
+  const bool is_exact = is_wide(tensor) && spec.type == ElementType::kInt64;
+  const ValueId value = is_exact ? std::get<ValueId>(tensor.data) : value_of(tensor);
   // A constant for each step of a sequence, say, has too few rows to be an output.
-  if (!spec.is_constant) static_cast<void>(view({{}, tensor.type, value}, tensor.shape));
+  if (!spec.is_constant) static_cast<void>(view({{}, tensor.type, value}, shape));
   graph_.add_output(std::move(spec), value);
 }
 
+ValueId TensorGraph::add(Operation operation, std::vector<ValueId> operands, std::size_t groups,
+                         ElementType type) {
+  const ValueId value = graph_.add(std::move(operation), std::move(operands), groups, type);
+  bool has_shared = false;
+  bool has_own = false;
+  for (const ValueId operand : graph_.nodes()[value].operands) {
+    const Node& source = graph_.nodes()[operand];
+    has_shared = has_shared || is_shared_[operand];
+    has_own = has_own || (!is_shared_[operand] && (source.is_input() || !source.operands.empty()));
+  }
+  is_shared_.push_back(has_shared && !has_own);
+  return value;
+}
+
 ValueId TensorGraph::value_of(const Tensor& tensor) {
-  if (const auto* value = std::get_if<ValueId>(&tensor.data)) return *value;
+  if (const auto* value = std::get_if<ValueId>(&tensor.data))
+    return narrowed(*value, tensor.type == Tensor::Type::kInteger);
   spend(tensor.count());
-  return graph_.add(Fill{*tensor.reals()}, {});
+  return add(Fill{*tensor.reals()}, {});
+}
+
+/// Values are rounded before they are picked where that gives the same, so that an input of many
+/// ids goes to the processor whole, and the host has no work.
+ValueId TensorGraph::narrowed(ValueId value, bool must_be_exact, int depth) {
+  constexpr int kDeepest = 8;
+  const Node& node = graph_.nodes()[value];
+  if (!node.is_wide()) return value;
+  const std::pair key(value, must_be_exact);
+  if (const auto known = narrowed_.find(key); known != narrowed_.end()) return known->second;
+  if (must_be_exact || depth == kDeepest || !std::holds_alternative<Select>(node.operation))
+    return narrowed_[key] = add(Narrow{must_be_exact}, {value});
+  Operation select = node.operation;
+  const ValueId source = narrowed(node.operands[0], false, depth + 1);
+  return narrowed_[key] = add(std::move(select), {source});
+}
+
+Tensor TensorGraph::narrow(Tensor x) {
+  if (auto* value = std::get_if<ValueId>(&x.data)) *value = narrowed(*value, false);
+  return x;
+}
+
+Tensor TensorGraph::widen(const Tensor& x) {
+  if (x.is_constant() || is_wide(x)) return x;
+  const Node& node = graph_.nodes()[std::get<ValueId>(x.data)];
+  if (node.is_input()) return emit_wide(Activate{}, {&x, 1}, 1, x.shape, x.type);
+  if (!std::holds_alternative<Select>(node.operation) ||
+      !graph_.nodes()[node.operands[0]].is_input())
+    return x;
+  return {x.shape, x.type, add(node.operation, node.operands, 1, wide_type(x.type))};
+}
+
+bool TensorGraph::is_wide(const Tensor& x) const {
+  return !x.is_constant() && graph_.nodes()[std::get<ValueId>(x.data)].is_wide();
+}
+
+bool TensorGraph::stays_wide(std::span<const Tensor> operands, Tensor::Type result) const {
+  bool is_wider = false;
+  for (const Tensor& x : operands) {
+    if (!x.is_constant() && !is_wide(x)) return false;
+    const bool has_digits = !x.is_constant() || std::holds_alternative<Tensor::Doubles>(x.data);
+    is_wider = is_wider ||
+               (has_digits && (x.type == Tensor::Type::kReal || result == Tensor::Type::kInteger));
+  }
+  return is_wider;
 }
 
 Tensor TensorGraph::emit(Operation operation, std::span<const Tensor> operands, std::size_t groups,
                          Shape shape, Tensor::Type type) {
   if (count_values(shape) == 0) return constant_of_type(type, std::move(shape), {});
-  spend(count_values(shape) + count_parameters(operation));
+  if (has_wide_form(operation) && stays_wide(operands, type))
+    return emit_wide(std::move(operation), operands, groups, std::move(shape), type);
+  spend(count_values(shape) + own_parameters(operation));
   if (std::ranges::all_of(operands, &Tensor::is_constant)) {
-    if (std::holds_alternative<Dense>(operation)) spend(count_parameters(operation) * (groups - 1));
+    if (std::holds_alternative<Dense>(operation)) spend(count_parameters(operation) * groups);
+    if (const auto* product = std::get_if<Product>(&operation))
+      spend(count_values(shape) * product->depth);
     for (const Tensor& operand : operands) spend(operand.count());
     return constant_of_type(type, std::move(shape),
                             work_out(std::move(operation), operands, groups));
   }
   std::vector<ValueId> values;
   for (const Tensor& operand : operands) values.push_back(value_of(operand));
-  const ValueId result = graph_.add(std::move(operation), std::move(values), groups);
+  return view({{}, type, add(std::move(operation), std::move(values), groups)}, std::move(shape));
+}
+
+Tensor TensorGraph::emit_wide(Operation operation, std::span<const Tensor> operands,
+                              std::size_t groups, Shape shape, Tensor::Type type) {
+  spend(count_values(shape));
+  for (const Tensor& x : operands) spend(x.is_constant() ? kFloatsPerWideNumber * x.count() : 0);
+  if (std::ranges::all_of(operands, &Tensor::is_constant)) {
+    return make_constant(std::move(shape), type,
+                         work_out_wide(std::move(operation), operands, groups, wide_type(type)));
+  }
+  std::vector<ValueId> values;
+  for (const Tensor& x : operands) {
+    values.push_back(x.is_constant() ? add(WideFill{x.wide_numbers()}, {}, 1, wide_type(x.type))
+                                     : std::get<ValueId>(x.data));
+  }
+  const ValueId result = add(std::move(operation), std::move(values), groups, wide_type(type));
   return view({{}, type, result}, std::move(shape));
+}
+
+/// Rounding leaves an index within a small table as it is, and any other outside it.
+Tensor TensorGraph::look_up(const Tensor& table, const Tensor& indices, Shape shape) {
+  if (!std::holds_alternative<Tensor::Reals>(table.data)) spend(table.count());
+  Lookup lookup{table.reals(), table.count() / table.extent(0)};
+  const bool holds_floats = table.type == Tensor::Type::kReal;
+  if (!is_wide(indices) || !holds_floats || table.count() <= kMostCopiedTableValues) {
+    const Tensor index = holds_floats ? narrow(indices) : indices;
+    return emit(std::move(lookup), {&index, 1}, indices.count(), std::move(shape), table.type);
+  }
+  const ValueId result = add(std::move(lookup), {std::get<ValueId>(indices.data)}, indices.count());
+  return view({{}, table.type, result}, std::move(shape));
 }
 
 Tensor TensorGraph::pick(const Tensor& x, Positions positions, Shape shape) {
@@ -142,11 +288,21 @@ Tensor TensorGraph::pick(const Tensor& x, Positions positions, Shape shape) {
 Tensor TensorGraph::view(Tensor x, Shape shape) const {
   count_values(shape);
   require_rows_once(shape);
-  if (!x.is_constant() && product(shape).row_axes != all_row_axes()) {
+  const auto* value = std::get_if<ValueId>(&x.data);
+  if (value != nullptr && !is_shared_[*value] && product(shape).row_axes != all_row_axes()) {
     unsupported("the shape ", describe(shape), " has no place for the rows of a batch");
   }
   x.shape = std::move(shape);
   return x;
+}
+
+void TensorGraph::spend_on_windows(std::size_t values) {
+  if (values > kMaxWindowValues - window_values_) {
+    unsupported("the windows of the model's convolutions and poolings cover more than ",
+                kMaxWindowValues,
+                " values for each row, the limit; denserun is not for image networks");
+  }
+  window_values_ += values;
 }
 
 void TensorGraph::spend(std::size_t values) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,12 +34,34 @@ class TensorGraph {
   /// What `size` comes to with as many rows as the file declares, if it does.
   [[nodiscard]] std::optional<std::int64_t> declared(Size size) const;
 
-  Tensor add_input(std::string name, Tensor::Type type, const Shape& leading, const Shape& row);
-  void add_output(std::string name, const Tensor& tensor);
+  /// `spec` says which axis the rows start at, and `row_axes` how many count them.
+  Tensor add_input(TensorSpec spec, Tensor::Type type, Shape shape, std::size_t row_axes);
+  /// With `rows_may_come_later`, the rows may be on any one axis, as a recurrent layer has them.
+  void add_output(std::string name, const Tensor& tensor, bool rows_may_come_later);
 
-  /// The result of an operation, which has one group for each of `groups` runs of values.
+  /// The result of an operation, which has one group for each of `groups` runs of values. It is
+  /// wide if it can be: see stays_wide().
   Tensor emit(Operation operation, std::span<const Tensor> operands, std::size_t groups,
               Shape shape, Tensor::Type type);
+  /// The same, for operands that are all wide or constant.
+  Tensor emit_wide(Operation operation, std::span<const Tensor> operands, std::size_t groups,
+                   Shape shape, Tensor::Type type);
+  /// The entries of a constant that `indices` name along its first axis.
+  Tensor look_up(const Tensor& table, const Tensor& indices, Shape shape);
+
+  /// Whether x is computed from inputs that broadcast, and from no others.
+  [[nodiscard]] bool is_shared(const Tensor& x) const {
+    return !x.is_constant() && is_shared_[std::get<ValueId>(x.data)];
+  }
+  /// Whether x is computed in int64 or float64.
+  [[nodiscard]] bool is_wide(const Tensor& x) const;
+  /// Whether a result keeps all its digits: no operand has been through fp32, and the file's own
+  /// arithmetic is wider than that.
+  [[nodiscard]] bool stays_wide(std::span<const Tensor> operands, Tensor::Type result) const;
+  /// x as a wide value, if it is some of an input's values. Otherwise x.
+  Tensor widen(const Tensor& x);
+  /// x rounded to fp32 if it is wide, even where that changes an integer. Otherwise x.
+  Tensor narrow(Tensor x);
 
   /// The values of x at `positions`.
   Tensor pick(const Tensor& x, Positions positions, Shape shape);
@@ -48,6 +72,8 @@ class TensorGraph {
   /// Accounts for making this many values, and throws Error once they are out of all proportion to
   /// the file's own.
   void spend(std::size_t values);
+  /// The same for the values under a layer's windows, which have a limit of their own.
+  void spend_on_windows(std::size_t values);
   void earn(std::size_t stored_values) { allowance_ += kAllowancePerStoredValue * stored_values; }
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
@@ -57,11 +83,19 @@ class TensorGraph {
 
   [[nodiscard]] std::uint32_t all_row_axes() const;
   [[nodiscard]] std::vector<std::size_t> row_shape_of(const Shape& shape) const;
+  [[nodiscard]] std::optional<std::size_t> later_row_axis(const Shape& shape) const;
+  ValueId add(Operation operation, std::vector<ValueId> operands, std::size_t groups = 1,
+              ElementType type = ElementType::kFloat32);
+  /// As floats.
   ValueId value_of(const Tensor& tensor);
+  ValueId narrowed(ValueId value, bool must_be_exact, int depth = 0);
 
   std::vector<std::int64_t> row_counts_;
   std::size_t allowance_ = std::size_t{1} << 27;
+  std::size_t window_values_ = 0;
   Graph graph_;
+  std::vector<bool> is_shared_;  // By value: whether it comes only from inputs that broadcast.
+  std::map<std::pair<ValueId, bool>, ValueId> narrowed_;
 };
 
 }  // namespace denserun::onnx

@@ -37,7 +37,8 @@ Shape with_rank(Shape shape, std::size_t rank) {
 }
 
 bool is_written_out(const TensorGraph& graph, Size written, Size rows) {
-  return !written.counts_rows() && rows.counts_rows() && graph.declared(rows) == written.factor;
+  return !written.counts_rows() && rows.counts_rows() && rows.outer == 1 &&
+         graph.declared(rows) == written.factor;
 }
 
 /// Whether x is a constant that is the same for each of the rows written out along `axis`.
@@ -108,10 +109,8 @@ void require_within_row(const Tensor& x, std::size_t axis) {
 }
 
 Tensor reshape(const TensorGraph& graph, const Tensor& x, Shape shape) {
-  if (product(shape) == product(x.shape)) {
-    require_rows_kept(x.shape, shape);
-    return graph.view(x, std::move(shape));
-  }
+  if (product(shape) == product(x.shape))
+    return graph.view(x, with_rows_kept(x.shape, std::move(shape)));
   const std::string complaint =
       cat("the shape ", describe(x.shape), " cannot become ", describe(shape));
   if (product(shape).counts_rows() || product(x.shape).counts_rows())
@@ -172,6 +171,14 @@ Tensor take(TensorGraph& graph, const Tensor& x, std::size_t axis,
     positions[i] = static_cast<std::uint32_t>(source * inner + i % inner);
   }
   return graph.pick(x, std::move(positions), std::move(shape));
+}
+
+Tensor slice_of(TensorGraph& graph, const Tensor& x, std::size_t axis, std::size_t first,
+                std::size_t length) {
+  graph.spend(length);
+  std::vector<std::size_t> indices(length);
+  std::iota(indices.begin(), indices.end(), first);
+  return take(graph, x, axis, indices);
 }
 
 Tensor concatenate(TensorGraph& graph, std::vector<Tensor> parts, std::size_t axis) {

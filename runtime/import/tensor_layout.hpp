@@ -28,6 +28,10 @@ Tensor swap_last_axes(TensorGraph& graph, const Tensor& x);
 Tensor take(TensorGraph& graph, const Tensor& x, std::size_t axis,
             std::span<const std::size_t> indices);
 
+/// The same for a run of neighbours.
+Tensor slice_of(TensorGraph& graph, const Tensor& x, std::size_t axis, std::size_t first,
+                std::size_t length);
+
 Tensor concatenate(TensorGraph& graph, std::vector<Tensor> parts, std::size_t axis);
 
 /// `length` slices of x from `first` on, with the scalar `filler` in those that lie outside x.

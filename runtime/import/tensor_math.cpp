@@ -59,6 +59,9 @@ Size combine_sizes(Operator kind, Size a, Size b) {
       return truth(a.fixed() > b.fixed());
     case Operator::kEqual:
       return truth(are_equal(a, b));
+    case Operator::kModulo:
+    case Operator::kRemainder:
+      unsupported("a remainder of constants must be spelled out");
     case Operator::kMask:
       break;
   }
@@ -127,10 +130,8 @@ Type type_of_result(Operator kind, const Tensor& a, const Tensor& b) {
   if (kind == Operator::kMask) return b.type;
   const Type type =
       a.type == Type::kInteger && b.type == Type::kInteger ? Type::kInteger : Type::kReal;
-  if (a.type == Type::kInteger &&
-      (kind == Operator::kPower || (kind == Operator::kDivide && type == a.type))) {
-    unsupported("integers that depend on the input cannot be divided or raised to a power");
-  }
+  if (a.type == Type::kInteger && kind == Operator::kPower)
+    unsupported("integers that depend on the input cannot be raised to a power");
   return type;
 }
 
@@ -139,10 +140,28 @@ bool is_weight_matrix(const Tensor& x) {
 }
 
 Tensor dense_layer(TensorGraph& graph, const Tensor& x, const Tensor& weights) {
+  if (!std::holds_alternative<Tensor::Reals>(weights.data)) graph.spend(weights.count());
   Shape shape = x.shape;
   shape.back() = weights.shape[1];
-  return graph.emit(Dense{*weights.reals(), std::vector<float>(weights.extent(1)), {}}, {&x, 1},
+  return graph.emit(Dense{weights.reals(), std::vector<float>(weights.extent(1)), {}}, {&x, 1},
                     x.count() / weights.extent(0), std::move(shape), x.type);
+}
+
+/// Neither side is a layer's weights. The axes before the last two broadcast.
+Tensor multiply_pairs(TensorGraph& graph, const Tensor& a, const Tensor& b) {
+  const auto stack_of = [](const Tensor& x) { return Shape(x.shape.begin(), x.shape.end() - 2); };
+  const Shape stack = broadcast_shapes(graph, stack_of(a), stack_of(b));
+  const auto stacked = [&](Size lines, Size columns) {
+    Shape shape = stack;
+    shape.insert(shape.end(), {lines, columns});
+    return shape;
+  };
+  const Size lines = a.shape[a.rank() - 2];
+  const Size depth = a.shape.back();
+  const std::array operands{expand(graph, a, stacked(lines, depth)),
+                            expand(graph, b, stacked(depth, b.shape.back()))};
+  return graph.emit(Product{a.extent(a.rank() - 1)}, operands, count_values(stack),
+                    stacked(lines, b.shape.back()), a.type);
 }
 
 /// Both have at least two axes.
@@ -158,12 +177,7 @@ Tensor multiply_stacks(TensorGraph& graph, const Tensor& a, const Tensor& b) {
     return swap_last_axes(graph,
                           dense_layer(graph, swap_last_axes(graph, b), swap_last_axes(graph, a)));
   }
-  // Neither side is a layer's weights, so the terms are written out and added up.
-  const Tensor left = insert_axes(graph, a, {a.rank() - 1});
-  const Tensor right = insert_axes(graph, swap_last_axes(graph, b), {b.rank() - 2});
-  const Tensor terms = combine(graph, Operator::kMultiply, left, right);
-  const std::size_t last = terms.rank() - 1;
-  return remove_axes(graph, reduce_along(graph, terms, {last}, Reduce{}), {last});
+  return multiply_pairs(graph, a, b);
 }
 
 /// x with `axes` moved to the end, where their values lie together.
@@ -194,44 +208,44 @@ Gathered gather_axes(TensorGraph& graph, const Tensor& x, const Axes& axes) {
 
 }  // namespace
 
-Tensor to_reals(TensorGraph& graph, Tensor x) {
+Tensor to_floats(TensorGraph& graph, Tensor x) {
+  x = graph.narrow(std::move(x));
   x.type = Type::kReal;
   x.labels = nullptr;
-  if (!std::holds_alternative<Tensor::Integers>(x.data)) return x;
+  if (!x.is_constant() || std::holds_alternative<Tensor::Reals>(x.data)) return x;
   graph.spend(x.count());
   std::vector<float> values;
-  for (const std::int64_t value : x.fixed_integers()) values.push_back(static_cast<float>(value));
+  for (const WideNumber value : x.wide_numbers()) values.push_back(rounded_to<float>(value));
   return make_constant(x.shape, std::move(values));
 }
 
-/// The graph has no rounding, but fp32 has no fractions from 2^23 on: moving x out that far and
-/// back gives the nearest integer, which is at most one step too far from zero.
+Tensor to_reals(TensorGraph& graph, const Tensor& x) {
+  return x.type == Type::kReal ? x : to_floats(graph, x);
+}
+
+Tensor to_doubles(TensorGraph& graph, const Tensor& x) {
+  if (x.is_constant()) {
+    graph.spend(x.count() * (sizeof(WideNumber) / sizeof(float)));
+    return make_constant(x.shape, Type::kReal, x.wide_numbers());
+  }
+  if (!graph.is_wide(x) || x.type == Type::kReal) return to_reals(graph, x);
+  return graph.emit_wide(Activate{}, {&x, 1}, 1, x.shape, Type::kReal);
+}
+
 Tensor truncate(TensorGraph& graph, const Tensor& x) {
   if (x.type == Type::kInteger) return x;
   if (x.is_constant()) {
     graph.spend(x.count() * (sizeof(Size) / sizeof(float)));
-    return make_constant(x.shape, to_integers(*x.reals()));
+    return make_constant(x.shape, Type::kInteger, x.wide_numbers());
   }
-  const auto step = [&](Operator kind) {
-    return [&graph, kind](const Tensor& a, const Tensor& b) { return combine(graph, kind, a, b); };
+  const auto rounded = [&](Operator side, Function direction) {
+    return activate(graph, combine(graph, side, x, real(0)), {direction});
   };
-  const auto plus = step(Operator::kAdd);
-  const auto minus = step(Operator::kSubtract);
-  const auto exceeds = step(Operator::kGreater);
-  const auto only_if = step(Operator::kMask);
-  constexpr float kWhole = 0x1p23F;
-
-  const Tensor positive = exceeds(x, real(0));
-  const Tensor negative = exceeds(real(0), x);
-  const Tensor above = minus(positive, exceeds(x, real(kWhole)));
-  const Tensor below = minus(negative, exceeds(real(-kWhole), x));
-  const Tensor upwards = only_if(above, real(kWhole));
-  const Tensor offset = minus(upwards, only_if(below, real(kWhole)));
-  const Tensor nearest = minus(plus(x, offset), offset);
-  const Tensor lowered = minus(nearest, only_if(positive, exceeds(nearest, x)));
-  Tensor whole = plus(lowered, only_if(negative, exceeds(x, nearest)));
-  whole.type = Type::kInteger;
-  return whole;
+  const std::array parts{rounded(Operator::kMax, Function::kFloor),
+                         rounded(Operator::kMin, Function::kCeil)};
+  // An integer's zero has no sign, which adding a positive zero sees to.
+  const Tensor whole = graph.emit(Arithmetic{Operator::kAdd}, parts, 1, x.shape, Type::kInteger);
+  return graph.is_wide(whole) ? whole : combine(graph, Operator::kAdd, whole, integer({0}));
 }
 
 Tensor zero_like(const Tensor& x) { return x.type == Type::kReal ? real(0) : integer({0}); }
@@ -247,7 +261,16 @@ Tensor combine(TensorGraph& graph, Operator kind, const Tensor& a, const Tensor&
     return combine_integers(graph, kind, a, b, shape);
   }
   const Type type = type_of_result(kind, a, b);
-  if (a.is_constant() != b.is_constant()) {
+  const bool is_wide = graph.stays_wide(std::array{a, b}, type);
+  // Below 2^24, a quotient never rounds to the next whole number.
+  if (kind == Operator::kDivide && type == Type::kInteger && !is_wide) {
+    const auto exactly = [&](const Tensor& x) {
+      return graph.emit(Affine{std::vector(x.count(), 1.0F), std::vector(x.count(), 0.0F)}, {&x, 1},
+                        1, x.shape, Type::kReal);
+    };
+    return truncate(graph, combine(graph, kind, exactly(a), exactly(b)));
+  }
+  if (a.is_constant() != b.is_constant() && !is_wide) {
     const Tensor& constant = a.is_constant() ? a : b;
     if (auto operation =
             with_constant_inside(graph, kind, constant, a.is_constant(), shape, type)) {
@@ -263,8 +286,11 @@ Tensor combine(TensorGraph& graph, Operator kind, const Tensor& a, const Tensor&
 }
 
 Tensor choose(TensorGraph& graph, const Tensor& condition, const Tensor& yes, const Tensor& no) {
-  const Tensor otherwise = combine(graph, Operator::kEqual, condition, integer({0}));
-  const Tensor kept = combine(graph, Operator::kMask, condition, yes);
+  // A truth value that is an input can choose between wide values without rounding them.
+  const bool is_wide = graph.is_wide(yes) || graph.is_wide(no);
+  const Tensor test = is_wide ? graph.widen(condition) : condition;
+  const Tensor otherwise = combine(graph, Operator::kEqual, test, integer({0}));
+  const Tensor kept = combine(graph, Operator::kMask, test, yes);
   return combine(graph, Operator::kAdd, kept, combine(graph, Operator::kMask, otherwise, no));
 }
 
@@ -308,50 +334,6 @@ Tensor l2_length(TensorGraph& graph, const Tensor& x, const Axes& axes) {
 Tensor divide_unless_zero(TensorGraph& graph, const Tensor& x, const Tensor& divisor) {
   const Tensor one_if_zero = combine(graph, Operator::kEqual, divisor, real(0));
   return combine(graph, Operator::kDivide, x, combine(graph, Operator::kAdd, divisor, one_if_zero));
-}
-
-Tensor compare_with_each(TensorGraph& graph, const Tensor& x, std::size_t axis,
-                         const Tensor& list) {
-  Shape along(x.rank() + 1);
-  along[axis] = size_of(list.count());
-  return combine(graph, Operator::kEqual, insert_axes(graph, x, {axis}), graph.view(list, along));
-}
-
-Tensor one_hot(TensorGraph& graph, const Tensor& indices, std::size_t axis, std::int64_t depth) {
-  graph.spend(count_values(Shape{{depth}}) * (sizeof(Size) / sizeof(float)));
-  std::vector<std::int64_t> all(static_cast<std::size_t>(depth));
-  std::iota(all.begin(), all.end(), 0);
-  const Tensor negative = combine(graph, Operator::kGreater, integer({0}), indices);
-  const Tensor wrapped = combine(graph, Operator::kAdd, indices,
-                                 combine(graph, Operator::kMask, negative, integer({depth})));
-  return compare_with_each(graph, wrapped, axis, make_integer_list(all));
-}
-
-Tensor gather_along(TensorGraph& graph, const Tensor& x, std::size_t axis, const Tensor& indices) {
-  require_within_row(x, axis);
-  Shape shape = x.shape;
-  shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis)),
-               indices.shape.begin(), indices.shape.end());
-  if (!indices.is_constant()) {
-    if (!x.is_constant() || axis != 0) {
-      unsupported(
-          "indices that depend on the input can only pick along the first axis of a constant");
-    }
-    if (x.count() == 0) malformed("there is nothing to pick from");
-    Tensor y = graph.emit(Lookup{*x.reals(), x.count() / x.extent(0)}, {&indices, 1},
-                          indices.count(), std::move(shape), x.type);
-    y.labels = x.labels;
-    return y;
-  }
-  graph.spend(indices.count());
-  const std::int64_t size = x.shape[axis].factor;
-  std::vector<std::size_t> positions;
-  for (const std::int64_t index : indices.fixed_integers()) {
-    if (index < -size || index >= size)
-      malformed("index ", index, " is out of range for size ", size);
-    positions.push_back(static_cast<std::size_t>(index < 0 ? index + size : index));
-  }
-  return graph.view(take(graph, x, axis, positions), std::move(shape));
 }
 
 }  // namespace denserun::onnx

@@ -9,8 +9,12 @@ namespace denserun::onnx {
 using Function = Activation::Kind;
 using Operator = Arithmetic::Kind;
 
-/// Every float is held as fp32, so for floats this changes nothing.
-Tensor to_reals(TensorGraph& graph, Tensor x);
+/// Rounds to fp32.
+Tensor to_floats(TensorGraph& graph, Tensor x);
+/// The same for integers. Doubles stay as they are.
+Tensor to_reals(TensorGraph& graph, const Tensor& x);
+/// What has been through fp32 stays there.
+Tensor to_doubles(TensorGraph& graph, const Tensor& x);
 
 /// Rounds towards zero.
 Tensor truncate(TensorGraph& graph, const Tensor& x);
@@ -41,14 +45,5 @@ Tensor l2_length(TensorGraph& graph, const Tensor& x, const Axes& axes);
 
 /// Leaves x as it is where the divisor is zero.
 Tensor divide_unless_zero(TensorGraph& graph, const Tensor& x, const Tensor& divisor);
-
-/// Adds an axis at position `axis`, along which each value of x is compared with a list.
-Tensor compare_with_each(TensorGraph& graph, const Tensor& x, std::size_t axis, const Tensor& list);
-
-/// The same with the indices below `depth`. A negative one counts from the end.
-Tensor one_hot(TensorGraph& graph, const Tensor& indices, std::size_t axis, std::int64_t depth);
-
-/// NumPy's take. If the indices depend on the input, x is a constant table and the axis its first.
-Tensor gather_along(TensorGraph& graph, const Tensor& x, std::size_t axis, const Tensor& indices);
 
 }  // namespace denserun::onnx

@@ -25,17 +25,19 @@ struct Bytes {
   std::size_t size;
 };
 
-Bytes bytes_of(const InputView& view) {
-  return {reinterpret_cast<std::uintptr_t>(view.data()), view.size() * sizeof(float)};
-}
+const void* start_of(const InputView& view) { return view.untyped_data(); }
+const void* start_of(const OutputView& view) { return view.data(); }
 
-Bytes bytes_of(const OutputView& view) {
-  const bool wide = view.type() == ElementType::kInt64;
-  return {reinterpret_cast<std::uintptr_t>(view.data()),
-          view.size() * (wide ? sizeof(std::int64_t) : sizeof(float))};
+Bytes bytes_of(const auto& view) {
+  return {reinterpret_cast<std::uintptr_t>(start_of(view)),
+          view.size() * (view.type() == ElementType::kFloat32 ? sizeof(float) : sizeof(double))};
 }
 
 bool overlap(Bytes a, Bytes b) { return a.begin < b.begin + b.size && b.begin < a.begin + a.size; }
+
+bool is_one_for_all(const Port& port, std::size_t values) {
+  return port.spec.broadcasts && values == port.spec.width();
+}
 
 template <class View>
 void check_sizes(const Graph& graph, std::string_view kind, const std::vector<Port>& ports,
@@ -43,11 +45,11 @@ void check_sizes(const Graph& graph, std::string_view kind, const std::vector<Po
   for (std::size_t i = 0; i < views.size(); ++i) {
     const std::string& name = ports[i].spec.name;
     const std::size_t width = width_of(graph, ports[i]);
-    if (views[i].size() != rows * width) {
+    if (views[i].size() != rows * width && !is_one_for_all(ports[i], views[i].size())) {
       refuse(kind, ' ', quote(name), " has ", count_of(views[i].size(), "value"), ", but ",
              count_of(rows, "row"), " of ", width, " would be ", rows * width);
     }
-    if (views[i].data() == nullptr && rows > 0) refuse(kind, ' ', quote(name), " is null");
+    if (start_of(views[i]) == nullptr && rows > 0) refuse(kind, ' ', quote(name), " is null");
   }
 }
 
@@ -62,12 +64,11 @@ void check_apart(const Port& output, Bytes bytes, const std::vector<Port>& ports
   }
 }
 
-/// A failing GPU can put anything where an index belongs, and converting that would be undefined.
+}  // namespace
+
 std::int64_t to_index(float value) {
   return std::abs(value) < 0x1p62F ? static_cast<std::int64_t>(value) : -1;
 }
-
-}  // namespace
 
 void check_view_counts(const Graph& graph, std::size_t inputs, std::size_t outputs) {
   if (inputs == graph.inputs().size() && outputs == graph.outputs().size()) return;
@@ -81,13 +82,16 @@ std::size_t count_rows(const Graph& graph, std::span<const InputView> inputs) {
     refuse("the model has ", count_of(graph.inputs().size(), "input"), ", but the call has ",
            inputs.size());
   }
-  const Port& first = graph.inputs().front();
-  const std::size_t width = width_of(graph, first);
-  if (inputs[0].size() % width != 0) {
-    refuse("input ", quote(first.spec.name), " has ", count_of(inputs[0].size(), "value"),
+  std::size_t first = 0;
+  while (first + 1 < inputs.size() && is_one_for_all(graph.inputs()[first], inputs[first].size()))
+    ++first;
+  const Port& port = graph.inputs()[first];
+  const std::size_t width = width_of(graph, port);
+  if (inputs[first].size() % width != 0) {
+    refuse("input ", quote(port.spec.name), " has ", count_of(inputs[first].size(), "value"),
            ", which is not a whole number of rows of ", width);
   }
-  const std::size_t rows = inputs[0].size() / width;
+  const std::size_t rows = inputs[first].size() / width;
   check_sizes(graph, "input", graph.inputs(), inputs, rows);
   return rows;
 }

@@ -12,7 +12,8 @@ std::string describe(const Activation& activation) {
   using Kind = Activation::Kind;
   constexpr std::array kNames{"identity", "relu",     "leaky_relu", "elu",  "clip",      "sigmoid",
                               "tanh",     "softplus", "silu",       "gelu", "gelu_tanh", "mish",
-                              "abs",      "exp",      "log",        "sqrt", "erf"};
+                              "abs",      "exp",      "log",        "sqrt", "erf",       "sin",
+                              "cos",      "floor",    "ceil",       "round"};
   std::string name = kNames.at(static_cast<std::size_t>(activation.kind));
   if (activation.kind == Kind::kClip) {
     return cat(name, '(', activation.alpha, ", ", activation.beta, ')');
@@ -29,8 +30,8 @@ std::string describe(const Dense& dense) {
 }
 
 std::string describe(const Operation& operation) {
-  constexpr std::array kArithmetic{"add", "subtract", "multiply", "divide", "power",
-                                   "min", "max",      "greater",  "equal",  "mask"};
+  constexpr std::array kArithmetic{"add", "subtract", "multiply", "divide", "power",  "min",
+                                   "max", "greater",  "equal",    "mask",   "modulo", "remainder"};
   constexpr std::array kReductions{"sum", "mean", "product", "min", "max"};
   const Overloaded name{
       [](const Input&) { return cat("input"); },
@@ -50,6 +51,13 @@ std::string describe(const Operation& operation) {
       },
       [](const LayerNorm& norm) { return cat(norm.centred ? "layer_norm" : "rms_norm"); },
       [](const Lookup& lookup) { return cat("look up among ", lookup.entries()); },
+      [](const Product& product) { return cat("matrix product of depth ", product.depth); },
+      [](const WideFill& fill) {
+        return cat("constant of ", count_of(fill.values.size(), "value"));
+      },
+      [](const Narrow& narrow) {
+        return cat("to float32", narrow.must_be_exact ? ", exactly" : "");
+      },
   };
   return std::visit(name, operation);
 }
@@ -58,20 +66,24 @@ std::string describe(const Node& node) {
   const std::string operands =
       node.operands.empty() ? "" : cat('#', join(node.operands, ", #"), ": ");
   const std::string groups = node.groups == 1 ? "" : cat(", in ", node.groups, " groups");
-  return cat(operands, describe(node.operation), groups);
+  return cat(operands, describe(node.operation), groups,
+             node.is_wide() ? cat(", as ", name_of(node.type)) : "");
 }
 
 std::string describe(const TensorSpec& spec) {
   const std::string axes = join(spec.row_shape, ", ");
   const std::string shape = spec.is_constant ? cat("constant (", axes, ')')
-                                             : cat("(rows", axes.empty() ? "" : ", ", axes, ')');
-  return cat(quote(spec.name), ' ', name_of(spec.type), ' ', shape);
+                                             : cat(spec.broadcasts ? "(rows or 1" : "(rows",
+                                                   axes.empty() ? "" : ", ", axes, ')');
+  const ElementType type = spec.type == ElementType::kFloat32 ? spec.exact_type : spec.type;
+  return cat(quote(spec.name), ' ', name_of(type), ' ', shape);
 }
 
 }  // namespace
 
 std::string_view name_of(ElementType type) {
-  return type == ElementType::kInt64 ? "int64" : "float32";
+  constexpr std::array kNames{"float32", "int64", "float64"};
+  return kNames.at(static_cast<std::size_t>(type));
 }
 
 std::string describe(const Graph& graph) {
@@ -82,11 +94,12 @@ std::string describe(const Graph& graph) {
       text += cat("columns     ", quote_all(input.spec.columns), '\n');
   }
   std::size_t parameters = 0;
+  SharedArrays shared;
   for (std::size_t value = 0; value < graph.nodes().size(); ++value) {
     const Node& node = graph.nodes()[value];
     if (node.is_input()) continue;
     text += cat("layer       #", value, " = ", describe(node), '\n');
-    parameters += count_parameters(node.operation);
+    parameters += shared.count_new_parameters(node.operation);
   }
   for (const Port& output : graph.outputs()) {
     text += cat("output      #", output.value, " as ", describe(output.spec), '\n');

@@ -15,7 +15,8 @@ using Operator = Arithmetic::Kind;
 
 // Each overload appends to `y` the result for one group.
 
-void evaluate(const Input& /*input*/, Operands /*x*/, Rounding& /*rounding*/, Row& /*y*/) {}
+/// Inputs are read as they are, and a core has nothing that is wide.
+void evaluate(const auto& /*other*/, Operands /*x*/, Rounding& /*rounding*/, Row& /*y*/) {}
 
 void evaluate(const Activate& activate, Operands x, Rounding& rounding, Row& y) {
   for (const float each : x[0]) y.push_back(rounding.apply(activate.activation, each));
@@ -108,6 +109,18 @@ void evaluate(const Lookup& lookup, Operands x, Rounding& rounding, Row& y) {
   for (std::size_t i = 0; i < lookup.entry_width; ++i) {
     y.push_back(entry == nullptr ? std::numeric_limits<float>::quiet_NaN()
                                  : rounding.store(entry[i]));
+  }
+}
+
+void evaluate(const Product& product, Operands x, Rounding& rounding, Row& y) {
+  const std::size_t columns = x[1].size() / product.depth;
+  for (std::size_t row_start = 0; row_start < x[0].size(); row_start += product.depth) {
+    for (std::size_t column = 0; column < columns; ++column) {
+      Sum sum;
+      for (std::size_t i = 0; i < product.depth; ++i)
+        sum.add(x[0][row_start + i], x[1][i * columns + column]);
+      y.push_back(rounding.product(sum.total(), sum.typical_error()));
+    }
   }
 }
 

@@ -17,6 +17,9 @@ Reach reach_of_operand(const Operation& operation, std::size_t index, Reach own)
         const bool is_condition = arithmetic.kind == Arithmetic::Kind::kMask && index == 0;
         return arithmetic.is_comparison() || is_condition ? Reach::kToInputs : own;
       },
+      [&](const Activate& activate) {
+        return activate.activation.kind >= Activation::Kind::kFloor ? Reach::kToInputs : own;
+      },
       [](const ArgMax& /*argmax*/) { return Reach::kToDenseLayer; },
       [](const Lookup& /*lookup*/) { return Reach::kToInputs; },
       [&](const auto& /*continuous*/) { return own; },
@@ -36,8 +39,8 @@ std::vector<bool> find_exact_values(std::span<const Node> nodes, std::span<const
   std::vector<bool> is_exact(nodes.size());
   for (std::size_t value = nodes.size(); value-- > 0;) {
     if (reach[value] == Reach::kUnread) continue;
-    is_exact[value] = reach[value] != Reach::kNowhere;
     const Node& node = nodes[value];
+    is_exact[value] = reach[value] != Reach::kNowhere || node.is_wide();
     for (std::size_t i = 0; i < node.operands.size(); ++i)
       extend(node.operands[i], reach_of_operand(node.operation, i, reach[value]));
   }

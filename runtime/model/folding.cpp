@@ -59,7 +59,14 @@ bool absorb(Dense& dense, const Node& next, bool exactly) {
   const std::optional<Affine> affine = repeated_part(next, dense.bias.size());
   if (!affine) return false;
   const bool is_its_bias = only_value(affine->scale) == 1.0F && only_value(dense.bias) == 0.0F;
-  return (is_its_bias || !exactly) && scale_outputs(dense.weights, dense.bias, *affine);
+  if (exactly && !is_its_bias) return false;
+  // Weights that stay as they are stay shared.
+  const bool scales = only_value(affine->scale) != 1.0F;
+  std::vector<float> weights(dense.weights.begin(),
+                             scales ? dense.weights.end() : dense.weights.begin());
+  if (!scale_outputs(weights, dense.bias, *affine)) return false;
+  if (scales) dense.weights = std::move(weights);
+  return true;
 }
 
 bool absorb(Affine& first, const Node& next) {
@@ -85,8 +92,9 @@ bool scale_inputs(Dense& dense, const Affine& affine) {
   }
   const auto cancels_little = [](double sum) { return std::sqrt(sum) <= kMostCancellation; };
   if (!std::ranges::all_of(squares, cancels_little)) return false;
-  for (std::size_t i = 0; i < dense.weights.size(); ++i)
-    dense.weights[i] *= affine.scale[i / outputs];
+  std::vector<float> weights(dense.weights.begin(), dense.weights.end());
+  for (std::size_t i = 0; i < weights.size(); ++i) weights[i] *= affine.scale[i / outputs];
+  dense.weights = std::move(weights);
   std::ranges::transform(bias, dense.bias.begin(),
                          [](double sum) { return static_cast<float>(sum); });
   return true;
@@ -104,15 +112,10 @@ bool fold_backwards(Node& producer, const Node& next, bool exactly) {
 }
 
 bool fold_forwards(const Node& producer, Node& next, bool exactly) {
-  if (auto* dense = std::get_if<Dense>(&next.operation)) {
-    const std::optional<Affine> affine = repeated_part(producer, producer.width / next.groups);
-    if (exactly || !affine || !scale_inputs(*dense, *affine)) return false;
-  } else {
-    const auto* first = std::get_if<Select>(&producer.operation);
-    auto* second = std::get_if<Select>(&next.operation);
-    if (first == nullptr || second == nullptr || producer.groups != next.groups) return false;
-    for (std::uint32_t& column : second->columns) column = first->columns[column];
-  }
+  auto* dense = std::get_if<Dense>(&next.operation);
+  if (dense == nullptr || exactly) return false;
+  const std::optional<Affine> affine = repeated_part(producer, producer.width / next.groups);
+  if (!affine || !scale_inputs(*dense, *affine)) return false;
   next.operands = producer.operands;
   return true;
 }

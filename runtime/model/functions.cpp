@@ -11,6 +11,11 @@ namespace {
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
+double modulo(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 }  // namespace
 
 double apply(const Activation& activation, double x) {
@@ -54,6 +59,16 @@ double apply(const Activation& activation, double x) {
       return std::sqrt(x);
     case Kind::kErf:
       return std::erf(x);
+    case Kind::kSin:
+      return std::sin(x);
+    case Kind::kCos:
+      return std::cos(x);
+    case Kind::kFloor:
+      return std::floor(x);
+    case Kind::kCeil:
+      return std::ceil(x);
+    case Kind::kRound:
+      return std::rint(x);
   }
   return x;
 }
@@ -79,6 +94,10 @@ double combine(Arithmetic::Kind kind, double a, double b) {
       return a > b ? 1 : 0;
     case Kind::kEqual:
       return a == b ? 1 : 0;
+    case Kind::kModulo:
+      return modulo(a, b);
+    case Kind::kRemainder:
+      return std::fmod(a, b);
     case Kind::kMask:
       break;
   }

@@ -8,6 +8,7 @@
 #include "model/folding.hpp"
 #include "model/formulas.hpp"
 #include "model/refusal.hpp"
+#include "model/selections.hpp"
 
 namespace denserun {
 namespace {
@@ -131,7 +132,8 @@ Graph assemble(Nodes& nodes, std::span<const Port> inputs, std::span<const Port>
     if (readers[value] == 0 || nodes[value].is_input()) continue;
     Node node = std::move(nodes[value]);
     for (ValueId& operand : node.operands) operand = renamed[operand];
-    renamed[value] = graph.add(std::move(node.operation), std::move(node.operands), node.groups);
+    renamed[value] =
+        graph.add(std::move(node.operation), std::move(node.operands), node.groups, node.type);
   }
   for (const Port& output : outputs) graph.add_output(output.spec, renamed[output.value]);
   return graph;
@@ -141,6 +143,7 @@ Graph assemble(Nodes& nodes, std::span<const Port> inputs, std::span<const Port>
 
 Graph fuse(const Graph& graph) {
   Draft draft{graph.nodes(), graph.outputs()};
+  simplify_selections(draft.nodes, draft.outputs, count_readers(draft.nodes, draft.outputs));
   const std::vector<bool> is_exact = find_exact_values(draft.nodes, draft.outputs);
   Divisions divisions(draft.nodes, is_exact);
   recognise_formulas(draft.nodes, is_exact);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <span>
 #include <unordered_set>
@@ -27,7 +28,7 @@ std::size_t only(Widths operands) {
 }
 
 void check(const Activation& activation) {
-  require(activation.kind <= Activation::Kind::kErf, "unknown activation ",
+  require(activation.kind <= Activation::Kind::kRound, "unknown activation ",
           static_cast<unsigned>(activation.kind));
   if (activation.kind == Activation::Kind::kClip) {
     require(activation.alpha <= activation.beta, "the bounds of clip are out of order");
@@ -64,7 +65,7 @@ std::size_t result_width(const Affine& affine, Widths operands) {
 }
 
 std::size_t result_width(const Arithmetic& arithmetic, Widths operands) {
-  require(arithmetic.kind <= Arithmetic::Kind::kMask, "unknown kind of arithmetic");
+  require(arithmetic.kind <= Arithmetic::Kind::kRemainder, "unknown kind of arithmetic");
   require(operands.size() == 2, "arithmetic takes two operands, not ", operands.size());
   const auto [narrow, wide] = std::minmax(operands[0], operands[1]);
   require(narrow == wide || narrow == 1, "widths ", narrow, " and ", wide, " do not combine");
@@ -109,16 +110,41 @@ std::size_t result_width(const LayerNorm& norm, Widths operands) {
 std::size_t result_width(const Lookup& lookup, Widths operands) {
   require(only(operands) == 1, "a table takes a single index");
   require(lookup.entry_width > 0 && lookup.table.size() % lookup.entry_width == 0 &&
-              lookup.entries() >= 1 && lookup.entries() <= kMaxWidth,
-          "a table must have between 1 and ", kMaxWidth, " whole entries");
+              lookup.entries() >= 1,
+          "a table must have whole entries, and at least one");
   return lookup.entry_width;
 }
 
-void check(const TensorSpec& spec, const std::vector<Port>& others) {
+std::size_t result_width(const Product& product, Widths operands) {
+  require(operands.size() == 2, "a product takes two operands, not ", operands.size());
+  const std::size_t depth = product.depth;
+  require(depth > 0 && operands[0] % depth == 0 && operands[1] % depth == 0, "widths ", operands[0],
+          " and ", operands[1], " are not matrices with a side of ", depth);
+  return operands[0] / depth * (operands[1] / depth);
+}
+
+std::size_t result_width(const WideFill& fill, Widths operands) {
+  require(operands.empty(), "a constant takes no operand");
+  return fill.values.size();
+}
+
+std::size_t result_width(const Narrow& /*narrow*/, Widths operands) { return only(operands); }
+
+template <class... Kinds>
+bool is_any_of(const Operation& operation) {
+  return (std::holds_alternative<Kinds>(operation) || ...);
+}
+
+/// A name may come again only for the same value.
+void check(const TensorSpec& spec, std::size_t value, const std::vector<Port>& others) {
   require_within(others.size() + 1, kMaxPorts, "inputs or outputs");
   require_within(spec.row_shape.size(), kMaxRank, "axes in a row");
-  const auto same_name = [&](const Port& port) { return port.spec.name == spec.name; };
-  require(std::ranges::none_of(others, same_name), "the name ", quote(spec.name), " is used twice");
+  const auto clashes = [&](const Port& port) {
+    return port.spec.name == spec.name && port.value != value;
+  };
+  require(std::ranges::none_of(others, clashes), "the name ", quote(spec.name), " is used twice");
+  require(spec.source_row_axis <= spec.row_shape.size(), quote(spec.name), " has no axis ",
+          spec.source_row_axis);
   std::size_t width = 1;
   for (const std::size_t size : spec.row_shape) {
     require(size >= 1 && size <= kMaxWidth / width, "a row of ", quote(spec.name),
@@ -134,7 +160,7 @@ std::size_t TensorSpec::width() const noexcept {
 }
 
 ValueId Graph::add_input(TensorSpec spec) {
-  check(spec, inputs_);
+  check(spec, nodes_.size(), inputs_);
   require(spec.type == ElementType::kFloat32, "input ", quote(spec.name), " is not float32");
   require(!spec.is_constant, "input ", quote(spec.name), " is marked as a constant");
   require(spec.labels.empty(), "input ", quote(spec.name), " has labels");
@@ -142,12 +168,13 @@ ValueId Graph::add_input(TensorSpec spec) {
           " has ", count_of(spec.width(), "value"), " in a row, but names ", spec.columns.size());
   require(inputs_.empty() || inputs_[0].spec.columns.empty() == spec.columns.empty(),
           "only some of the inputs name their columns");
-  const ValueId value = append({Input{}, {}, spec.width()});
+  const ValueId value = append({Input{}, {}, spec.width(), 1, spec.exact_type});
   inputs_.push_back({std::move(spec), value});
   return value;
 }
 
-ValueId Graph::add(Operation operation, std::vector<ValueId> operands, std::size_t groups) {
+ValueId Graph::add(Operation operation, std::vector<ValueId> operands, std::size_t groups,
+                   ElementType type) {
   require(groups >= 1 && groups <= kMaxWidth, "a row cannot have ", groups, " groups");
   std::vector<std::size_t> widths;
   for (const ValueId operand : operands) {
@@ -158,12 +185,45 @@ ValueId Graph::add(Operation operation, std::vector<ValueId> operands, std::size
       std::visit([&](const auto& kind) { return result_width(kind, widths); }, operation);
   require(each >= 1, "a layer must have between 1 and ", kMaxWidth, " outputs, not 0");
   require_within(std::min(each, kMaxWidth + 1) * groups, kMaxWidth, "outputs in one layer");
-  return append({std::move(operation), std::move(operands), each * groups, groups});
+  return append({std::move(operation), std::move(operands), each * groups, groups, type});
+}
+
+bool Graph::is_on_host(const Node& node) const {
+  return node.is_wide() || (!node.operands.empty() && nodes_[node.operands[0]].is_wide());
+}
+
+/// The host can read any input, but nothing that a processor has computed.
+void Graph::check_types(const Node& node) const {
+  const Operation& operation = node.operation;
+  require(node.type >= ElementType::kFloat32 && node.type <= ElementType::kFloat64,
+          "unknown element type");
+  if (node.is_input()) return;
+  const auto* arithmetic = std::get_if<Arithmetic>(&operation);
+  const bool is_wide_only = is_any_of<WideFill>(operation) ||
+                            (arithmetic != nullptr && arithmetic->kind > Arithmetic::Kind::kMask);
+  require(node.is_wide() ? has_wide_form(operation) : !is_wide_only,
+          "the operation cannot give a value of this type");
+  for (const ValueId value : node.operands) {
+    const Node& operand = nodes_[value];
+    const bool fits = node.is_wide() ? operand.is_wide() || operand.is_input()
+                                     : operand.is_wide() == is_any_of<Narrow>(operation) ||
+                                           is_any_of<Lookup>(operation);
+    require(fits, "the operation cannot take a value of this type");
+  }
+  if (const auto* lookup = std::get_if<Lookup>(&operation); lookup != nullptr && !is_on_host(node))
+    require_within(lookup->entries(), kMaxWidth, "entries in a table whose index is not int64");
+}
+
+std::size_t Graph::weights_of(const Node& node) const {
+  if (is_on_host(node)) return 0;
+  if (const auto* product = std::get_if<Product>(&node.operation))
+    return node.width * product->depth;
+  return (is_any_of<Dense>(node.operation) ? node.groups : 1) * count_parameters(node.operation);
 }
 
 ValueId Graph::append(Node node) {
-  const std::size_t uses = std::holds_alternative<Dense>(node.operation) ? node.groups : 1;
-  const std::size_t weights = total_weights_ + uses * count_parameters(node.operation);
+  check_types(node);
+  const std::size_t weights = total_weights_ + weights_of(node);
   require_within(nodes_.size() + 1, kMaxNodes, "nodes");
   require_within(total_width_ + node.width, kMaxTotalWidth, "values per row in all its layers");
   require_within(weights, kMaxWeights, "weights to apply per row");
@@ -174,11 +234,14 @@ ValueId Graph::append(Node node) {
 }
 
 void Graph::add_output(TensorSpec spec, ValueId value) {
-  check(spec, outputs_);
+  check(spec, value, outputs_);
   require(spec.width() == width(value), "output ", quote(spec.name), " has rows of ", spec.width(),
           " values, but its layer makes ", width(value));
   require(spec.type == ElementType::kFloat32 || spec.type == ElementType::kInt64, "output ",
           quote(spec.name), " has an unknown element type");
+  require(!nodes_[value].is_wide() || nodes_[value].type == spec.type, "output ", quote(spec.name),
+          " has another type than its layer");
+  require(!spec.broadcasts, "output ", quote(spec.name), " is marked as broadcasting");
   require(!spec.is_constant || std::holds_alternative<Fill>(nodes_[value].operation), "output ",
           quote(spec.name), " is marked as a constant, but is none");
   require(spec.columns.empty() && (spec.labels.empty() || spec.type == ElementType::kInt64),
@@ -213,11 +276,22 @@ std::size_t Graph::width(ValueId value) const {
   return nodes_[value].width;
 }
 
-const float* Lookup::find(float index) const {
-  const auto count = static_cast<float>(entries());
-  const float whole = std::rint(index);
-  if (!(whole >= -count && whole < count)) return nullptr;
-  return &table[static_cast<std::size_t>(whole < 0 ? whole + count : whole) * entry_width];
+const float* Lookup::find(WideNumber index) const {
+  if (auto* real = std::get_if<double>(&index)) *real = std::rint(*real);
+  const std::optional<std::int64_t> whole = as_integer(index);
+  const auto count = static_cast<std::int64_t>(entries());
+  if (!whole || *whole < -count || *whole >= count) return nullptr;
+  return &table[static_cast<std::size_t>(*whole < 0 ? *whole + count : *whole) * entry_width];
+}
+
+float* Lookup::copy_entry(WideNumber index, float* y) const {
+  const float* entry = find(index);
+  return entry == nullptr ? std::fill_n(y, entry_width, std::numeric_limits<float>::quiet_NaN())
+                          : std::copy_n(entry, entry_width, y);
+}
+
+bool has_wide_form(const Operation& operation) {
+  return is_any_of<WideFill, Arithmetic, Activate, Select, Concat, Reduce, Lookup>(operation);
 }
 
 std::size_t count_parameters(const Operation& operation) {
@@ -226,9 +300,18 @@ std::size_t count_parameters(const Operation& operation) {
       [](const Affine& affine) { return affine.scale.size() + affine.shift.size(); },
       [](const Fill& fill) { return fill.values.size(); },
       [](const Lookup& lookup) { return lookup.table.size(); },
+      [](const WideFill& fill) { return fill.values.size(); },
       [](const auto& /*other*/) { return std::size_t{0}; },
   };
   return std::visit(count, operation);
+}
+
+std::size_t SharedArrays::count_new_parameters(const Operation& operation) {
+  const auto* dense = std::get_if<Dense>(&operation);
+  const auto* lookup = std::get_if<Lookup>(&operation);
+  if (dense == nullptr && lookup == nullptr) return count_parameters(operation);
+  const SharedFloats& array = dense != nullptr ? dense->weights : lookup->table;
+  return count_parameters(operation) - (seen_.insert(array.data()).second ? 0 : array.size());
 }
 
 std::optional<float> only_value(const std::vector<float>& values) {

@@ -1,18 +1,24 @@
 #pragma once
 
-// A model as a graph of row-wise operations. Every value is a matrix of floats with one row per
-// input row, and no operation looks at a second row, so any run of rows can be computed alone.
+// A model as a graph of row-wise operations. Every value is a matrix with one row per input row,
+// and no operation looks at a second row, so any run of rows can be computed alone.
+//
+// Values are floats, but for those that come straight from int64 and float64 inputs. These are
+// wide, and the host works them out before either processor sees the rows: see intake.hpp.
 
 #include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <unordered_set>
 #include <variant>
 #include <vector>
 
 #include "denserun/activation.hpp"
 #include "denserun/model.hpp"
 #include "model/limits.hpp"
+#include "model/shared_floats.hpp"
+#include "support/wide_number.hpp"
 
 namespace denserun {
 
@@ -24,7 +30,7 @@ struct Input {};
 
 /// `activation(x * weights + bias)`. `weights` has one row per column of x.
 struct Dense {
-  std::vector<float> weights;
+  SharedFloats weights;
   std::vector<float> bias;
   Activation activation;
 };
@@ -51,11 +57,13 @@ struct Arithmetic {
     kMultiply,
     kDivide,
     kPower,
-    kMin,      ///< NaN if either is.
-    kMax,      ///< NaN if either is.
-    kGreater,  ///< One or zero.
-    kEqual,    ///< One or zero.
-    kMask,     ///< The second operand, or zero where the first is zero.
+    kMin,        ///< NaN if either is.
+    kMax,        ///< NaN if either is.
+    kGreater,    ///< One or zero.
+    kEqual,      ///< One or zero.
+    kMask,       ///< The second operand, or zero where the first is zero.
+    kModulo,     ///< With the sign of the second operand. For wide values only.
+    kRemainder,  ///< With the sign of the first. For wide values only.
   };
   Kind kind = Kind::kAdd;
 
@@ -99,17 +107,36 @@ struct LayerNorm {
 /// The entry of a table that a single column names, rounded to a whole number. A negative index
 /// counts from the end, and one outside the table gives NaN.
 struct Lookup {
-  std::vector<float> table;
+  SharedFloats table;
   std::size_t entry_width = 1;
 
   [[nodiscard]] std::size_t entries() const { return table.size() / entry_width; }
   /// Null if `index` is outside the table.
-  [[nodiscard]] const float* find(float index) const;
+  [[nodiscard]] const float* find(WideNumber index) const;
+  /// Writes the entry, or NaNs in its place, and returns the end of what it wrote.
+  float* copy_entry(WideNumber index, float* y) const;
+};
+
+/// The product of two matrices within a row, of m x `depth` and `depth` x n values.
+struct Product {
+  std::size_t depth = 1;
+};
+
+/// Fill, for a wide value.
+struct WideFill {
+  std::vector<WideNumber> values;
+};
+
+/// A wide value as floats.
+struct Narrow {
+  /// A call is refused if an integer would lose digits.
+  bool must_be_exact = false;
 };
 
 /// model.bin stores the index of the alternative, so new operations go at the end.
-using Operation = std::variant<Input, Dense, Activate, Affine, Arithmetic, Softmax, ArgMax, Fill,
-                               Concat, Select, Reduce, LayerNorm, Lookup>;
+using Operation =
+    std::variant<Input, Dense, Activate, Affine, Arithmetic, Softmax, ArgMax, Fill, Concat, Select,
+                 Reduce, LayerNorm, Lookup, Product, WideFill, Narrow>;
 
 struct Node {
   Operation operation;
@@ -118,7 +145,10 @@ struct Node {
   /// The operation sees each row, of its operands and its result, as this many shorter rows. That
   /// is how it works along the last axis of a row that has several.
   std::size_t groups = 1;
+  /// Of its result. Integers wrap around, and are divided towards zero.
+  ElementType type = ElementType::kFloat32;
 
+  [[nodiscard]] bool is_wide() const { return type != ElementType::kFloat32; }
   [[nodiscard]] bool is_input() const { return std::holds_alternative<Input>(operation); }
   [[nodiscard]] std::size_t group_width() const { return width / groups; }
 };
@@ -134,7 +164,8 @@ struct Port {
 class Graph {
  public:
   ValueId add_input(TensorSpec spec);
-  ValueId add(Operation operation, std::vector<ValueId> operands, std::size_t groups = 1);
+  ValueId add(Operation operation, std::vector<ValueId> operands, std::size_t groups = 1,
+              ElementType type = ElementType::kFloat32);
   void add_output(TensorSpec spec, ValueId value);
   /// Names each value in a row of the inputs. Throws Error (kInvalidArgument) if they do not fit.
   void name_columns(std::span<const std::string> names);
@@ -146,12 +177,17 @@ class Graph {
   [[nodiscard]] const std::vector<Port>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Port>& outputs() const { return outputs_; }
   [[nodiscard]] std::size_t width(ValueId value) const;
-  /// The constants that one row uses, each as often as it does: about its multiply-adds.
+  /// Whether the value is wide, or is made from one that is.
+  [[nodiscard]] bool is_on_host(ValueId value) const { return is_on_host(nodes_[value]); }
+  /// About the multiply-adds of one row: its products' terms, and the other constants that it uses.
   [[nodiscard]] std::size_t weights_per_row() const { return total_weights_; }
   /// The widths of all values together.
   [[nodiscard]] std::size_t values_per_row() const { return total_width_; }
 
  private:
+  [[nodiscard]] bool is_on_host(const Node& node) const;
+  [[nodiscard]] std::size_t weights_of(const Node& node) const;
+  void check_types(const Node& node) const;
   ValueId append(Node node);
 
   std::size_t total_width_ = 0;
@@ -161,8 +197,20 @@ class Graph {
   std::vector<Port> outputs_;
 };
 
+/// Whether a node with this operation may have a wide result.
+bool has_wide_form(const Operation& operation);
+
 /// The arrays of numbers that an operation holds, added up.
 std::size_t count_parameters(const Operation& operation);
+
+/// Counts parameters as they are stored, which is once for an array that several operations share.
+class SharedArrays {
+ public:
+  std::size_t count_new_parameters(const Operation& operation);
+
+ private:
+  std::unordered_set<const float*> seen_;
+};
 
 /// The most rows that one of the graph's products has for each row of its input.
 inline std::size_t product_rows_per_row(const Graph& graph) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <unordered_map>
 #include <utility>
 
 #include "model/refusal.hpp"
@@ -46,40 +47,78 @@ class Writer {
   void put(float number) { put_raw(number); }
   void put(const std::string& text) {
     put(text.size());
-    bytes_ += text;
+    append(text);
   }
-  void put(const std::vector<float>& array) {
-    put(array.size());
-    bytes_.append(padding_after(bytes_.size()), '\0');
-    bytes_.append(reinterpret_cast<const char*>(array.data()), array.size() * sizeof(float));
+  void put(const std::vector<float>& array) { put_array(array); }
+  /// One that an earlier node has is stored as no values, and that array's number.
+  void put(const SharedFloats& array) {
+    const auto [known, is_new] = shared_.try_emplace(array.data(), shared_.size());
+    if (is_new || version_ < 3) return put_array(array);
+    put_array({});
+    put(known->second);
+  }
+  void put(const Lookup& lookup) { (*this)(lookup.entry_width, lookup.table); }
+  void put(WideNumber number) {
+    put(number.index());
+    std::visit([&](auto value) { put_raw(value); }, number);
   }
   template <class T>
   void put(const std::vector<T>& list) {
     put(list.size());
     for (const T& item : list) put(item);
   }
+
   void operator()(const auto&... fields) { (put(fields), ...); }
 
-  std::string finish() && {
-    Header header{{}, 0, version_, 0, bytes_.size()};
+  /// Small fields share a word, a byte each.
+  void bytes(const Word auto&... fields) {
+    put_raw(std::array<std::uint8_t, 4>{static_cast<std::uint8_t>(fields)...});
+  }
+
+  EncodedModel finish() && {
+    end_piece();
+    std::string& start = file_.own_bytes.front();
+    Header header{{}, 0, version_, 0, file_.size};
     kMagic.copy(header.magic.data(), kMagic.size());
-    std::memcpy(bytes_.data(), &header, sizeof header);
-    header.checksum = hash_bytes(std::string_view(bytes_).substr(kChecksummedFrom));
-    std::memcpy(bytes_.data(), &header, sizeof header);
-    return std::move(bytes_);
+    std::memcpy(start.data(), &header, sizeof header);
+    file_.pieces[0].remove_prefix(kChecksummedFrom);
+    file_.checksum = header.checksum = hash_pieces(file_.pieces);
+    std::memcpy(start.data(), &header, sizeof header);
+    file_.pieces[0] = start;
+    return std::move(file_);
   }
 
  private:
-  void put_raw(auto value) { bytes_.append(reinterpret_cast<const char*>(&value), sizeof value); }
+  void append(std::string_view bytes) {
+    bytes_ += bytes;
+    file_.size += bytes.size();
+  }
+  void put_raw(auto value) { append({reinterpret_cast<const char*>(&value), sizeof value}); }
+  void end_piece() {
+    file_.pieces.emplace_back(file_.own_bytes.emplace_back(std::exchange(bytes_, {})));
+  }
+  void put_array(std::span<const float> array) {
+    constexpr std::size_t kMostCopiedBytes = std::size_t{1} << 16;
+    put(array.size());
+    append(std::string(padding_after(file_.size), '\0'));
+    const std::string_view bytes(reinterpret_cast<const char*>(array.data()), array.size_bytes());
+    if (bytes.size() <= kMostCopiedBytes) return append(bytes);
+    end_piece();
+    file_.pieces.push_back(bytes);
+    file_.size += bytes.size();
+  }
 
   std::uint32_t version_;
-  std::string bytes_ = std::string(sizeof(Header), '\0');
+  std::string bytes_ = std::string(sizeof(Header), '\0');  // Of the piece in the making.
+  EncodedModel file_{.size = sizeof(Header)};
+  std::unordered_map<const float*, std::size_t> shared_;
 };
 
 /// Checks every size against what is left of the file before it allocates.
 class Reader {
  public:
-  Reader(std::string_view bytes, std::uint32_t version) : bytes_(bytes), version_(version) {}
+  Reader(std::string_view bytes, std::uint32_t version, std::shared_ptr<const void> owner)
+      : bytes_(bytes), version_(version), owner_(std::move(owner)) {}
 
   [[nodiscard]] std::uint32_t version() const { return version_; }
 
@@ -91,12 +130,14 @@ class Reader {
   }
   void get(float& number) { number = get_raw<float>(); }
   void get(std::string& text) { text = take(word()); }
-  void get(std::vector<float>& array) {
-    const std::size_t count = word();
-    take(padding_after(offset_));
-    const std::string_view data = take(count * sizeof(float));
-    array.resize(count);
-    data.copy(reinterpret_cast<char*>(array.data()), data.size());
+  void get(std::vector<float>& array) { array = floats_in(take_array()); }
+  void get(SharedFloats& array) { array = get_shared(false); }
+  void get(Lookup& lookup) {
+    get(lookup.entry_width);
+    lookup.table = get_shared(owner_ != nullptr);
+  }
+  void get(WideNumber& number) {
+    number = word() == 0 ? WideNumber(get_raw<std::int64_t>()) : get_raw<double>();
   }
   template <class T>
   void get(std::vector<T>& list) {
@@ -104,12 +145,45 @@ class Reader {
   }
   void operator()(auto&... fields) { (get(fields), ...); }
 
+  template <Word... T>
+  void bytes(T&... fields) {
+    const auto stored = get_raw<std::array<std::uint8_t, 4>>();
+    std::size_t next = 0;
+    ((fields = static_cast<T>(stored.at(next++))), ...);
+  }
+
   [[nodiscard]] std::size_t offset() const { return offset_; }
 
  private:
   std::string_view take(std::size_t count) {
     if (count > bytes_.size() - offset_) malformed("a field runs past the end of the file");
     return bytes_.substr(std::exchange(offset_, offset_ + count), count);
+  }
+
+  std::string_view take_array() {
+    const std::size_t count = word();
+    take(padding_after(offset_));
+    return take(count * sizeof(float));
+  }
+
+  static std::vector<float> floats_in(std::string_view bytes) {
+    std::vector<float> array(bytes.size() / sizeof(float));
+    bytes.copy(reinterpret_cast<char*>(array.data()), bytes.size());
+    return array;
+  }
+
+  SharedFloats get_shared(bool may_stay_in_place) {
+    const std::string_view bytes = take_array();
+    const std::size_t count = bytes.size() / sizeof(float);
+    if (count == 0 && version_ >= 3) {
+      const std::size_t number = word();
+      if (number >= shared_.size()) malformed("array ", number, " is used before it is stored");
+      return shared_[number];
+    }
+    if (!may_stay_in_place || count <= kMostCopiedTableValues)
+      return shared_.emplace_back(floats_in(bytes));
+    return shared_.emplace_back(owner_,
+                                std::span(reinterpret_cast<const float*>(bytes.data()), count));
   }
 
   template <class T>
@@ -121,7 +195,9 @@ class Reader {
 
   std::string_view bytes_;
   std::uint32_t version_;
+  std::shared_ptr<const void> owner_;
   std::size_t offset_ = sizeof(Header);
+  std::vector<SharedFloats> shared_;
 };
 
 /// The stored fields of each kind of record, in order, for reading and writing alike.
@@ -130,7 +206,8 @@ void transfer(auto& archive, Record& record) {
   using Type = std::remove_const_t<Record>;
   if constexpr (std::is_same_v<Type, TensorSpec>) {
     archive(record.name, record.type, record.row_shape);
-    if (archive.version() >= 2) archive(record.is_constant);
+    if (archive.version() >= 2)
+      archive.bytes(record.is_constant, record.broadcasts, record.source_row_axis);
     if (archive.version() >= 3) archive(record.columns, record.labels);
   } else if constexpr (std::is_same_v<Type, Activation>) {
     archive(record.kind, record.alpha, record.beta);
@@ -145,14 +222,18 @@ void transfer(auto& archive, Record& record) {
     archive(record.kind);
   } else if constexpr (std::is_same_v<Type, Softmax>) {
     archive(record.logarithm);
-  } else if constexpr (std::is_same_v<Type, Fill>) {
+  } else if constexpr (std::is_same_v<Type, Fill> || std::is_same_v<Type, WideFill>) {
     archive(record.values);
   } else if constexpr (std::is_same_v<Type, Select>) {
     archive(record.columns);
   } else if constexpr (std::is_same_v<Type, LayerNorm>) {
     archive(record.epsilon, record.centred);
   } else if constexpr (std::is_same_v<Type, Lookup>) {
-    archive(record.entry_width, record.table);
+    archive(record);
+  } else if constexpr (std::is_same_v<Type, Product>) {
+    archive(record.depth);
+  } else if constexpr (std::is_same_v<Type, Narrow>) {
+    archive(record.must_be_exact);
   } else if constexpr (std::is_same_v<Type, Node>) {
     archive(record.operands);
     if (archive.version() >= 2) archive(record.groups);
@@ -175,14 +256,17 @@ Operation operation_with_code(std::uint32_t code) {
 Graph read_graph(Reader& reader) {
   Graph graph;
   for (std::uint32_t left = reader.word(); left > 0; --left) {
-    Node node{operation_with_code(reader.word())};
+    std::uint32_t code = 0;
+    ElementType type{};
+    reader.bytes(code, type);
+    Node node{operation_with_code(code)};
     if (node.is_input()) {
-      TensorSpec spec;
+      TensorSpec spec{.exact_type = type};
       transfer(reader, spec);
       graph.add_input(std::move(spec));
     } else {
       transfer(reader, node);
-      graph.add(std::move(node.operation), std::move(node.operands), node.groups);
+      graph.add(std::move(node.operation), std::move(node.operands), node.groups, type);
     }
   }
   for (std::uint32_t left = reader.word(); left > 0; --left) {
@@ -246,12 +330,24 @@ bool looks_like_model_file(std::string_view bytes) {
   return bytes.starts_with(kMagic) || (!bytes.empty() && kMagic.starts_with(bytes));
 }
 
-std::string encode_model_file(const Graph& graph, const Samples& samples, std::uint32_t version) {
+std::size_t file_size_limit(std::string_view start) {
+  if (start.size() < sizeof(Header) || !looks_like_model_file(start)) return kMaxFileBytes;
+  return std::clamp<std::size_t>(read_header(start).file_size, kMaxFileBytes, kMaxModelFileBytes);
+}
+
+std::string EncodedModel::bytes() const {
+  std::string whole;
+  whole.reserve(size);
+  for (const std::string_view piece : pieces) whole += piece;
+  return whole;
+}
+
+EncodedModel encode_in_pieces(const Graph& graph, const Samples& samples, std::uint32_t version) {
   Writer writer(version);
   writer(graph.nodes().size());
   auto input = graph.inputs().begin();
   for (const Node& node : graph.nodes()) {
-    writer(node.operation.index());
+    writer.bytes(node.operation.index(), node.type);
     if (node.is_input()) {
       transfer(writer, (input++)->spec);
     } else {
@@ -271,9 +367,9 @@ std::string encode_model_file(const Graph& graph, const Samples& samples, std::u
   return std::move(writer).finish();
 }
 
-ModelFile decode_model_file(std::string_view bytes) {
+ModelFile decode_model_file(std::string_view bytes, std::shared_ptr<const void> owner) {
   check_envelope(bytes);
-  Reader reader(bytes, read_header(bytes).version);
+  Reader reader(bytes, read_header(bytes).version, std::move(owner));
   try {
     Graph graph = read_graph(reader);
     Samples samples = read_samples(reader, graph);

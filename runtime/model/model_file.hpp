@@ -1,8 +1,10 @@
 #pragma once
 
-// model.bin, as docs/models.md lays it out.
+// model.bin, as docs/model-format.md lays it out.
 
 #include <cstdint>
+#include <list>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -21,12 +23,31 @@ struct ModelFile {
 /// Whether `bytes` starts as a model.bin does, or is the cut start of one.
 bool looks_like_model_file(std::string_view bytes);
 
+/// How large a file that starts so may be. Only a model.bin that says it is large may be.
+std::size_t file_size_limit(std::string_view start);
+
+/// A model.bin in pieces, of which the large arrays are not copies but the graph's own.
+struct EncodedModel {
+  std::vector<std::string_view> pieces;
+  std::size_t size = 0;
+  std::uint64_t checksum = 0;
+  std::list<std::string> own_bytes;  ///< What the other pieces refer to.
+
+  [[nodiscard]] std::string bytes() const;
+};
+
 /// An older `version` is for a graph that was read from a file of that version.
-std::string encode_model_file(const Graph& graph, const Samples& samples,
+EncodedModel encode_in_pieces(const Graph& graph, const Samples& samples,
                               std::uint32_t version = kFormatVersion);
 
+inline std::string encode_model_file(const Graph& graph, const Samples& samples,
+                                     std::uint32_t version = kFormatVersion) {
+  return encode_in_pieces(graph, samples, version).bytes();
+}
+
+/// If `owner` keeps `bytes` alive, large tables stay where they lie in them.
 /// Throws Error with the reason: kUnsupportedModel for a newer format, else kBadModel.
-ModelFile decode_model_file(std::string_view bytes);
+ModelFile decode_model_file(std::string_view bytes, std::shared_ptr<const void> owner = nullptr);
 
 /// The checksum stored in an encoded file.
 std::uint64_t model_file_checksum(std::string_view bytes);

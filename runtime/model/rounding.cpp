@@ -18,6 +18,9 @@ constexpr double kApproximation = 2 * kUnit;
 constexpr double kUnderflow = 1e-35;
 constexpr double kSmallestNormal = std::numeric_limits<float>::min();
 
+/// Taking whole turns off an angle leaves a little more error with each.
+constexpr double kErrorPerRadian = 0x1p-18;
+
 bool is_denormal(double x) { return x != 0 && std::abs(x) < kSmallestNormal; }
 
 /// The kernels' formulas for these cancel against a term of this size, so their error does not
@@ -33,6 +36,10 @@ double cancelled_term(const Activation& activation, double x) {
     case Activation::Kind::kSoftplus:
     case Activation::Kind::kErf:
       return 1;
+    case Activation::Kind::kSin:
+      return 2 * std::min(1.0, std::abs(x)) + kErrorPerRadian * std::abs(x);
+    case Activation::Kind::kCos:
+      return 2 + kErrorPerRadian * std::abs(x);
     default:
       return 0;
   }
@@ -41,7 +48,7 @@ double cancelled_term(const Activation& activation, double x) {
 bool is_exact(Activation::Kind kind) {
   using enum Activation::Kind;
   return kind == kIdentity || kind == kRelu || kind == kLeakyRelu || kind == kClip ||
-         kind == kAbs || kind == kSqrt;
+         kind == kAbs || kind == kSqrt || kind == kFloor || kind == kCeil || kind == kRound;
 }
 
 }  // namespace
@@ -92,7 +99,11 @@ float Rounding::store(double x) const {
 
 float Rounding::apply(const Activation& activation, float x) {
   if (is_exact(activation.kind)) return store(denserun::apply(activation, x));
-  const double y = denserun::apply(activation, approximate(x, kApproximation * std::abs(x)));
+  // The others scale x first, which rounds it.
+  const bool is_periodic =
+      activation.kind == Activation::Kind::kSin || activation.kind == Activation::Kind::kCos;
+  const double y =
+      denserun::apply(activation, is_periodic ? x : approximate(x, kApproximation * std::abs(x)));
   const double size = std::abs(y) + cancelled_term(activation, x);
   return store(approximate(y, kApproximation * size + kUnderflow));
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "model/intake.hpp"
 #include "model/reference.hpp"
 
 namespace denserun {
@@ -57,12 +58,12 @@ Samples answer(const Graph& graph, std::size_t rows, std::vector<std::vector<flo
   return samples;
 }
 
-Samples draw_samples(const Graph& graph, InputRange range) {
+std::vector<std::vector<float>> draw_rows(const Graph& graph, InputRange range) {
   std::minstd_rand engine(1);
   std::vector<std::vector<float>> inputs;
   for (const Port& input : graph.inputs())
     inputs.push_back(random_values(kSampleRows * input.spec.width(), range, engine));
-  return answer(graph, kSampleRows, std::move(inputs));
+  return inputs;
 }
 
 bool refuses_broken_products(const Graph& graph, const Samples& samples, std::size_t row) {
@@ -97,11 +98,18 @@ bool Samples::accepts(std::size_t output, std::size_t index, float value) const 
 }
 
 Samples make_samples(const Graph& graph) {
+  const Intake intake(graph);
+  const Graph core = intake.make_core();
+  std::optional<Samples> first;
   for (const InputRange range : kInputRanges) {
-    Samples samples = draw_samples(graph, range);
-    if (can_fail(graph, samples)) return samples;
+    std::vector<std::vector<float>> inputs = draw_rows(graph, range);
+    Samples samples = answer(core, kSampleRows, intake.take_in(inputs));
+    const bool says_something = can_fail(core, samples);
+    samples.inputs = std::move(inputs);
+    if (says_something) return samples;
+    if (!first) first = std::move(samples);
   }
-  return draw_samples(graph, kInputRanges[0]);
+  return std::move(first).value_or(Samples());
 }
 
 Samples tighten(const Graph& graph, Samples stored) {
@@ -124,7 +132,8 @@ Samples tighten(const Graph& graph, Samples stored) {
 
 bool can_fail(const Graph& graph, const Samples& samples) {
   const auto is_product = [](const Node& node) {
-    return std::holds_alternative<Dense>(node.operation);
+    return std::holds_alternative<Dense>(node.operation) ||
+           std::holds_alternative<Product>(node.operation);
   };
   if (std::ranges::any_of(graph.nodes(), is_product)) {
     for (std::size_t row = 0; row < samples.rows; ++row) {

@@ -16,7 +16,7 @@ Samples make_samples(const Graph& graph);
 /// strict as new ones.
 Samples tighten(const Graph& graph, Samples stored);
 
-/// Whether a processor that gets the graph's products wrong would fail on these samples. It would
+/// Whether a processor that gets a core's products wrong would fail on these samples. It would
 /// not if every answer is NaN, say, or is decided by rounding.
 bool can_fail(const Graph& graph, const Samples& samples);
 

@@ -19,6 +19,8 @@ void check_same_rows(const std::vector<Port>& old, const std::vector<Port>& next
     const TensorSpec& is = next[i].spec;
     if (is.row_shape != was.row_shape || is.type != was.type)
       refuse("the rows of ", kind, ' ', quote(is.name), " have another shape or type");
+    if (was.broadcasts && !is.broadcasts)
+      refuse("one row of ", kind, ' ', quote(is.name), " no longer serves a whole call");
     if (!was.columns.empty() && !is.columns.empty() && is.columns != was.columns)
       refuse(kind, ' ', quote(is.name), " has other columns, or has them in another order");
   }
@@ -39,7 +41,7 @@ void CurrentModel::replace(std::shared_ptr<const ModelFile> file, std::string ha
   const MutexLock lock(replace_mutex_);
   Version& old = *current_;
   Version& next = versions_[&old == versions_.data() ? 1 : 0];
-  check_same_rows(old.model->graph().inputs(), file->graph.inputs(), "input");
+  check_same_rows(old.model->intake.graph().inputs(), file->graph.inputs(), "input");
   check_same_rows(old.model->graph().outputs(), file->graph.outputs(), "output");
 
   next.model = engine_.open(std::move(file), std::move(hash), old.model->options, old.model->id);

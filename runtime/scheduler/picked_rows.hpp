@@ -10,6 +10,7 @@
 #include "denserun/view.hpp"
 #include "model/graph.hpp"
 #include "scheduler/sampler.hpp"
+#include "support/spare.hpp"
 
 namespace denserun {
 
@@ -43,32 +44,6 @@ class PickedRows {
   Positions positions_{};
   std::vector<std::vector<float>> values_;
   std::vector<InputView> views_;
-};
-
-/// Keeps one PickedRows for reuse, so that checks allocate only when they overlap.
-class SparePickedRows {
-  struct GiveBack {
-    void operator()(PickedRows* rows) const { delete owner->spare_.exchange(rows); }
-    SparePickedRows* owner;
-  };
-
- public:
-  using Loan = std::unique_ptr<PickedRows, GiveBack>;
-
-  /// Refers to `graph`.
-  explicit SparePickedRows(const Graph& graph) : graph_(graph), spare_(new PickedRows(graph)) {}
-  SparePickedRows(const SparePickedRows&) = delete;
-  SparePickedRows& operator=(const SparePickedRows&) = delete;
-  ~SparePickedRows() { delete spare_.load(); }
-
-  Loan borrow() {
-    PickedRows* spare = spare_.exchange(nullptr);
-    return {spare != nullptr ? spare : new PickedRows(graph_), {this}};
-  }
-
- private:
-  const Graph& graph_;
-  std::atomic<PickedRows*> spare_;
 };
 
 }  // namespace denserun

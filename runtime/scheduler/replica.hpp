@@ -35,7 +35,7 @@ class Replica {
   Device& device;
   CostCurve cost;  ///< Of one job, from staging its rows to delivering them.
   Sampler sampler;
-  SparePickedRows picked_rows;
+  Spare<PickedRows> picked_rows;
   /// Sizes that the prober is asked to measure, on the device and on the CPU. Zero for none.
   std::atomic<std::size_t> rows_to_measure = 0;
   std::atomic<std::size_t> cpu_rows_to_measure = 0;

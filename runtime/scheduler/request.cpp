@@ -4,6 +4,7 @@
 
 #include "scheduler/attempt.hpp"
 #include "scheduler/route.hpp"
+#include "support/numbers.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -328,6 +329,31 @@ Outcome answer(Engine& engine, ServedModel& model, const Batch& batch, Deadline 
   if (outcome.late) counters.late_rows += rows;
   counters.call_time.add_least();
   return outcome;
+}
+
+Outcome answer_call(Engine& engine, ServedModel& model, std::span<const InputView> inputs,
+                    std::span<const OutputView> outputs, Deadline deadline) {
+  const Batch call(model.intake.graph(), inputs, outputs);
+  if (model.intake.is_needless(inputs)) return answer(engine, model, call, deadline);
+
+  const auto slice = model.spare_slice.borrow(model.intake);
+  // Equal slices are at least half this size, and so none falls short of min_rows.
+  const std::size_t most = std::max(model.intake.slice_rows(), 2 * model.rules.min_rows);
+  Outcome whole{.verified = true};
+  for (std::size_t done = 0, rows = 0; done < call.rows(); done += rows) {
+    rows = even_share(call.rows() - done, most);
+    slice->take(inputs, outputs, {done, rows});
+    if (const auto& inexact = slice->first_inexact()) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  cat("row ", inexact->row + 1, " has or leads to the integer ", inexact->value,
+                      ", which this model goes on to use in float32, where it would lose digits"));
+    }
+    const Batch batch(model.graph(), slice->core_inputs(), slice->core_outputs());
+    const Outcome part = answer(engine, model, batch, deadline);
+    whole = {whole.gpu_rows + part.gpu_rows, whole.cpu_rows + part.cpu_rows,
+             whole.degraded || part.degraded, whole.verified && part.verified, part.late};
+  }
+  return whole;
 }
 
 }  // namespace denserun

@@ -19,7 +19,9 @@ ServedModel::ServedModel(ModelId model_id, std::shared_ptr<const ModelFile> cont
     : id(model_id),
       hash(std::move(model_hash)),
       options(std::move(session_options)),
-      file(std::move(contents)),
+      whole_file(std::move(contents)),
+      intake(whole_file->graph),
+      file(intake.core_of(whole_file)),
       cpu(file->graph, *choose_instruction_set(policy_name(settings.instruction_set)).kernels,
           pool),
       rules(settings.rules_for(name())) {}

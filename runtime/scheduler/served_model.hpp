@@ -7,10 +7,12 @@
 #include "backend/backend.hpp"
 #include "cpu/cpu_model.hpp"
 #include "denserun/runtime.hpp"
+#include "model/intake.hpp"
 #include "model/model_file.hpp"
 #include "scheduler/clock.hpp"
 #include "scheduler/replica.hpp"
 #include "support/append_only_list.hpp"
+#include "support/spare.hpp"
 
 namespace denserun {
 
@@ -40,6 +42,7 @@ class ServedModel : public std::enable_shared_from_this<ServedModel> {
   ServedModel(ModelId model_id, std::shared_ptr<const ModelFile> contents, std::string model_hash,
               SessionOptions session_options, const Settings& settings, ThreadPool* pool);
 
+  /// Its core, which is all that the processors see.
   [[nodiscard]] const Graph& graph() const { return file->graph; }
   [[nodiscard]] const std::string& name() const { return options.name; }
 
@@ -60,7 +63,10 @@ class ServedModel : public std::enable_shared_from_this<ServedModel> {
   const ModelId id;
   const std::string hash;
   const SessionOptions options;
-  const std::shared_ptr<const ModelFile> file;
+  const std::shared_ptr<const ModelFile> whole_file;
+  const Intake intake;
+  Spare<IntakeSlice> spare_slice;
+  const std::shared_ptr<const ModelFile> file;  ///< The core.
   const CpuModel cpu;
   LiveRules rules;                   ///< Set by the Engine.
   AppendOnlyList<Replica> replicas;  ///< Added by the Engine.

@@ -43,7 +43,7 @@ void BatchRows::prepare(std::size_t rows, bool check_all) {
     if (!pick) return;
   }
   if (pick && rows > Sampler::kRowsPerChunk) {
-    picked_ = replica_.picked_rows.borrow();
+    picked_ = replica_.picked_rows.borrow(replica_.model.graph());
     picked_->gather(batch_.inputs(), first_row_, {0, *pick, rows - 1});
     verifier_.emplace(model.cpu, picked_->inputs(), RowRange{0, Sampler::kRowsPerChunk},
                       picked_->positions());

@@ -56,7 +56,7 @@ class BatchRows final : public Work {
   const Batch& batch_;
   std::size_t first_row_;
   VerifyMode verify_;
-  SparePickedRows::Loan picked_;
+  Spare<PickedRows>::Loan picked_;
   std::optional<Verifier> verifier_;
   std::size_t delivered_rows_ = 0;
   std::size_t checked_rows_ = 0;

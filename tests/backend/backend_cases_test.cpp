@@ -104,7 +104,9 @@ TEST_CASE_FIXTURE(Processors, "a single row skips its zeros, unless a weight mak
   check(Rows(network({5, 600, 200, 137}), 1));
   for (const float weight : {1.0F, kInfinity}) {
     Dense layer = random_dense(3, 130);
-    layer.weights[5] = weight;
+    Floats weights(layer.weights.begin(), layer.weights.end());
+    weights[5] = weight;
+    layer.weights = weights;
     const Graph graph = applied_to({3}, layer);
     for (const Floats& row : {Floats{0, 0, 0}, Floats{0, 2, 0}, Floats{0, kNaN, 0}}) {
       // BLAS may skip zeros whatever the weights, so the GPU is left out.
@@ -152,8 +154,10 @@ TEST_CASE_FIXTURE(Processors, "every activation at NaN, the infinities and the e
                         -88,  104,       -104,       1e10F, -1e10F, 1e30F,  -1e30F};
   for (const Activation activation : every_activation()) {
     CAPTURE(activation.kind);
-    // A denormal may count as zero, and no fixed limit covers what that does to its logarithm.
-    const double limit = activation.kind == Kind::kLog ? kInfinity : 1e-4;
+    // A denormal may count as zero, and no fixed limit covers what that does to its logarithm or
+    // its ceiling. Nor does one cover the sine of 1e30, of which the GPU keeps no digit.
+    constexpr std::array kOpen{Kind::kLog, Kind::kCeil, Kind::kSin, Kind::kCos};
+    const double limit = std::ranges::count(kOpen, activation.kind) > 0 ? kInfinity : 1e-4;
     check(holding(applied_to({1}, Activate{activation}), extremes), limit);
     check(holding(network({1, 64}, {}, activation), {kNaN, kInfinity, -kInfinity, 1}));
   }

@@ -43,19 +43,28 @@ struct Tool : Command {
 
 TEST_CASE_FIXTURE(Command,
                   "PyTorch's exports convert, and give ONNX Runtime's answers on both processors") {
-  for (const auto& [name, outputs] :
-       {std::pair{"logistic_784", 1}, {"rank3_time_series", 1}, {"ppo_actor_critic", 3}}) {
+  for (const char* name :
+       {"logistic_784", "rank3_time_series", "ppo_actor_critic", "dlrm_dynamo", "small_transformer",
+        "history_conv1d", "gru_window", "lstm_step_policy", "gru_step_policy_dynamo",
+        "double_timestamps", "hashed_ids", "large_ids"}) {
+    INFO(name);
     const std::string data = source_path(cat("tests/data/", name, '/'));
     REQUIRE(run("no_driver", {"convert", data + "model.onnx", "model.bin"}).status == 0);
     for (const auto& [scenario, processor] :
          {std::pair{"healthy", "rows on the GPU"}, {"no_driver", "rows on the CPU"}}) {
-      Words arguments{"model.bin", "-i", data + "input_0.npy"};
-      for (int i = 0; i < outputs; ++i) arguments = arguments + Words{"-o", cat(i, ".npy")};
+      Words arguments{"model.bin"};
+      for (int i = 0; is_there(cat(data, "input_", i, ".npy")); ++i)
+        arguments = arguments + Words{"-i", cat(data, "input_", i, ".npy")};
+      int outputs = 0;
+      for (; is_there(cat(data, "output_", outputs, ".npy")); ++outputs)
+        arguments = arguments + Words{"-o", cat(outputs, ".npy")};
       check_mentions(run(scenario, arguments).err, processor);
       for (int i = 0; i < outputs; ++i) {
         const Array got = load(cat(i, ".npy"));
         const Array wanted = load(cat(data, "output_", i, ".npy"));
-        CHECK(got.shape == wanted.shape);
+        // A state is stored without its axis of one layer.
+        const bool is_state = contains(name, "step_policy") && i > 0;
+        CHECK(got.shape == (is_state ? cli::Shape{33, 1, 64} : wanted.shape));
         CHECK(std::ranges::equal(got.values, wanted.values, [](float a, float b) {
           return std::abs(a - b) <= 1e-5 * (1 + std::abs(b));
         }));

@@ -25,7 +25,9 @@ inline bool answers_its_samples(const Model& model) {
                                                        : OutputView(floats.emplace_back(size)));
   }
   const std::vector<InputView> inputs(samples.inputs.begin(), samples.inputs.end());
-  Runtime(policy).open(model).run(inputs, outputs);
+  // A model may rightly refuse an integer that it makes of a sample, and cannot keep exact.
+  if (const auto error = Runtime(policy).open(model).try_run(inputs, outputs).error)
+    return std::string_view(error->what()).ends_with("would lose digits");
 
   for (std::size_t output = 0; output < outputs.size(); ++output) {
     const OutputView& view = outputs[output];

@@ -10,6 +10,7 @@
 #include "denserun/runtime.hpp"
 #include "import/onnx_constant.hpp"
 #include "import/onnx_operators.hpp"
+#include "support/axes.hpp"
 #include "support/file.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
@@ -45,10 +46,20 @@ struct StoredTensor {
     // NumPy had no bfloat16, so the cases store its bits as uint16.
     if (stored.type == onnx::DataType::kUint16) stored.type = onnx::DataType::kBfloat16;
     onnx::TensorGraph graph({});
-    values = *to_reals(graph, decode_constant(stored, std::nullopt)).reals();
+    values = *to_floats(graph, decode_constant(stored, std::nullopt)).reals();
     // Rounding to 16 bits is not imitated.
     if (stored.type == onnx::DataType::kFloat16 || stored.type == onnx::DataType::kBfloat16)
       tolerance = 1e-2F;
+  }
+
+  [[nodiscard]] StoredTensor rows_first(const TensorSpec& spec) const {
+    const std::size_t outer = axes::product(std::span(spec.row_shape).first(spec.source_row_axis));
+    const std::size_t inner = spec.width() / outer;
+    const std::size_t rows = values.size() / spec.width();
+    StoredTensor moved = *this;
+    for (std::size_t i = 0; i < values.size() && outer > 1; ++i)
+      moved.values[(i / inner % rows * outer + i / inner / rows) * inner + i % inner] = values[i];
+    return moved;
   }
 
   /// A constant output comes once for each row.
@@ -98,7 +109,7 @@ class Conformance {
     }
     Rows blank(graph, count);
     for (std::size_t i = 0; i < blank.inputs.size(); ++i) {
-      const Floats values = StoredTensor(inputs.at(i)).values;
+      const Floats values = StoredTensor(inputs.at(i)).rows_first(model->inputs()[i]).values;
       // An input that declares one row, where another declares more, stands for every row.
       for (std::size_t at = 0; at < blank.inputs[i].size(); ++at)
         blank.inputs[i][at] = values.at(at % values.size());
@@ -115,8 +126,8 @@ class Conformance {
     const std::vector<std::string> outputs = stored_tensors(folder, "output");
     REQUIRE(outputs.size() == rows.floats.size());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const StoredTensor wanted(outputs[i]);
       const TensorSpec& spec = rows.graph.outputs()[i].spec;
+      const StoredTensor wanted = StoredTensor(outputs[i]).rows_first(spec);
       const bool right = spec.type == ElementType::kFloat32
                              ? wanted.matches(rows.floats[i], spec.is_constant)
                              : wanted.matches(rows.integers[i], spec.is_constant);
@@ -141,7 +152,8 @@ TEST_CASE("ONNX's conformance cases are refused or right") {
         std::puts(cat(suite, '/', folder.filename().string()).c_str());
     }
   }
-  CHECK(passed >= 400);
+  MESSAGE(passed, " cases load");
+  CHECK(passed >= 550);
 }
 
 TEST_CASE("the manual lists exactly the supported operators") {
@@ -157,8 +169,8 @@ TEST_CASE("the manual lists exactly the supported operators") {
       listed.emplace(trim(take_until(names, ',')));
   }
   std::set<std::string> supported;
-  for (const auto family : {onnx::elementwise_operators(), onnx::layer_operators(),
-                            onnx::shape_operators(), onnx::classical_operators()}) {
+  for (const onnx::Translator& each : onnx::classical_operators()) supported.emplace(each.op_type);
+  for (const auto family : onnx::standard_operators()) {
     for (const onnx::Translator& each : family) supported.emplace(each.op_type);
   }
   CHECK(join(listed, " ") == join(supported, " "));

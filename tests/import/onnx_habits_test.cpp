@@ -371,8 +371,8 @@ TEST_CASE("an operator that keeps failing is given up on, and the others are sti
   Names parts;
   for (int i = 0; i < 20; ++i)
     file.node("Softmax", {"x"}, parts.emplace_back(cat('s', i)), {{"axis", 0}});
-  file.node("ArgMax", {"x"}, parts.emplace_back("best")).node("Einsum", parts, "y");
-  for (const char* name : {"Einsum", "Softmax", "ArgMax"}) check_unsupported(file, name);
+  file.node("ArgMax", {"x"}, parts.emplace_back("best")).node("Resize", parts, "y");
+  for (const char* name : {"Resize", "Softmax", "ArgMax"}) check_unsupported(file, name);
 }
 
 TEST_CASE("a long run of scales is not folded into the weights one by one") {

@@ -120,9 +120,9 @@ TEST_CASE("whatever mixes rows is refused by name") {
 }
 
 TEST_CASE("all unsupported operators are listed, unless no output needs them") {
-  const OnnxWriter file = from({0, 4}).node("LSTM", {"x"}, "a").node("Conv", {"a"}, "b");
+  const OnnxWriter file = from({0, 4}).node("Scan", {"x"}, "a").node("Resize", {"a"}, "b");
   check_unsupported(OnnxWriter(file).node("Relu", {"b"}, "y"),
-                    "unsupported ONNX operators: Conv, LSTM");
+                    "unsupported ONNX operators: Resize, Scan");
   check_output(OnnxWriter(file).node("Relu", {"x"}, "y").load(), {-1, 1, -2, 2}, {0, 1, 0, 2});
 }
 

@@ -1,6 +1,7 @@
 // Seeded random graphs must give the same rows however they are split, run, fused or stored.
 
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "denserun/runtime.hpp"
@@ -49,7 +50,7 @@ class RandomGraph {
   void add_step(ValueId x) {
     const std::size_t groups = groups_for(x);
     const std::size_t width = graph_.width(x) / groups;
-    switch (below(12)) {
+    switch (below(14)) {
       case 0:
       case 1:
       case 2:
@@ -70,6 +71,10 @@ class RandomGraph {
         return add_select(x, width, groups);
       case 9:
         return add_formula(x, groups);
+      case 10:
+        return add_product(x, width, groups);
+      case 11:
+        return add_shuffle(x);
       default:
         return add_row_operation(x, width, groups);
     }
@@ -96,6 +101,26 @@ class RandomGraph {
     Select select{std::vector<std::uint32_t>(1 + below(9))};
     for (std::uint32_t& column : select.columns) column = static_cast<std::uint32_t>(below(width));
     graph_.add(select, {x}, groups);
+  }
+
+  void add_product(ValueId x, std::size_t width, std::size_t groups) {
+    std::size_t depth = 1 + below(width);
+    while (width % depth != 0) --depth;
+    const ValueId other = graph_.add(random_dense(width, depth * (1 + below(19))), {x}, groups);
+    graph_.add(Product{depth}, {x, other}, groups);
+  }
+
+  /// As a transpose is, and half the time another that undoes it.
+  void add_shuffle(ValueId x) {
+    Select there{std::vector<std::uint32_t>(graph_.width(x))};
+    std::iota(there.columns.begin(), there.columns.end(), 0);
+    for (std::size_t i = 1; i < there.columns.size(); ++i)
+      std::swap(there.columns[i], there.columns[below(i + 1)]);
+    Select back = there;
+    for (std::uint32_t i = 0; i < there.columns.size(); ++i) back.columns[there.columns[i]] = i;
+    const ValueId moved = graph_.add(Affine{floats(graph_.width(x)), floats(graph_.width(x))},
+                                     {graph_.add(there, {x})});
+    if (below(2) == 0) graph_.add(back, {moved});
   }
 
   /// SiLU or a layer norm, spelled out.

@@ -47,7 +47,7 @@ def test_the_notes_of_an_import_are_logged(caplog):
 
 def with_operator_renamed():
     data = (DATA / "critic_two_inputs/model.onnx").read_bytes()
-    return denserun.Model.from_bytes(data.replace(b"Relu", b"Conv"))
+    return denserun.Model.from_bytes(data.replace(b"Relu", b"Scan"))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def with_operator_renamed():
     [
         (lambda: denserun.Model.load(os.fsdecode(b"no\xff")), "File", OSError, "No such file"),
         (lambda: denserun.Model.from_bytes(b"text"), "BadModel", ValueError, "."),
-        (with_operator_renamed, "UnsupportedModel", ValueError, "Conv"),
+        (with_operator_renamed, "UnsupportedModel", ValueError, "Scan"),
         (lambda: denserun.Policy.load("absent.toml"), "File", OSError, "absent.toml"),
         (lambda: denserun.Policy.load(DATA / "README.md"), "BadPolicy", ValueError, "README.md:3"),
         (lambda: denserun.Policy().set("gpu.mood=off"), "BadPolicy", ValueError, "mode"),

@@ -111,7 +111,8 @@ Finding models() {
   Words mistakes;
   double most = 0;
   for (const auto& [name, model] : models_to_try()) {
-    const Graph& graph = Internals::file_of(model)->graph;
+    const std::shared_ptr<const ModelFile> core = Internals::core_of(model);
+    const Graph& graph = core->graph;
     for (const bool is_fast : {false, true}) {
       gpu.use(is_fast ? FastPath::everything() : FastPath());
       double share = 0;

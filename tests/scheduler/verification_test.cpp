@@ -76,8 +76,9 @@ TEST_CASE_FIXTURE(Site, "sampling checks one row in a hundred, and no more, at a
 Graph tied_classifier() {
   Graph graph = network({8, 12}, {}, {Kind::kTanh});
   Dense scores = random_dense(12, 4);
-  for (std::size_t i = 0; i < scores.weights.size(); i += 2)
-    scores.weights[i + 1] = scores.weights[i];
+  Floats weights(scores.weights.begin(), scores.weights.end());
+  for (std::size_t i = 0; i < weights.size(); i += 2) weights[i + 1] = weights[i];
+  scores.weights = weights;
   scores.bias.assign(4, 0.25F);
   const ValueId logits = graph.add(scores, {1});
   add_output(graph, graph.add(ArgMax{}, {logits}));
@@ -147,7 +148,9 @@ TEST_CASE_FIXTURE(Site, "rounding does flip tied classes, which under all get th
 /// Adds layers that double a difference again and again, until rounding decides the answer.
 ValueId add_chaos(Graph& graph, ValueId x) {
   Dense layer = random_dense(graph.width(x), graph.width(x), {Kind::kTanh});
-  for (float& weight : layer.weights) weight *= 6;
+  Floats weights(layer.weights.begin(), layer.weights.end());
+  for (float& weight : weights) weight *= 6;
+  layer.weights = weights;
   for (int i = 0; i < 60; ++i) x = graph.add(layer, {x});
   return x;
 }

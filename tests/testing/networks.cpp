@@ -124,7 +124,12 @@ const std::vector<Activation>& every_activation() {
                                            {Kind::kExp},
                                            {Kind::kLog},
                                            {Kind::kSqrt},
-                                           {Kind::kErf}};
+                                           {Kind::kErf},
+                                           {Kind::kSin},
+                                           {Kind::kCos},
+                                           {Kind::kFloor},
+                                           {Kind::kCeil},
+                                           {Kind::kRound}};
   return all;
 }
 

@@ -112,6 +112,13 @@ OnnxWriter& OnnxWriter::node(const std::string& op_type, const Names& inputs,
   return add(1, node);
 }
 
+OnnxWriter& OnnxWriter::branch(const std::string& condition, const OnnxWriter& yes,
+                               const OnnxWriter& no, const std::string& output) {
+  return add(1, nested(1, condition) + nested(2, output) + nested(4, "If") +
+                    nested(5, nested(1, "then_branch") + nested(6, yes.graph_)) +
+                    nested(5, nested(1, "else_branch") + nested(6, no.graph_)));
+}
+
 OnnxWriter& OnnxWriter::output(const std::string& name) { return add(12, nested(1, name)); }
 
 std::string OnnxWriter::bytes() const {

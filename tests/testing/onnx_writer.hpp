@@ -33,6 +33,9 @@ class OnnxWriter {
   /// `op_type` may start with "ai.onnx.ml.", and `output` may be several names with commas between.
   OnnxWriter& node(const std::string& op_type, const Names& inputs, const std::string& output,
                    const Attributes& attributes = {});
+  /// An If node. Each branch is a file with no inputs.
+  OnnxWriter& branch(const std::string& condition, const OnnxWriter& yes, const OnnxWriter& no,
+                     const std::string& output);
   OnnxWriter& output(const std::string& name);
 
   [[nodiscard]] std::string bytes() const;

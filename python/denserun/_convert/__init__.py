@@ -91,7 +91,8 @@ def _compare(subject: str, answer: Array, expected: Array, tolerance: float) -> 
         raise ConversionError(
             f"{subject} has shape {answer.shape}, but the source gives {expected.shape}"
         )
-    expected = expected.astype(np.float64).reshape(answer.shape)
+    are_integers = answer.dtype.kind == "i" and expected.dtype.kind in "iub"
+    expected = expected.astype(np.int64 if are_integers else np.float64).reshape(answer.shape)
     if not np.isfinite(expected).any():
         raise ConversionError(
             f"{subject} of the source is NaN or infinite throughout, so nothing can be checked; "

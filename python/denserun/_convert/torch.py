@@ -1,6 +1,7 @@
 """PyTorch, through torch.onnx.export."""
 
 import contextlib
+import functools
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -31,7 +32,8 @@ def export(source: Any, sample: Any) -> Export:
     with _in_eval_mode(source), torch.no_grad():
         # A module may change its arguments in place.
         answers = dict(_named(source(*(batch.clone() for batch in batches)), "output"))
-        onnx = _to_onnx(source, _with_rows(batches, _EXPORTED_ROWS), list(answers))
+        with _bags_spelled_out(source):
+            onnx = _to_onnx(source, _with_rows(batches, _EXPORTED_ROWS), list(answers))
     return Export(onnx, list(map(_as_array, batches)), list(map(_as_array, answers.values())))
 
 
@@ -67,6 +69,42 @@ def _in_eval_mode(source: Any) -> Iterator[None]:
     finally:
         for layer, was_training in modes:
             layer.training = was_training
+
+
+@contextlib.contextmanager
+def _bags_spelled_out(source: Any) -> Iterator[None]:
+    """The exporters write an EmbeddingBag as a Loop, so each is a look-up and a sum meanwhile."""
+    import torch
+
+    bags = [each for each in source.modules() if isinstance(each, torch.nn.EmbeddingBag)]
+    for bag in bags:
+        bag.forward = functools.partial(_pool_bags, bag)
+    try:
+        yield
+    finally:
+        for bag in bags:
+            del bag.forward
+
+
+def _pool_bags(bag: Any, input: Any, offsets: Any = None, per_sample_weights: Any = None) -> Any:
+    import torch
+
+    if offsets is not None:
+        raise InvalidArgumentError(
+            "an EmbeddingBag must be given bags of one length, as (rows, length), and no offsets; "
+            "fill short bags with its padding_idx"
+        )
+    entries = torch.nn.functional.embedding(input, bag.weight)
+    if per_sample_weights is not None:
+        entries = entries * per_sample_weights.unsqueeze(-1)
+    if bag.padding_idx is None:
+        return {"sum": torch.sum, "mean": torch.mean, "max": torch.amax}[bag.mode](entries, 1)
+    counts = (input != bag.padding_idx).unsqueeze(-1)
+    sizes = counts.to(entries.dtype).sum(1)
+    if bag.mode == "max":
+        return torch.where(sizes > 0, torch.where(counts, entries, -torch.inf).amax(1), 0)
+    total = torch.where(counts, entries, 0).sum(1)
+    return total / sizes.clamp(min=1) if bag.mode == "mean" else total
 
 
 def _as_tensor(source: Any, values: Any) -> Any:

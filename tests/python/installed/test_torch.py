@@ -102,3 +102,15 @@ def test_mistakes_are_named():
         denserun.Model.from_torch(nn.Softmax(0), torch.randn(8, 4))
     with pytest.raises(denserun.InvalidArgumentError, match="detach"):
         on_cpu(denserun.Model.from_torch(module, torch.randn(8, 4)))(module.weight)
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+@pytest.mark.parametrize("padding", [None, 0])
+def test_bags_of_one_length(mode, padding):
+    torch.manual_seed(0)
+    bag = torch.nn.EmbeddingBag(50, 4, mode=mode, padding_idx=padding)
+    ids = torch.randint(0, 50, (9, 3))
+    ids[0], ids[1, 1] = 0, 0
+    session = on_cpu(denserun.Model.from_torch(bag, ids))
+    assert_close(session(ids.numpy()), bag(ids).detach().numpy())
+    assert "forward" not in vars(bag)
