@@ -32,10 +32,8 @@ void explain_log(const std::string& path, const PolicyArguments* this_box, bool 
   constexpr std::size_t kLongestLine = std::size_t{4} << 20;
   InputFile file = path == "-" ? InputFile::standard_input() : InputFile(path);
   const std::string start = file.read_up_to(4);
-  for (const char* magic : {"\x1f\x8b", "\x28\xb5\x2f\xfd",
-                            "\xfd"
-                            "7zX",
-                            "BZh9", "PK\x03\x04", "LPKS"}) {
+  for (const char* magic :
+       {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zX", "BZh9", "PK\x03\x04", "LPKS"}) {
     if (start.starts_with(magic))
       reject(file.name(),
              ": this is compressed or binary; pipe its text in, as with `zcat FILE | denserun "

@@ -210,6 +210,7 @@ void InputFiles::deal_out(InputChunk& chunk) const {
 /// An input that may broadcast is known to do so once it ends after one row, and another does not.
 std::size_t InputFiles::read_step(std::size_t rows) {
   std::vector<std::size_t> counts;
+  counts.reserve(inputs_.size());
   for (Input& input : inputs_) counts.push_back(input.broadcasts ? 0 : input.read(rows));
   const std::size_t most = std::ranges::max(counts);
   const auto length = [&](std::size_t read) {
@@ -229,7 +230,15 @@ std::size_t InputFiles::read_step(std::size_t rows) {
   return most;
 }
 
-std::optional<Shape> InputFiles::leading_axes() const { return leader().reader->leading_axes(); }
+RowAxes InputFiles::row_axes() const {
+  RowAxes axes{leader().reader->leading_axes()};
+  axes.as_in_source = axes.leading && axes.leading->size() == 1;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (specs_[i].source_row_axis > 0 && !inputs_[i].reader->has_rows_later())
+      axes.as_in_source = false;
+  }
+  return axes;
+}
 
 std::optional<double> InputFiles::fraction_read() const {
   for (const Input& input : inputs_) {

@@ -35,8 +35,8 @@ class InputFiles {
   /// Replaces `chunk` with the next `rows` rows, or fewer if the files end first.
   void read(std::size_t rows, InputChunk& chunk);
 
-  /// The inputs' axes that count rows, if it states them.
-  [[nodiscard]] std::optional<Shape> leading_axes() const;
+  [[nodiscard]] RowAxes row_axes() const;
+
   [[nodiscard]] std::optional<double> fraction_read() const;
   /// The readers' notes, each with its file's name.
   std::vector<std::string> take_notes();

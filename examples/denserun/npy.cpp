@@ -25,7 +25,14 @@ std::size_t count_data_bytes(const Shape& shape, std::size_t element_size,
   return product(shape) * element_size;
 }
 
+bool has_source_shape(Shape shape, const TensorSpec& spec) {
+  if (spec.source_row_axis == 0 || spec.source_row_axis >= shape.size()) return false;
+  shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(spec.source_row_axis));
+  return shape == spec.row_shape;
+}
+
 Shape find_leading_axes(const Shape& shape, const TensorSpec& spec, const std::string& file) {
+  if (has_source_shape(shape, spec)) return {shape[spec.source_row_axis]};
   if (const auto leading = axes::find_leading(shape, spec.row_shape))
     return {leading->begin(), leading->end()};
   reject(file, ": the array has shape ", describe(shape), ", but the rows of input ",
@@ -50,21 +57,41 @@ NpyReader::NpyReader(InputFile file, const TensorSpec& spec)
       header_(read_npy_header(file_)),
       dtype_(dtype_of(header_, file_.name())),
       data_bytes_(count_data_bytes(header_.shape, dtype_.size, file_.name())),
+      has_rows_later_(has_source_shape(header_.shape, spec)),
       leading_(find_leading_axes(header_.shape, spec, file_.name())),
-      width_(spec.width()) {
+      width_(spec.width()),
+      slices_(has_rows_later_ ? slices_in_source(spec) : 1) {
   if (const auto size = file_.remaining()) require_data_bytes(*size);
   if (header_.fortran_order && header_.shape.size() > 1 && data_bytes_ > 0) {
-    prepare_for_fortran_order();
+    if (slices_ > 1)
+      reject(file_.name(), ": a state must be in C order; save numpy.ascontiguousarray(array)");
+    prepare_to_seek();
+    fortran_.emplace(file_, header_.shape, dtype_.size);
+  } else if (slices_ > 1) {
+    prepare_to_seek();
+    data_start_ = file_.position();
   }
 }
 
 /// Even the first row reaches to the end of the data, so a pipe has to be drained first.
-void NpyReader::prepare_for_fortran_order() {
-  if (!file_.remaining()) {
-    file_ = copy_to_scratch(file_, data_bytes_ + 1);
-    require_data_bytes(file_.remaining().value_or(0));
+void NpyReader::prepare_to_seek() {
+  if (file_.remaining()) return;
+  file_ = copy_to_scratch(file_, data_bytes_ + 1);
+  require_data_bytes(file_.remaining().value_or(0));
+}
+
+void NpyReader::read_from_slices(std::span<char> bytes) {
+  const std::size_t part = width_ / slices_ * dtype_.size;
+  for (std::size_t done = values_read_ * dtype_.size; !bytes.empty();) {
+    const std::size_t row = done / part / slices_;
+    const std::size_t slice = done / part % slices_;
+    const std::size_t count = std::min(part - done % part, bytes.size());
+    file_.seek(data_start_ + (slice * leading_[0] + row) * part + done % part);
+    if (file_.read(bytes.first(count)) < count)
+      reject(file_.name(), ": it shrank while it was read");
+    bytes = bytes.subspan(count);
+    done += count;
   }
-  fortran_.emplace(file_, header_.shape, dtype_.size);
 }
 
 std::size_t NpyReader::read(std::size_t rows, std::vector<float>& values) {
@@ -95,6 +122,8 @@ void NpyReader::read_values(std::span<Value> values) {
   bytes_.resize(values.size() * dtype_.size);
   if (fortran_) {
     fortran_->read(bytes_);
+  } else if (slices_ > 1) {
+    read_from_slices(bytes_);
   } else if (const std::size_t count = file_.read(bytes_); count < bytes_.size()) {
     require_data_bytes(values_read_ * dtype_.size + count);
   }

@@ -7,6 +7,7 @@
 #include "csv_cells.hpp"
 #include "npy_header.hpp"
 #include "ports.hpp"
+#include "support/numbers.hpp"
 
 namespace denserun::cli {
 
@@ -75,15 +76,20 @@ class CsvWriter final : public RowWriter {
 
 /// The header states the number of rows. Where that is not known at first, the header is written
 /// again at the end; or, since a pipe cannot be rewound, the rows wait in a scratch file.
+/// They also wait there if they are to be on a later axis.
 class NpyWriter final : public RowWriter {
  public:
-  NpyWriter(OutputFile file, const TensorSpec& spec, const std::optional<Shape>& leading_axes)
+  NpyWriter(OutputFile file, const TensorSpec& spec, const RowAxes& rows)
       : RowWriter(std::move(file), spec.width()),
-        header_{spec.type == ElementType::kInt64 ? "<i8" : "<f4", false,
-                leading_axes.value_or(Shape{0})},
-        counts_rows_(!leading_axes) {
-    header_.shape.insert(header_.shape.end(), spec.row_shape.begin(), spec.row_shape.end());
-    if (counts_rows_ && file_.is_direct()) {
+        header_{spec.type == ElementType::kInt64 ? "<i8" : "<f4", false, spec.row_shape},
+        counts_rows_(!rows.leading),
+        slices_(rows.as_in_source ? slices_in_source(spec) : 1),
+        row_bytes_(width_ *
+                   (spec.type == ElementType::kInt64 ? sizeof(std::int64_t) : sizeof(float))) {
+    const Shape leading = rows.leading.value_or(Shape{0});
+    const auto axis = static_cast<std::ptrdiff_t>(rows.as_in_source ? spec.source_row_axis : 0);
+    header_.shape.insert(header_.shape.begin() + axis, leading.begin(), leading.end());
+    if (slices_ > 1 || (counts_rows_ && file_.is_direct())) {
       waiting_.emplace();
     } else {
       file_.write(format_npy_header(header_));
@@ -101,7 +107,7 @@ class NpyWriter final : public RowWriter {
   }
 
   void finish() override {
-    if (!counts_rows_) return;
+    if (!counts_rows_ && !waiting_) return;
     if (!waiting_) file_.rewind();
     file_.write(format_npy_header(header_));
     if (waiting_) copy_rows(std::move(*waiting_).read_back("a scratch file"));
@@ -109,12 +115,23 @@ class NpyWriter final : public RowWriter {
 
  private:
   void copy_rows(InputFile rows) {
-    std::vector<char> block(kBufferSize);
-    while (const std::size_t count = rows.read(block)) file_.write({block.data(), count});
+    std::vector<char> block(round_up(kBufferSize, row_bytes_));
+    const std::size_t part = row_bytes_ / slices_;
+    for (std::size_t slice = 0; slice < slices_; ++slice) {
+      rows.seek(0);
+      while (const std::size_t count = rows.read(block)) {
+        std::string parts;
+        for (std::size_t at = slice * part; at < count; at += row_bytes_)
+          parts.append(&block[at], part);
+        file_.write(parts);
+      }
+    }
   }
 
   NpyHeader header_;
   const bool counts_rows_;
+  const std::size_t slices_;
+  const std::size_t row_bytes_;
   std::optional<ScratchFile> waiting_;
 };
 
@@ -123,8 +140,8 @@ bool has_extension(const std::string& path, std::initializer_list<std::string_vi
 }
 
 std::unique_ptr<RowWriter> open_writer(const std::string& path, const TensorSpec& spec,
-                                       const std::optional<Shape>& leading_axes, bool uses_labels) {
-  if (is_npy_name(path)) return std::make_unique<NpyWriter>(open_output(path), spec, leading_axes);
+                                       const RowAxes& row_axes, bool uses_labels) {
+  if (is_npy_name(path)) return std::make_unique<NpyWriter>(open_output(path), spec, row_axes);
   const bool is_terminal = path == "-" && ::isatty(STDOUT_FILENO) == 1;
   return std::make_unique<CsvWriter>(open_output(path), spec, uses_labels, is_terminal);
 }
@@ -169,13 +186,14 @@ std::vector<OutputView> views_of(OutputChunk& chunk) {
 }
 
 OutputFiles::OutputFiles(const std::vector<std::string>& arguments, const Model& model,
-                         const std::optional<Shape>& leading_axes, bool uses_labels) {
+                         const RowAxes& row_axes, bool uses_labels) {
   const auto paths = assign_files(arguments, model.outputs(), "output");
   for (std::size_t i = 0; i < paths.size(); ++i) {
     if (!paths[i]) continue;
     const TensorSpec& spec = model.outputs()[i];
     outputs_.push_back(
-        {i, open_writer(*paths[i], spec, spec.is_constant ? Shape() : leading_axes, uses_labels)});
+        {i, open_writer(*paths[i], spec, spec.is_constant ? RowAxes{Shape()} : row_axes,
+                        uses_labels)});
     if (spec.is_constant) outputs_.back().constant = constant_value(model, i);
     if (paths[i] == "-") use_standard_output_ = true;
   }

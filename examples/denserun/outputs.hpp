@@ -34,10 +34,10 @@ class RowWriter;
 /// once, and not for each row.
 class OutputFiles {
  public:
-  /// `arguments` are as for assign_files(). `leading_axes` count the rows, if that is known yet.
+  /// `arguments` are as for assign_files().
   /// With `uses_labels`, CSV has a class's text label in place of its number.
   OutputFiles(const std::vector<std::string>& arguments, const Model& model,
-              const std::optional<Shape>& leading_axes, bool uses_labels = false);
+              const RowAxes& row_axes, bool uses_labels = false);
   ~OutputFiles();
 
   [[nodiscard]] bool use_standard_output() const { return use_standard_output_; }

@@ -21,6 +21,9 @@ class RowReader {
   /// The axes that count rows, if the file states them.
   [[nodiscard]] virtual std::optional<Shape> leading_axes() const = 0;
 
+  /// Whether the file has its rows on a later axis, as the model's source does.
+  [[nodiscard]] virtual bool has_rows_later() const { return false; }
+
   /// From 0 to 1, if the file's length is known.
   [[nodiscard]] virtual std::optional<double> fraction_read() const = 0;
 

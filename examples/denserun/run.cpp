@@ -189,7 +189,7 @@ void run_on_samples(const RunArguments& arguments, const Model& model, const Pol
                     bool& cuda_may_be_stuck) {
   const Samples& samples = model.samples();
   Run run(arguments, model, policy, cuda_may_be_stuck);
-  OutputFiles outputs(arguments.outputs, model, Shape{samples.rows}, arguments.uses_labels);
+  OutputFiles outputs(arguments.outputs, model, {Shape{samples.rows}}, arguments.uses_labels);
   run.reporting_on([&] {
     const OutputChunk& answers =
         run.answer({samples.rows, {samples.inputs.begin(), samples.inputs.end()}});
@@ -211,8 +211,7 @@ void run_on_files(const RunArguments& arguments, const Model& model, const Polic
   inputs.read(chunk_rows, chunk);
 
   Run run(arguments, model, policy, cuda_may_be_stuck);
-  OutputFiles outputs(output_arguments(arguments), model, inputs.leading_axes(),
-                      arguments.uses_labels);
+  OutputFiles outputs(output_arguments(arguments), model, inputs.row_axes(), arguments.uses_labels);
   StrayIndexWarning strays;
   run.reporting_on([&] {
     ProgressBar progress(outputs.use_standard_output());

@@ -68,7 +68,7 @@ std::string_view row_remap_of(const GpuReadings& gpu) {
 
 std::string confinement_of(const HostFacts& host) {
   constexpr std::array kPlaces{"", "a container", "a systemd unit"};
-  const std::string place = kPlaces.at(static_cast<std::size_t>(host.confinement));
+  std::string place = kPlaces.at(static_cast<std::size_t>(host.confinement));
   if (host.in_wsl) return place.empty() ? "WSL" : place + " in WSL";
   return place;
 }

@@ -74,8 +74,9 @@ void add_notes(const ModelProto& model, const Graph& graph, std::vector<std::str
       notes.push_back(cat("output ", quote(output.spec.name), " is rounded to float32"));
   }
   if (const auto names = with_rows_moved(graph); !names.empty()) {
-    notes.push_back(cat("the rows come first in ", quote_all(names),
-                        ", though the file has them on a later axis; Python takes either order"));
+    notes.push_back(
+        cat("in views and CSV the rows come first in ", quote_all(names),
+            ", though the file has them on a later axis; arrays may have either order"));
   }
 }
 

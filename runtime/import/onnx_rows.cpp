@@ -90,17 +90,18 @@ std::unordered_set<std::string_view> read_with_rows_second(const ModelProto& mod
   constexpr std::array<std::string_view, 4> kKeepAxes{"Slice", "Split", "Identity", "Cast"};
   std::unordered_set<std::string_view> names;
   const auto is_read = [&](std::string_view name) { return names.contains(name); };
-  for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-    const auto layout = node->attributes.find("layout");
+  for (std::size_t i = model.nodes.size(); i-- > 0;) {
+    const NodeProto& node = model.nodes[i];
+    const auto layout = node.attributes.find("layout");
     const bool has_rows_first =
-        layout != node->attributes.end() && std::ranges::count(layout->second.integers, 1) > 0;
-    if (is_recurrent(*node) && !has_rows_first) {
+        layout != node.attributes.end() && std::ranges::count(layout->second.integers, 1) > 0;
+    if (is_recurrent(node) && !has_rows_first) {
       for (const std::size_t index : {0, 5, 6}) {
-        if (index < node->inputs.size()) names.insert(node->inputs[index]);
+        if (index < node.inputs.size()) names.insert(node.inputs[index]);
       }
-    } else if (!node->inputs.empty() && std::ranges::count(kKeepAxes, node->op_type) > 0 &&
-               std::ranges::any_of(node->outputs, is_read)) {
-      names.insert(node->inputs[0]);
+    } else if (!node.inputs.empty() && std::ranges::count(kKeepAxes, node.op_type) > 0 &&
+               std::ranges::any_of(node.outputs, is_read)) {
+      names.insert(node.inputs[0]);
     }
   }
   return names;

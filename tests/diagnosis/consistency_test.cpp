@@ -16,7 +16,7 @@ constexpr int kCases = 20'000;
 /// Each fact is spoiled now and then, whatever the others are.
 class RandomCase : public Evidence {
  public:
-  explicit RandomCase(std::uint32_t seed) : random_(seed * 2654435761U) {
+  explicit RandomCase(std::uint32_t seed) : random_(std::uint32_t{seed * 2654435761U}) {
     choose_fault();
     spoil_device();
     spoil_host();

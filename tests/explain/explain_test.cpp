@@ -27,10 +27,10 @@ TEST_CASE("what only looks like a failure of CUDA's is none") {
   for (const char* line :
        {"Floating point exception (core dumped)", "Execution context is destroyed",
         "[db] driver shutting down", "Out of memory: Killed process 4242 (cuda-EvtHandlr)",
-        "cudaSetDevice(2)", "cudaSetDevice(3) ok",
-        "NVRM: Xid (PCI:0000:01:00): 154, GPU recovery action changed from 0x1 (GPU Reset "
-        "Required) to 0x0 (None)"})
+        "cudaSetDevice(2)", "cudaSetDevice(3) ok"})
     CHECK_MESSAGE(verdict_on(line) == "0:", line);
+  CHECK(verdict_on("NVRM: Xid (PCI:0000:01:00): 154, GPU recovery action changed from 0x1 (GPU "
+                   "Reset Required) to 0x0 (None)") == "0:");
 }
 
 TEST_CASE("words count before numbers, names and warnings") {

@@ -81,6 +81,21 @@ TEST_CASE("a state with its rows on the second axis has them first, whatever the
   }
 }
 
+TEST_CASE_FIXTURE(Command, "the command takes a state in either order, and answers in kind") {
+  folder.write("rnn.onnx", two_layers(0).bytes());
+  save("x.npy", {3, 1}, {1, 2, 3});
+  const auto next_after = [&](const cli::Shape& shape, const Floats& state) {
+    save("h.npy", shape, state);
+    REQUIRE(run("no_driver", {"rnn.onnx", "-i", "x.npy", "-i", "-", "-o", "y.npy"},
+                folder.read("h.npy"))
+                .status == 0);
+    CHECK(load("y.npy").shape == shape);
+    return load("y.npy").values;
+  };
+  CHECK(next_after({2, 3, 1}, {10, 20, 30, 100, 200, 300}) == Floats{11, 22, 33, 111, 222, 333});
+  CHECK(next_after({3, 2, 1}, {10, 100, 20, 200, 30, 300}) == Floats{11, 111, 22, 222, 33, 333});
+}
+
 TEST_CASE("the steps of a window share their weights, in memory and in the file") {
   const auto size_for = [](std::size_t steps) {
     OnnxWriter file = OnnxWriter().input("x", {-1, 0, 64}).output("y");

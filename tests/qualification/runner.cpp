@@ -67,7 +67,7 @@ Runner::Runner(std::string scenario, Duration budget)
 
 Finding Runner::run(const Step& step) const {
   if (!step.tool.empty() && !has_card()) return {Verdict::kSkipped, "it takes a real card"};
-  const Finding card = run_on(scenario_, step);
+  Finding card = run_on(scenario_, step);
   if (!step.is_probe || card.verdict != Verdict::kPassed) return card;
   Finding simulator = run_on("two_gpus", step);
   if (simulator.verdict == Verdict::kPassed) return compare(card, simulator);

@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Site, "a fatal fault costs the worker, and a new one brings th
              trouble == Trouble::kHang ? "gpu.call_timeout=1s" : "gpu.device=0"});
     const auto model = rig.open(graph);
     box.faults.trouble_after_rows =
-        box.counters.product_rows + 3 * 10 * 2;  // Three chunks' layers.
+        box.counters.product_rows + 3UL * 10 * 2;  // Three chunks' layers.
     box.faults.trouble = trouble;
 
     const Outcome outcome = rig.run_checked(model, 100);

@@ -103,7 +103,7 @@ TEST_CASE_FIXTURE(Journaled,
     });
   }
   writers.clear();
-  CHECK((read().records.size() == 3 * 11 && read().damaged_lines == 0));
+  CHECK((read().records.size() == 3UL * 11 && read().damaged_lines == 0));
 }
 
 TEST_CASE_FIXTURE(Journaled, "a file that is something else is left alone") {
