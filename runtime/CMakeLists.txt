@@ -86,6 +86,7 @@ add_library(denserun_core STATIC
   import/onnx_einsum.cpp
   import/onnx_elementwise.cpp
   import/onnx_import.cpp
+  import/onnx_integers.cpp
   import/onnx_layers.cpp
   import/onnx_node.cpp
   import/onnx_notes.cpp

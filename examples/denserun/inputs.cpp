@@ -82,6 +82,14 @@ InputValues as_given(const std::vector<WideNumber>& numbers, const TensorSpec& s
                      const std::string& file) {
   if (spec.exact_type == ElementType::kFloat32) return all_rounded<float>(numbers);
   if (spec.exact_type == ElementType::kFloat64) return all_rounded<double>(numbers);
+  const auto too_large = std::ranges::find_if(numbers, [](WideNumber number) {
+    const auto size = std::abs(rounded_to<double>(number));
+    return size >= 0x1p63 && std::isfinite(size) && !as_integer(number);
+  });
+  if (too_large != numbers.end()) {
+    reject(file, ": input ", quote(spec.name), " takes int64, and ", rounded_to<float>(*too_large),
+           " is beyond that; give unsigned ids as the int64 with the same bits");
+  }
   std::vector<std::int64_t> integers;
   for (const WideNumber number : numbers) {
     const std::optional<std::int64_t> integer = as_integer(number);
@@ -139,6 +147,7 @@ InputFiles::InputFiles(const std::vector<std::string>& arguments,
     widest = std::max(widest, source.spec.width());
     inputs_.push_back(std::move(input));
   }
+  require_one_order();
   rows_per_step_ = std::max<std::size_t>(2, kValuesPerStep / widest);
 }
 
@@ -156,6 +165,19 @@ void InputFiles::require_same_axes(const Input& input, const Input& other) {
   if (axes::conflict(*axes, *others)) {
     reject(input.name, ": its rows are laid out as ", describe(*axes), ", but those of ",
            other.name, " as ", describe(*others));
+  }
+}
+
+/// A shape may fit both orders, so a mixture of them is more likely to be misread than meant.
+void InputFiles::require_one_order() const {
+  const Input* first = nullptr;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (slices_in_source(specs_[i]) == 1) continue;
+    if (first == nullptr) first = &inputs_[i];
+    if (first->reader->has_rows_later() == inputs_[i].reader->has_rows_later()) continue;
+    reject(inputs_[i].name, ": of this and ", first->name,
+           ", one seems to have its rows first and the other not; give both in the order of the "
+           "model's source");
   }
 }
 

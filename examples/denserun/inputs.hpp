@@ -56,6 +56,7 @@ class InputFiles {
   };
 
   static void require_same_axes(const Input& input, const Input& other);
+  void require_one_order() const;
   /// The first input that has a row for each of the model's.
   [[nodiscard]] const Input& leader() const;
   std::size_t read_step(std::size_t rows);

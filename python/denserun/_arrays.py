@@ -25,11 +25,25 @@ def as_input(values: object, exact_dtype: "np.dtype[Any]", subject: str) -> Arra
     if exact_dtype == np.float32:
         return as_float32(values, subject)
     array = _real_array(values, subject)
-    if array.dtype == object and all(isinstance(each, Integral) for each in array.flat):
-        array = np.array(array.tolist())
-    fits_int64 = array.dtype.kind in "iub" and int(array.max(initial=0)) < 2**63
+    if exact_dtype == np.int64 and (array.dtype == object or isinstance(values, list | tuple)):
+        array = _with_whole_ids(np.asarray(values, object), array, subject)
+    is_whole = array.dtype.kind in "iub"
+    fits_int64 = is_whole and int(array.max(initial=0)) < 2**63
+    if is_whole and not fits_int64 and exact_dtype == np.int64:
+        raise InvalidArgumentError(f"{subject} has a value beyond int64; give ids.view('int64')")
     dtype = np.int64 if fits_int64 else np.float32 if array.dtype == np.float32 else np.float64
     return array.astype(dtype, order="C", copy=not array.flags.aligned)
+
+
+def _with_whole_ids(objects: Array, array: Array, subject: str) -> Array:
+    """`array`, unless making it of Python's numbers has cost an integer its digits."""
+    if not any(isinstance(each, Integral) and abs(int(each)) > 2**53 for each in objects.flat):
+        return array
+    if not all(-(2**63) <= each < 2**63 and each == int(each) for each in objects.flat):
+        raise InvalidArgumentError(
+            f"{subject} has integers beyond 2**53, and a value that int64 cannot hold"
+        )
+    return objects.astype(np.int64)
 
 
 def side_by_side(columns: Sequence[Array], subject: str) -> Array:

@@ -12,17 +12,20 @@ def put_rows_first(
     arrays: Sequence[Array], specs: Sequence[TensorSpec]
 ) -> tuple[tuple[Array, ...], bool]:
     """Also returns whether the caller goes by the source file's order, as is assumed in a doubt."""
+    later = [(i, spec) for i, spec in enumerate(specs) if spec.source_row_axis]
+    as_in_source = all(_fits(arrays[i], spec, spec.source_row_axis) for i, spec in later)
     moved = list(arrays)
-    as_in_source = []
-    for i, spec in enumerate(specs):
-        if axis := spec.source_row_axis:
-            shape = moved[i].shape
-            as_in_source.append(
-                len(shape) > axis and shape[:axis] + shape[axis + 1 :] == spec.row_shape
-            )
-            if as_in_source[-1]:
-                moved[i] = np.ascontiguousarray(np.moveaxis(moved[i], axis, 0))
-    return tuple(moved), all(as_in_source)
+    for i, spec in later:
+        if _fits(moved[i], spec, spec.source_row_axis) and (
+            as_in_source or not _fits(moved[i], spec, 0)
+        ):
+            moved[i] = np.ascontiguousarray(np.moveaxis(moved[i], spec.source_row_axis, 0))
+    return tuple(moved), as_in_source
+
+
+def _fits(array: Array, spec: TensorSpec, row_axis: int) -> bool:
+    shape = array.shape
+    return len(shape) > row_axis and shape[:row_axis] + shape[row_axis + 1 :] == spec.row_shape
 
 
 def put_rows_back(arrays: Sequence[Array], specs: Sequence[TensorSpec]) -> tuple[Array, ...]:

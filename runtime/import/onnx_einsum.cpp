@@ -72,6 +72,8 @@ Term contract(TensorGraph& graph, const Term& a, const Term& b, const Term& resu
     shape.insert(shape.end(), {product(sizes_in(term, down)), product(sizes_in(term, across))});
     return reshape(graph, arranged(graph, term, stack + down + across), shape);
   };
+  if (sizes_in(a, depth) != sizes_in(b, depth))
+    unsupported("the axes that it sums over must have the same sizes in both inputs");
   const Tensor left = matrices(a, lines, depth);
   const Tensor y = multiply_matrices(graph, left, matrices(b, depth, columns));
   Shape shape(y.shape.begin(), y.shape.end() - 2);

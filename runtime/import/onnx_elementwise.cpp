@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 
+#include "import/onnx_integers.hpp"
 #include "import/onnx_operators.hpp"
 #include "model/refusal.hpp"
 
@@ -263,23 +264,17 @@ Tensors dropout(const NodeContext& node) {
   return {node.input(), expand(node.graph, integer({1}), node.input().shape)};
 }
 
-/// Only a wide value is likely to have more.
-Tensor low_32_bits(const NodeContext& node, const Tensor& x) {
-  if (!node.graph.is_wide(x)) return x;
-  const Tensor half = integer({std::int64_t{1} << 31});
-  const Tensor shifted = node.apply(Operator::kAdd, x, half);
-  return node.apply(Operator::kSubtract,
-                    node.apply(Operator::kModulo, shifted, integer({std::int64_t{1} << 32})), half);
-}
-
 Tensors cast(const NodeContext& node) {
   const auto to = static_cast<DataType>(node.integer_attribute("to", 0));
   if (to == DataType::kDouble) return {to_doubles(node.graph, node.input())};
   if (is_real(to)) return {to_floats(node.graph, node.input())};
   if (to == DataType::kBool) return {is_zero(node, is_zero(node, node.input()))};
-  if (to == DataType::kInt32) return {low_32_bits(node, truncate(node.graph, node.input()))};
-  if (to == DataType::kInt64) return {truncate(node.graph, node.input())};
-  unsupported("a cast to ONNX's element type ", static_cast<int>(to), " is not supported");
+  if (to != DataType::kInt32 && to != DataType::kInt64)
+    unsupported("a cast to ONNX's element type ", static_cast<int>(to), " is not supported");
+  Tensor whole = truncate(node.graph, node.input());
+  if (to == DataType::kInt32 && whole.stored_type != to) return {as_int32(node.graph, whole)};
+  whole.stored_type = to;
+  return {whole};
 }
 
 Tensors cast_like(const NodeContext& node) {

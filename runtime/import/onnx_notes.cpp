@@ -8,13 +8,18 @@
 namespace denserun::onnx {
 namespace {
 
+/// Nothing unless it is a Cast.
+std::optional<DataType> cast_by(const NodeProto& node) {
+  const auto to = node.attributes.find("to");
+  if (node.op_type != "Cast" || to == node.attributes.end() || to->second.integers.empty())
+    return std::nullopt;
+  return static_cast<DataType>(to->second.integers[0]);
+}
+
 bool compares_other_floats(const ModelProto& model, const Graph& graph) {
   const auto casts_to_other_float = [](const NodeProto& node) {
-    const auto to = node.attributes.find("to");
-    if (node.op_type != "Cast" || to == node.attributes.end() || to->second.integers.empty())
-      return false;
-    const auto type = static_cast<DataType>(to->second.integers[0]);
-    return is_real(type) && type != DataType::kFloat;
+    const std::optional<DataType> type = cast_by(node);
+    return type && is_real(*type) && type != DataType::kFloat;
   };
   const auto compares_floats = [&](const Node& node) {
     const auto* arithmetic = std::get_if<Arithmetic>(&node.operation);
@@ -25,20 +30,40 @@ bool compares_other_floats(const ModelProto& model, const Graph& graph) {
          std::ranges::any_of(graph.nodes(), compares_floats);
 }
 
-/// The inputs of doubles that are rounded before anything is done to them, though the file would
-/// have gone on in doubles.
-std::set<std::string_view> rounded_at_once(const ModelProto& model, const Graph& graph) {
-  std::vector<bool> is_rounded(graph.nodes().size());
-  for (const Node& node : graph.nodes()) {
-    if (std::holds_alternative<Narrow>(node.operation)) is_rounded[node.operands[0]] = true;
+/// Whether its result may be as large as an operand, for the little that changes in it.
+bool keeps_offset(const Node& node) {
+  using enum Arithmetic::Kind;
+  if (const auto* arithmetic = std::get_if<Arithmetic>(&node.operation)) {
+    const Arithmetic::Kind kind = arithmetic->kind;
+    return kind == kMultiply || kind == kDivide || kind == kMin || kind == kMax;
+  }
+  const auto* activate = std::get_if<Activate>(&node.operation);
+  return activate != nullptr ? activate->activation.kind == Activation::Kind::kIdentity
+                             : !std::holds_alternative<Lookup>(node.operation);
+}
+
+/// Whether all that reads an input casts it to something narrower than doubles.
+bool is_cast_down(std::string_view input, const ModelProto& model) {
+  return std::ranges::all_of(model.nodes, [&](const NodeProto& node) {
+    const std::optional<DataType> type = cast_by(node);
+    return (type && type != DataType::kDouble) || std::ranges::count(node.reads, input) == 0;
+  });
+}
+
+/// The wide inputs that are rounded from doubles before any offset is taken from them.
+std::set<std::string_view> rounded_with_offset(const ModelProto& model, const Graph& graph) {
+  const std::vector<Node>& nodes = graph.nodes();
+  std::vector<bool> is_rounded(nodes.size());
+  for (std::size_t value = nodes.size(); value-- > 0;) {
+    const Node& node = nodes[value];
+    const bool rounds = std::holds_alternative<Narrow>(node.operation) &&
+                        nodes[node.operands[0]].type == ElementType::kFloat64;
+    if (!rounds && !(is_rounded[value] && keeps_offset(node))) continue;
+    for (const ValueId operand : node.operands) is_rounded[operand] = nodes[operand].is_wide();
   }
   std::set<std::string_view> names;
-  for (const Port& input : graph.inputs()) {
-    if (input.spec.exact_type != ElementType::kFloat64 || !is_rounded[input.value]) continue;
-    const auto goes_on = [&](const NodeProto& node) {
-      return node.op_type != "Cast" && std::ranges::count(node.reads, input.spec.name) > 0;
-    };
-    if (std::ranges::any_of(model.nodes, goes_on)) names.insert(input.spec.name);
+  for (const auto& [spec, value] : graph.inputs()) {
+    if (is_rounded[value] && !is_cast_down(spec.name, model)) names.insert(spec.name);
   }
   return names;
 }
@@ -63,7 +88,7 @@ void add_notes(const ModelProto& model, const Graph& graph, std::vector<std::str
         "the model casts to float16 or float64, or takes float64, and compares such values after "
         "they have become float32, so values that are very close may come out otherwise");
   }
-  if (const auto names = rounded_at_once(model, graph); !names.empty()) {
+  if (const auto names = rounded_with_offset(model, graph); !names.empty()) {
     notes.push_back(cat("float64 becomes float32, with 7 digits, before any offset is taken from ",
                         quote_all(names), "; subtract a large one, such as a time's, first"));
   }

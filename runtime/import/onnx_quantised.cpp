@@ -24,10 +24,13 @@ Activation clip_to() {
   return {Function::kClip, Limits::min(), Limits::max()};
 }
 
-Activation saturation_of(const NodeContext& node) {
+DataType quantised_type(const NodeContext& node) {
+  if (node.has_input(2)) return node.constant(2).stored_type;
   const auto named = static_cast<DataType>(node.integer_attribute("output_dtype", 0));
-  if (!node.has_input(2) && named == DataType::kUndefined) return clip_to<std::uint8_t>();
-  const DataType type = node.has_input(2) ? node.constant(2).stored_type : named;
+  return named == DataType::kUndefined ? DataType::kUint8 : named;
+}
+
+Activation saturation_of(DataType type) {
   if (type == DataType::kUint8) return clip_to<std::uint8_t>();
   if (type == DataType::kInt8) return clip_to<std::int8_t>();
   if (type == DataType::kUint16) return clip_to<std::uint16_t>();
@@ -40,8 +43,11 @@ Tensors quantise(const NodeContext& node) {
                                   quantisation_parameter(node, 1));
   const Tensor zero = node.has_input(2) ? quantisation_parameter(node, 2) : real(0);
   const Tensor y = node.apply(Operator::kAdd, node.apply({Function::kRound}, steps), zero);
-  return {
-      node.graph.emit(Activate{saturation_of(node)}, {&y, 1}, 1, y.shape, Tensor::Type::kInteger)};
+  const DataType type = quantised_type(node);
+  Tensor whole =
+      node.graph.emit(Activate{saturation_of(type)}, {&y, 1}, 1, y.shape, Tensor::Type::kInteger);
+  whole.stored_type = type;
+  return {whole};
 }
 
 Tensors dequantise(const NodeContext& node) {

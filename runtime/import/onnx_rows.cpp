@@ -162,11 +162,15 @@ std::vector<RowLayout> ways_to_count_rows(const ModelProto& model) {
   const std::unordered_set<std::string_view> known = read_with_rows_second(model);
   const auto is_known = [&](const ValueInfoProto& input) { return known.contains(input.name); };
   const auto is_likely = [&](const ValueInfoProto& input) {
-    const bool has_steps_first = input.dims[0] > 1 && is_open(input.dims[1]);
-    return is_known(input) || seems_a_state(input, model.inputs) || has_steps_first;
+    return is_known(input) || seems_a_state(input, model.inputs);
+  };
+  const auto is_possible = [&](const ValueInfoProto& input) {
+    const bool has_steps_first = input.dims[0] > 1 && (has_recurrence || is_open(input.dims[1]));
+    return is_likely(input) || has_steps_first;
   };
   if (auto way = rows_second(model.inputs, is_known)) ways.insert(ways.begin(), std::move(*way));
   if (auto way = rows_second(model.inputs, is_likely)) ways.push_back(std::move(*way));
+  if (auto way = rows_second(model.inputs, is_possible)) ways.push_back(std::move(*way));
   return ways;
 }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "import/onnx_integers.hpp"
 #include "import/onnx_notes.hpp"
 #include "model/fusion.hpp"
 #include "model/refusal.hpp"
 #include "support/file.hpp"
+#include "support/scope_exit.hpp"
 
 namespace denserun::onnx {
 namespace {
@@ -134,7 +136,9 @@ void Translation::add_input(const ValueInfoProto& input, RowAxes axes) {
                         .broadcasts = axes.broadcasts,
                         .source_row_axis = axes.first};
   const Tensor::Type type = is_real(input.type) ? Tensor::Type::kReal : Tensor::Type::kInteger;
-  symbols_[input.name] = graph_.add_input(spec, type, std::move(shape), axes.count);
+  Tensor tensor = graph_.add_input(spec, type, std::move(shape), axes.count);
+  tensor.stored_type = input.type;
+  symbols_[input.name] = std::move(tensor);
   ++progress_;
 }
 
@@ -185,6 +189,7 @@ void Translation::translate(const NodeProto& node, const Translator& translator)
     context.inputs.push_back(name.empty() ? Symbol() : find(name));
   }
   Tensors outputs = translator.translate(context);
+  keep_integer_type(context, outputs);
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
     if (i >= outputs.size()) unsupported("its output ", i, " is not supported");
@@ -192,11 +197,22 @@ void Translation::translate(const NodeProto& node, const Translator& translator)
   }
 }
 
-/// Its names cannot hide those outside it, so they all share one table.
 Tensors Translation::translate_branch(const GraphProto& branch) {
+  // Its own names hide those outside it, until it ends.
+  std::unordered_map<std::string_view, decltype(symbols_)::node_type> hidden;
+  const auto hide = [&](std::string_view name) {
+    if (!hidden.contains(name)) hidden[name] = symbols_.extract(name);
+  };
+  const ScopeExit show_again([&] {
+    for (auto& [name, outer] : hidden) {
+      symbols_.erase(name);
+      symbols_.insert(std::move(outer));
+    }
+  });
   for (const TensorProto& stored : branch.initializers) {
     const Tensor tensor = decode_constant(stored, std::nullopt);
     graph_.earn(tensor.count());
+    hide(stored.name);
     symbols_[stored.name] = tensor;
   }
   for (const NodeProto& node : branch.nodes) {
@@ -204,6 +220,7 @@ Tensors Translation::translate_branch(const GraphProto& branch) {
     if (translator == nullptr)
       unsupported("a branch has the unsupported operator ", quote(node.op_type));
     if (std::ranges::all_of(node.outputs, &std::string_view::empty)) continue;
+    std::ranges::for_each(node.outputs, hide);
     try {
       translate(node, *translator);
     } catch (const Error& error) {

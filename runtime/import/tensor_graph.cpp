@@ -121,8 +121,13 @@ std::optional<std::size_t> TensorGraph::later_row_axis(const Shape& shape) const
   if (all_row_axes() == 0 && shape.size() != 3) return std::nullopt;
   const auto rows = std::find(shape.begin() + (shape.empty() ? 0 : 1), shape.end(), row_count(0));
   const auto axis = static_cast<std::size_t>(rows - shape.begin());
-  if (axis == shape.size() || (all_row_axes() == 0 && axis != 1)) return std::nullopt;
-  return axis;
+  if (axis == shape.size()) return std::nullopt;
+  if (all_row_axes() != 0) return axis;
+  const auto is_like_it = [&](const Port& input) {
+    return input.spec.source_row_axis == 1 && input.spec.width() == count_values(shape);
+  };
+  const bool is_state = shape[0] != Size{1} || std::ranges::any_of(graph_.inputs(), is_like_it);
+  return axis == 1 && is_state ? std::optional(axis) : std::nullopt;
 }
 
 void TensorGraph::add_output(std::string name, const Tensor& tensor, bool rows_may_come_later) {
@@ -140,6 +145,9 @@ void TensorGraph::add_output(std::string name, const Tensor& tensor, bool rows_m
     std::rotate(shape.begin(), rows, rows + 1);
   }
   require_rows_in_order(shape);
+  if (is_shared(tensor) && !product(shape).counts_rows() && tensor.rank() > 1 &&
+      shape[0] != Size{1})
+    unsupported("the shape ", describe(shape), " has no place for the rows of a batch");
   const bool is_one_row = all_row_axes() == 0 && tensor.rank() > 1 && shape[0] == Size{1};
   if (tensor.type == Tensor::Type::kInteger) spec.type = ElementType::kInt64;
   if (tensor.labels != nullptr && spec.type == ElementType::kInt64)
@@ -182,6 +190,11 @@ ValueId TensorGraph::narrowed(ValueId value, bool must_be_exact, int depth) {
   if (!node.is_wide()) return value;
   const std::pair key(value, must_be_exact);
   if (const auto known = narrowed_.find(key); known != narrowed_.end()) return known->second;
+  // Floats that have only been made doubles are back where they were.
+  const auto* cast = std::get_if<Activate>(&node.operation);
+  if (cast != nullptr && cast->activation.kind == Activation::Kind::kIdentity &&
+      !graph_.nodes()[node.operands[0]].is_wide())
+    return node.operands[0];
   if (must_be_exact || depth == kDeepest || !std::holds_alternative<Select>(node.operation))
     return narrowed_[key] = add(Narrow{must_be_exact}, {value});
   Operation select = node.operation;

@@ -228,8 +228,9 @@ Tensor to_doubles(TensorGraph& graph, const Tensor& x) {
     graph.spend(x.count() * (sizeof(WideNumber) / sizeof(float)));
     return make_constant(x.shape, Type::kReal, x.wide_numbers());
   }
-  if (!graph.is_wide(x) || x.type == Type::kReal) return to_reals(graph, x);
-  return graph.emit_wide(Activate{}, {&x, 1}, 1, x.shape, Type::kReal);
+  const Tensor wide = graph.widen(x);
+  if (!graph.is_wide(wide) || x.type == Type::kReal) return to_reals(graph, wide);
+  return graph.emit_wide(Activate{}, {&wide, 1}, 1, x.shape, Type::kReal);
 }
 
 Tensor truncate(TensorGraph& graph, const Tensor& x) {

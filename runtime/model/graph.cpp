@@ -291,7 +291,8 @@ float* Lookup::copy_entry(WideNumber index, float* y) const {
 }
 
 bool has_wide_form(const Operation& operation) {
-  return is_any_of<WideFill, Arithmetic, Activate, Select, Concat, Reduce, Lookup>(operation);
+  return is_any_of<WideFill, Arithmetic, Activate, Select, Concat, Reduce, ArgMax, Lookup>(
+      operation);
 }
 
 std::size_t count_parameters(const Operation& operation) {

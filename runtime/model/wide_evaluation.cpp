@@ -114,6 +114,20 @@ class WideEvaluation {
     });
   }
 
+  void operator()(const ArgMax& /*argmax*/) {
+    const auto holds = [&](Arithmetic::Kind kind, WideNumber a, WideNumber b) {
+      return rounded_to<double>(combined(kind, a, b)) != 0;
+    };
+    const auto is_nan = [&](WideNumber x) { return !holds(Arithmetic::Kind::kEqual, x, x); };
+    for_each_group([&](Numbers x, Numbers /*same*/) {
+      std::size_t best = 0;
+      for (std::size_t i = 1; i < x.size() && !is_nan(x[best]); ++i) {
+        if (is_nan(x[i]) || holds(Arithmetic::Kind::kGreater, x[i], x[best])) best = i;
+      }
+      put(static_cast<std::int64_t>(best));
+    });
+  }
+
   void operator()(const Lookup& lookup) {
     for (const WideNumber index : x_[0]) {
       const float* entry = lookup.find(index);

@@ -157,6 +157,13 @@ TEST_CASE("If takes the branch that is known at load, or chooses for each row") 
                     "its condition must be one value");
   check_unsupported(positive(1).branch("test", branch("Sqrt"), branch("Unheard"), "y"), "Unheard");
 
+  const auto adding = [](OnnxWriter file) {
+    return file.node("Add", {"x", "zero"}, "out").output("out");
+  };
+  const OnnxWriter own_zero = adding(OnnxWriter().floats("zero", {}, {10}));
+  check_output(positive(1).branch("test", own_zero, adding(OnnxWriter()), "y").load(), {4, -3},
+               {14, -3});
+
   OnnxWriter nested = branch("Neg");
   for (int i = 0; i < 9; ++i)
     nested = OnnxWriter().branch("test", nested, branch("Neg"), "out").output("out");
@@ -184,6 +191,15 @@ TEST_CASE("an image network is refused at once, and other refusals give the way 
                     "denserun is not for image networks");
   check_unsupported(from({0, 2}).node("DynamicQuantizeLinear", {"x"}, "y"),
                     "convert the float model");
+  check_unsupported(from({0, 3, 1})
+                        .input("z", {0, 1, 3})
+                        .node("Einsum", {"x", "z"}, "y", {{"equation", "bij,bij->b"}}),
+                    "must have the same sizes");
+  check_unsupported(from({0})
+                        .floats("step", {}, {1})
+                        .node("QuantizeLinear", {"x", "step"}, "q")
+                        .node("Add", {"q", "q"}, "y"),
+                    "would wrap around");
   check_unsupported(from({0, 2}).node("Loop", {"x"}, "y"), "from_torch");
 }
 

@@ -64,6 +64,22 @@ TEST_CASE("ids are compared, passed on and computed with exactly") {
         Ids{5, -5});
 }
 
+TEST_CASE("int32 wraps around as it does in the file, and an argmax of ids is exact") {
+  constexpr int kOnnxInt32 = 6;
+  OnnxWriter file =
+      OnnxWriter().input("x", {0}, kOnnxInt32).output("y").node("Identity", {"x"}, "id");
+  file.raw("c", {}, kOnnxInt32, bytes_of(std::vector<std::int32_t>{1 << 16}))
+      .node("Mul", {"id", "c"}, "y");
+  CHECK(of_ids(file, {3, (1 << 16) + 1, 1 << 15}) == Ids{3 << 16, 1 << 16, -(1LL << 31)});
+
+  const Model best = OnnxWriter()
+                         .input("x", {0, 2}, kOnnxInt64)
+                         .output("y")
+                         .node("ArgMax", {"x"}, "y", {{"axis", 1}})
+                         .load();
+  CHECK(on_both<std::int64_t>(best, Ids{kLargestId - 1, kLargestId, 123456789, 5}, 2) == Ids{1, 0});
+}
+
 TEST_CASE("random chains of integer operations give what int64 arithmetic does") {
   using Step = std::pair<const char*, std::int64_t (*)(std::int64_t, std::int64_t)>;
   using Bits = std::uint64_t;
@@ -138,6 +154,14 @@ TEST_CASE("doubles keep their digits up to the first layer, and a note says wher
       from_times().raw("w", {1, 1}, kOnnxDouble, number(2)).node("MatMul", {"x", "w"}, "y").load();
   check_mentions(join(raw.notes(), ""), "float64 becomes float32");
   CHECK(scaled.notes().empty());
+  OnnxWriter in_minutes =
+      from_times().raw("w", {1, 1}, kOnnxDouble, number(60)).node("Div", {"x", "w"}, "minutes");
+  check_mentions(join(in_minutes.node("MatMul", {"minutes", "w"}, "y").load().notes(), ""),
+                 "float64 becomes float32");
+
+  OnnxWriter widened = from({0}).node("Cast", {"x"}, "wide", {{"to", kOnnxDouble}});
+  widened.raw("mean", {}, kOnnxDouble, number(1700000003)).node("Sub", {"wide", "mean"}, "y");
+  CHECK(on_both<float>(widened.load(), Floats{1700000000}, 1) == Floats{-3});
 }
 
 TEST_CASE("every input takes every type of view") {
@@ -237,6 +261,8 @@ TEST_CASE_FIXTURE(Command, "the command keeps the digits of ids, and takes one r
   CHECK(through(npy_file({"<i8", false, {1}}, bytes_of(Ids{kLargestId}))).out ==
         "9223372036854775807\n");
   check_mentions(through("9007199254740993\nnan\n").err, "takes int64, but has the value nan");
+
+  check_mentions(through("9223372036854775809\n").err, "is beyond that");
 
   folder.write("ranker.onnx", ranker().bytes());
   folder.write("user.csv", "2,3\n");

@@ -5,6 +5,7 @@ import pytest
 from support import DATA, Case, assert_close, on_cpu
 
 import denserun
+from denserun._row_order import put_rows_first
 
 
 def test_ids_keep_their_digits_however_they_are_given():
@@ -24,6 +25,10 @@ def test_ids_keep_their_digits_however_they_are_given():
         same, passed = session(form(ids), form(others))
         assert (same.tolist(), passed.tolist()) == ([[0], [1]], ids.tolist())
     assert session(np.float32([[3]]), [[3]])[0] == 1
+    assert session([[2**62 + 1], [1.0]], others)[1].tolist() == [[2**62 + 1], [1]]
+    for inexact in ([[2**62 + 1], [np.nan]], np.uint64([[2**63 + 1], [1]]), [[2**64], [1]]):
+        with pytest.raises(denserun.InvalidArgumentError, match="int64"):
+            session(inexact, others)
 
 
 def test_times_keep_their_digits_in_named_columns():
@@ -49,6 +54,16 @@ def test_a_state_comes_back_in_the_order_that_it_was_given_in():
     x, h, c = case.inputs
     assert_close(session(x, h[np.newaxis], c[np.newaxis])[1], case.outputs[1][np.newaxis])
     assert_close(session(x, h[:, np.newaxis], c[:, np.newaxis])[1], case.outputs[1][:, np.newaxis])
+
+
+def test_an_input_that_fits_one_order_settles_it_for_those_that_fit_both():
+    specs = [
+        denserun.TensorSpec("", np.float32, shape, False, source_row_axis=1)
+        for shape in ((5, 4), (2, 3))
+    ]
+    state = np.arange(12).reshape(2, 2, 3)
+    assert (put_rows_first([np.zeros((2, 5, 4)), state], specs)[0][1] == state).all()
+    assert (put_rows_first([np.zeros((5, 2, 4)), state], specs)[0][1] == state.swapaxes(0, 1)).all()
 
 
 def test_dims_must_name_an_open_axis():
