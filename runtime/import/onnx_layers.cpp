@@ -22,7 +22,8 @@ Tensors gemm(const NodeContext& node) {
     const Tensor& x = node.real_input(index);
     if (x.rank() != 2) malformed("input ", index, " must be a matrix");
     if (!node.flag(transposed)) return x;
-    if (x.shape[0].counts_rows())
+    // One user may be scored against all the items, which gives (1, rows).
+    if (x.shape[0].counts_rows() && !(index == 1 && node.graph.is_shared(node.input(0))))
       throw MixesRows(cat(transposed, " would mix the rows of a batch"));
     return swap_last_axes(node.graph, x);
   };

@@ -237,6 +237,9 @@ TEST_CASE("one row of an input that the graph broadcasts serves the whole call")
   CHECK((model.inputs()[0].broadcasts && !model.inputs()[1].broadcasts));
   const Floats items{1, 0, 0, 1, 1, 1};
   CHECK(on_both<float>(model, {Floats{2, 3}, items}, 3) == Floats{2, 3, 5});
+  OnnxWriter dot = OnnxWriter().input("user", {1, 2}).input("items", {0, 2}).output("y");
+  dot.node("Gemm", {"user", "items"}, "y", {{"transB", 1}});
+  CHECK(on_both<float>(dot.load(), {Floats{2, 3}, items}, 3) == Floats{2, 3, 5});
   OnnxWriter fixed = OnnxWriter().input("user", {1, 2}).input("items", {5, 2}).output("y");
   fixed.integers("repeats", {5, 1})
       .node("Tile", {"user", "repeats"}, "users")
