@@ -29,6 +29,8 @@ bool is_whole_record(const Json& record) {
   const auto has_text = [&](const char* key) { return has(key, &Json::is_string); };
   constexpr std::array kTexts{"id",     "boot",       "failure",  "cause",
                               "advice", "first_seen", "last_seen"};
+  // A torn line that runs into the next has some keys twice, and the later one counts.
+  if (!has("journal", &Json::is_number_unsigned) || record["journal"] != 1) return false;
   return std::ranges::all_of(kTexts, has_text) && has("count", &Json::is_number_unsigned) &&
          has("device", &Json::is_number_unsigned) && has("active", &Json::is_boolean);
 }

@@ -170,7 +170,7 @@ void CpuModel::Block::compute(const Step& step) const {
       [&](const LayerNorm& op) { kernels.layer_norm(op, x(), y); },
       [&](const Lookup& op) { look_up(op, x(), y); },
       [&](const Product& op) { kernels.multiply_matrices(op.depth, x(0), x(1), y); },
-      [](const auto& /*input_or_wide*/) {},
+      [](const NotComputed auto&) {},
   };
   std::visit(kernel, *step.operation);
 }

@@ -229,7 +229,7 @@ class GpuModel::Pass {
                                        static_cast<unsigned>(product.depth)});
   }
 
-  void queue(const auto& /*input_or_wide*/, const Step& /*step*/) const {}
+  void queue(const NotComputed auto& /*other*/, const Step& /*step*/) const {}
 
   const GpuModel& model_;
   const Device& device_;

@@ -15,8 +15,8 @@ using Operator = Arithmetic::Kind;
 
 // Each overload appends to `y` the result for one group.
 
-/// Inputs are read as they are, and a core has nothing that is wide.
-void evaluate(const auto& /*other*/, Operands /*x*/, Rounding& /*rounding*/, Row& /*y*/) {}
+void evaluate(const NotComputed auto& /*other*/, Operands /*x*/, Rounding& /*rounding*/,
+              Row& /*y*/) {}
 
 void evaluate(const Activate& activate, Operands x, Rounding& rounding, Row& y) {
   for (const float each : x[0]) y.push_back(rounding.apply(activate.activation, each));

@@ -138,6 +138,11 @@ using Operation =
     std::variant<Input, Dense, Activate, Affine, Arithmetic, Softmax, ArgMax, Fill, Concat, Select,
                  Reduce, LayerNorm, Lookup, Product, WideFill, Narrow>;
 
+/// Those that a processor has no work for. An input is read as it is, and a core has nothing wide.
+template <class Kind>
+concept NotComputed =
+    std::is_same_v<Kind, Input> || std::is_same_v<Kind, WideFill> || std::is_same_v<Kind, Narrow>;
+
 struct Node {
   Operation operation;
   std::vector<ValueId> operands;  ///< All of them are earlier nodes.

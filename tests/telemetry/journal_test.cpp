@@ -1,5 +1,8 @@
 #include "support/journal.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <thread>
 
 #include "telemetry/journal_writer.hpp"
@@ -104,6 +107,22 @@ TEST_CASE_FIXTURE(Journaled,
   }
   writers.clear();
   CHECK((read().records.size() == 3UL * 11 && read().damaged_lines == 0));
+}
+
+TEST_CASE_FIXTURE(Journaled,
+                  "a journal that was cleared by hand goes on, and a locked one is given up on") {
+  folder.write("journal", "\n");
+  add("1", "x");
+  const Descriptor other(::open(std::string(path).c_str(), O_RDONLY | O_CLOEXEC));
+  REQUIRE(::flock(other.get(), LOCK_SH) == 0);
+  check_error(ErrorCode::kIo, "keeps it locked", [&] { add("2", "x"); });
+  CHECK(read().records.size() == 1);
+}
+
+TEST_CASE_FIXTURE(Journaled, "a line that gives its version again, otherwise, is damaged") {
+  add("1", "x");
+  std::string text = contents_of(path);
+  CHECK(parse_journal(text.insert(text.rfind('}'), R"(,"journal":"c")")).damaged_lines == 1);
 }
 
 TEST_CASE_FIXTURE(Journaled, "a file that is something else is left alone") {
