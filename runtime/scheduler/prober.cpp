@@ -4,6 +4,7 @@
 
 #include "model/repeated_samples.hpp"
 #include "model/samples.hpp"
+#include "scheduler/route.hpp"
 #include "support/scope_exit.hpp"
 #include "support/thread.hpp"
 
@@ -12,7 +13,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kRunsPerTiming = 2;
+/// The first jobs of a size allocate memory, load kernels and capture a graph, and they find the
+/// worker asleep. So a timing goes on until it has stopped improving, and longer where it is cheap.
+constexpr int kLeastRunsPerTiming = 3;
+constexpr int kMostRunsPerTiming = 8;
+constexpr Duration kCheapTiming = 10ms;
 /// Larger sizes are measured when calls of those sizes come.
 constexpr std::size_t kMostRowsTimedAtAdmission = 256;
 constexpr Duration kLongestMeasurement = 50ms;
@@ -228,11 +233,15 @@ std::optional<Prober::Timing> Prober::time_job(Replica& replica, Ladder& ladder,
   const bool checks_all = replica.model.rules.verify == VerifyMode::kAll;
   Attempt attempt(replica, *worker_, ladder);
   Timing best{0, Duration::max()};
-  for (int run = 0; run < kRunsPerTiming; ++run) {
+  Duration spent{};
+  for (int runs = 1; runs <= kMostRunsPerTiming; ++runs) {
     BatchRows work(replica, batch, 0, checks_all ? VerifyMode::kAll : VerifyMode::kOff);
     if (attempt.run(work, terms) != WaitEnd::kDone) return std::nullopt;
-    if (work.delivered_rows() != best.rows || attempt.elapsed() < best.time)
-      best = {work.delivered_rows(), attempt.elapsed()};
+    const Timing latest{work.delivered_rows(), attempt.elapsed()};
+    const bool has_improved = latest.rows != best.rows || is_clearly_shorter(latest.time, best.time);
+    if (has_improved || latest.time < best.time) best = latest;
+    spent += latest.time;
+    if (runs >= kLeastRunsPerTiming && !has_improved && spent >= kCheapTiming) break;
   }
   replica.cost.set(best.rows, best.time);
   return best;

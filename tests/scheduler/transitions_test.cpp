@@ -90,6 +90,19 @@ TEST_CASE_FIXTURE(Scripted, "under auto each size goes where it is faster, and c
   CHECK(after_call(rig, model, 50) == "50+0 gpu []");
 }
 
+TEST_CASE_FIXTURE(Scripted, "the first jobs of a size, which are cold, do not set its cost") {
+  Rig rig({"gpu.mode=auto"}, gpus);
+  const auto model = rig.open(graph);
+  Replica& replica = *model->replicas.begin();
+  for (const auto& [job_time, cold_jobs] : {std::pair(100us, 6), std::pair(5'000us, 2)}) {
+    gpu.job_time = job_time;
+    gpu.cold_jobs = cold_jobs;
+    replica.rows_to_measure = 8;
+    rig.advance();
+    CHECK(replica.cost.typical(8) == job_time);
+  }
+}
+
 TEST_CASE_FIXTURE(Scripted, "under prefer the log says once that auto would be much faster") {
   gpu.job_time = 1ms;
   Rig rig({}, gpus);

@@ -70,7 +70,8 @@ class FakeGpu::Backend final : public denserun::Backend {
 
   std::optional<Fault> run(const JobSpec& job, std::span<float> staging) override {
     const std::optional<Failure> failure = gpu_.begin_job(job);
-    clock_.pass(gpu_.job_time);
+    const bool is_cold = gpu_.cold_jobs > 0 && gpu_.cold_jobs-- > 0;
+    clock_.pass(gpu_.job_time.load() * (is_cold ? 10 : 1));
     if (failure && failure != Failure::kWrongResult) return Fault{*failure};
     const Graph& graph = graphs_.at(job.model);
     compute_rows(graph, Staging(staging, graph, job.rows), failure ? 1 : 0);

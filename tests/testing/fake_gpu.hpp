@@ -32,6 +32,7 @@ class FakeGpu {
   Launcher launcher(ManualClock& clock, int device_count);
 
   std::atomic<Duration> job_time{};  ///< By the clock.
+  std::atomic<int> cold_jobs = 0;    ///< That many of its next jobs take ten times as long.
   std::function<void()> on_launch = [] {};
   std::atomic<int> starts = 0;
   std::atomic<bool> crashes_on_load = false;
