@@ -16,9 +16,11 @@ using Contender = std::function<void()>;
 Contender native_eigen(const Workload& workload, Floats& output);
 Contender avx2_eigen(const Workload& workload, Floats& output);
 
-// These two are empty if the benchmark was built without that runtime.
+// Each peer is empty if the benchmark was built without it.
 Contender onnx_runtime(const Workload& workload, Floats& output);
 Contender open_vino(const Workload& workload, Floats& output);
+Contender one_dnn(const Workload& workload, Floats& output);
+Contender xsmm(const Workload& workload, Floats& output);
 
 /// The workload's network as an ONNX file, of Gemm nodes and activations.
 std::string to_onnx(const Workload& workload);

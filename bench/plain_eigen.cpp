@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "contender.hpp"
+#include "eigen_functions.hpp"
 
 namespace denserun::bench {
 namespace {
@@ -26,12 +27,8 @@ class PlainEigen {
       y.colwise() += matrix(layer.bias, layer.outputs).col(0);
       activate(layer.activation, y.array());
     }
-    if (!workload_.ends_in_softmax) return;
-    auto scores = matrix(output_, workload_.layers.back().outputs);
-    for (auto row : scores.colwise()) {
-      row = (row.array() - row.maxCoeff()).exp();
-      row /= row.sum();
-    }
+    if (workload_.ends_in_softmax)
+      softmax_of_columns(matrix(output_, workload_.layers.back().outputs));
   }
 
  private:
@@ -40,13 +37,6 @@ class PlainEigen {
       -> decltype(Eigen::MatrixXf::Map(values.data(), 0, 0)) {
     return Eigen::MatrixXf::Map(values.data(), static_cast<Eigen::Index>(height),
                                 static_cast<Eigen::Index>(values.size() / height));
-  }
-
-  static void activate(Activation::Kind kind, auto x) {
-    if (kind == Activation::Kind::kRelu) x = x.max(0.0F);
-    if (kind == Activation::Kind::kTanh) x = x.tanh();
-    if (kind == Activation::Kind::kElu) x = x.max(0.0F) + x.min(0.0F).exp() - 1;
-    if (kind == Activation::Kind::kSigmoid) x = x.logistic();
   }
 
   const Workload& workload_;

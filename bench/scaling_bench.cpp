@@ -52,4 +52,6 @@ int main() {
   for (const auto& [name, rows] : standard_workloads()) {
     if (rows >= 256) measure(Workload(name, rows));
   }
+  for (const auto& [name, rows] : {std::pair("mnist", 1), {"mnist", 8}, {"wide", 1}})
+    measure(Workload(name, rows));
 }

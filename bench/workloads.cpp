@@ -22,6 +22,7 @@ Network network_named(const std::string& name) {
       {"tiny", {{8, 64, 64, 4}, Kind::kTanh}},
       {"robot", {{48, 512, 256, 128, 12}, Kind::kElu}},
       {"ppo", {{256, 256, 15}, Kind::kRelu}},
+      {"fashion", {{784, 128, 10}, Kind::kRelu}},
       {"mnist", {{784, 512, 256, 10}, Kind::kRelu}},
       {"wide", {{1024, 4096, 1024}, Kind::kRelu}},
       {"logistic", {{784, 1}, Kind::kIdentity, Kind::kSigmoid}},
@@ -62,6 +63,16 @@ Workload::Workload(const std::string& name, std::size_t row_count)
          noise(outputs, 0.1F), i + 1 == network.widths.size() ? network.last : network.hidden});
   }
   input = noise(rows * network.widths[0], 1);
+}
+
+Workload Workload::with_zeros(int percent) const {
+  Workload sparse = *this;
+  sparse.title += ", " + std::to_string(percent) + "% zeros";
+  std::minstd_rand random(11);
+  for (float& value : sparse.input) {
+    if (std::uniform_int_distribution(0, 99)(random) < percent) value = 0;
+  }
+  return sparse;
 }
 
 Model Workload::model() const {

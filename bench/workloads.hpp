@@ -23,8 +23,11 @@ struct Layer {
 
 /// A network with seeded random weights, and an input for it.
 struct Workload {
-  /// `name` is tiny, robot, ppo, mnist, wide, logistic or tall.
+  /// `name` is tiny, robot, ppo, fashion, mnist, wide, logistic or tall.
   Workload(const std::string& name, std::size_t row_count);
+
+  /// The same, with about `percent` of its inputs zero at random places.
+  [[nodiscard]] Workload with_zeros(int percent) const;
 
   [[nodiscard]] Model model() const;
   [[nodiscard]] Floats blank_output() const { return Floats(rows * layers.back().outputs); }

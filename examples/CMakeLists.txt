@@ -1,36 +1,38 @@
 denserun_find_headers(cli11 CLI/CLI.hpp libcli11-dev)
 
 add_library(denserun_cli_files STATIC
-  denserun/csv.cpp
-  denserun/csv_cells.cpp
-  denserun/csv_header.cpp
-  denserun/csv_layout.cpp
-  denserun/csv_records.cpp
-  denserun/fortran_order.cpp
-  denserun/history.cpp
-  denserun/inputs.cpp
-  denserun/npy.cpp
-  denserun/npy_dtype.cpp
-  denserun/npy_header.cpp
-  denserun/outputs.cpp
-  denserun/ports.cpp
-  denserun/text_lines.cpp)
+  denserun/files/csv.cpp
+  denserun/files/csv_cells.cpp
+  denserun/files/csv_header.cpp
+  denserun/files/csv_layout.cpp
+  denserun/files/csv_records.cpp
+  denserun/files/fortran_order.cpp
+  denserun/files/history.cpp
+  denserun/files/inputs.cpp
+  denserun/files/npy.cpp
+  denserun/files/npy_dtype.cpp
+  denserun/files/npy_header.cpp
+  denserun/files/outputs.cpp
+  denserun/files/ports.cpp
+  denserun/files/text_lines.cpp
+  denserun/files/utf16.cpp)
 denserun_configure(denserun_cli_files)
 denserun_compile_by_folder(denserun_cli_files)
-target_include_directories(denserun_cli_files INTERFACE denserun)
+target_include_directories(denserun_cli_files PUBLIC denserun)
 target_link_libraries(denserun_cli_files PUBLIC denserun_support PRIVATE denserun_json)
 
 add_executable(denserun_cli
   denserun/arguments.cpp
-  denserun/bench.cpp
-  denserun/chunk_size.cpp
-  denserun/commands.cpp
-  denserun/findings.cpp
-  denserun/main.cpp
-  denserun/progress.cpp
-  denserun/run.cpp
-  denserun/status.cpp
-  denserun/status_file.cpp)
+  denserun/commands/bench.cpp
+  denserun/commands/chunk_size.cpp
+  denserun/commands/commands.cpp
+  denserun/commands/convert.cpp
+  denserun/commands/findings.cpp
+  denserun/commands/progress.cpp
+  denserun/commands/run.cpp
+  denserun/commands/status.cpp
+  denserun/files/status_file.cpp
+  denserun/main.cpp)
 denserun_configure(denserun_cli)
 target_link_libraries(denserun_cli PRIVATE denserun_cli_files denserun::denserun denserun_cli11 denserun_json)
 denserun_compile_by_folder(denserun_cli)

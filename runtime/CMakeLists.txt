@@ -27,7 +27,7 @@ endfunction()
 
 denserun_add_kernels(Baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  denserun_add_kernels(Avx2 -mavx2 -mfma)
+  denserun_add_kernels(Avx2 -mavx2 -mfma -mf16c)
   if(NOT DENSERUN_SANITIZE)
     denserun_add_kernels(Avx512 -mavx512f -mavx512dq -mfma ${DENSERUN_AVX512_QUIET})
     set(kernel_definitions DENSERUN_HAS_AVX512)
@@ -130,6 +130,7 @@ add_library(denserun_core STATIC
   model/samples.cpp
   model/scratch_plan.cpp
   model/selections.cpp
+  model/weight_types.cpp
   model/wide_evaluation.cpp
   policy/printer.cpp
   policy/reader.cpp

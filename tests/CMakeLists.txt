@@ -125,6 +125,7 @@ denserun_add_tests(unit_tests unit
   model/graph_test.cpp
   model/model_file_test.cpp
   model/property_test.cpp
+  model/weight_types_test.cpp
   policy/policy_test.cpp
   recovery/recovery_test.cpp
   scheduler/power_test.cpp
@@ -145,6 +146,7 @@ target_link_libraries(unit_tests PRIVATE denserun_cli_files denserun_json denser
 denserun_add_tests(threaded_tests threaded
   c_api_test.cpp
   cpu/cpu_model_test.cpp
+  cpu/dense_test.cpp
   session_test.cpp
   scheduler/comeback_test.cpp
   scheduler/investigation_test.cpp

@@ -1,4 +1,4 @@
-"""Draws the table of cpu_bench as bars: each contender's speed, with the faster peer's as one.
+"""Draws the tables of cpu_bench as bars: each contender's speed, with the fastest peer's as one.
 
 Usage: plot_speed.py TABLE.md CHART.png
 """
@@ -13,6 +13,8 @@ CONTENDERS = {
     "denserun": "#1f5fa8",
     "ONNX Runtime": "#e08a2c",
     "OpenVINO": "#7b5ea7",
+    "oneDNN": "#3f9b6e",
+    "libxsmm": "#c4514d",
     "Plain Eigen": "#9aa0a6",
 }
 
@@ -30,16 +32,17 @@ def read_speeds(table: Path) -> dict[str, list[float]]:
 
 def main(table: str, chart: str) -> None:
     speeds = read_speeds(Path(table))
-    figure, axes = plt.subplots(figsize=(10, 4), layout="constrained")
+    figure, axes = plt.subplots(figsize=(12, 4), layout="constrained")
     for index, (name, colour) in enumerate(CONTENDERS.items()):
-        places = [place + (index - 1.5) / 5 for place in range(len(speeds))]
+        places = [place + (index - 2.5) / 7 for place in range(len(speeds))]
         heights = [each[index] for each in speeds.values()]
-        bars = axes.bar(places, heights, 0.2, label=name, color=colour)
+        bars = axes.bar(places, heights, 1 / 7, label=name, color=colour)
         if name == "denserun":
             axes.bar_label(bars, fmt="%.2f", fontsize=8)
     axes.axhline(1, color="black", linewidth=0.6)
-    axes.set_xticks(range(len(speeds)), [name.replace(" x ", "\nx ") for name in speeds])
-    axes.set_ylabel("Speed (the faster peer = 1)")
+    labels = [name.replace(" x ", "\nx ").replace(", ", "\n") for name in speeds]
+    axes.set_xticks(range(len(speeds)), labels)
+    axes.set_ylabel("Speed (the fastest peer = 1)")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, ncols=len(CONTENDERS))
     figure.savefig(chart, dpi=100)

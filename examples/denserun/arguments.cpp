@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "array.hpp"
+#include "files/array.hpp"
 #include "support/text.hpp"
 
 namespace denserun::cli {

@@ -6,12 +6,13 @@
 #include <cstdlib>
 #include <new>
 
-#include "bench.hpp"
-#include "commands.hpp"
+#include "commands/bench.hpp"
+#include "commands/commands.hpp"
+#include "commands/convert.hpp"
+#include "commands/run.hpp"
+#include "commands/status.hpp"
 #include "denserun/error.hpp"
 #include "denserun/version.hpp"
-#include "run.hpp"
-#include "status.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 
@@ -27,9 +28,9 @@ constexpr std::array kRunOptions{"MODEL",   "--outputs", "--activations", "--col
                                  "--input", "--output",  "--report",      "--keep",    "--labels"};
 
 /// An option that may be repeated, with one value each time.
-void add_repeatable(CLI::App& app, const std::string& names, const std::string& value_name,
-                    std::vector<std::string>& values, const std::string& help) {
-  app.add_option(names, help)
+CLI::Option* add_repeatable(CLI::App& app, const std::string& names, const std::string& value_name,
+                            std::vector<std::string>& values, const std::string& help) {
+  return app.add_option(names, help)
       ->type_name(value_name)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
       ->each([&values](const std::string& value) { values.push_back(value); });
@@ -152,14 +153,33 @@ class CommandLine {
     add_csv_options(app_, run_.csv);
   }
 
-  void add_model_commands() {
+  void add_convert() {
     CLI::App& convert =
         add_command("convert", "Convert ONNX or safetensors to a model.bin", [this] {
-          convert_model(model_, target_);
+          convert_model(convert_);
           return kAnswered;
         });
-    add_model(convert, model_, "SOURCE")->required();
-    convert.add_option("MODEL", target_, "The model.bin to write")->type_name("")->required();
+    add_model(convert, convert_.source, "SOURCE")->required();
+    convert.add_option("MODEL", convert_.target, "The model.bin to write")
+        ->type_name("")
+        ->required();
+    CLI::Option* weights =
+        convert
+            .add_option("--weights",
+                        "Round the dense layers' weights, and say how far the outputs move")
+            ->type_name("TYPE")
+            ->check(CLI::IsMember({"fp16", "bf16"}))
+            ->each([this](const std::string& name) {
+              convert_.weights = name == "fp16" ? WeightType::kFloat16 : WeightType::kBfloat16;
+            });
+    add_repeatable(convert, "-i,--input", "[NAME=]FILE", convert_.inputs,
+                   ".npy, CSV or -: rows on which to see what --weights does")
+        ->needs(weights);
+    add_csv_options(convert, convert_.csv);
+  }
+
+  void add_model_commands() {
+    add_convert();
 
     CLI::App& inspect = add_command("inspect", "List a model's inputs, layers and outputs", [this] {
       inspect_model(model_);
@@ -167,17 +187,20 @@ class CommandLine {
     });
     add_model(inspect, model_)->required();
 
-    CLI::App& bench = add_command("bench", "Time the model on random rows", [this] {
+    CLI::App& bench = add_command("bench", "Time the model", [this] {
       run_bench(model_, run_.policy, bench_, json_, cuda_may_be_stuck_);
       return kAnswered;
     });
     add_model(bench, model_)->required();
-    bench.add_option("--rows", bench_.rows, "Rows in each call (default 1)")
+    add_repeatable(bench, "-i,--input", "[NAME=]FILE", bench_.inputs,
+                   ".npy, CSV or -; without it, the rows are random");
+    bench.add_option("--rows", bench_.rows, "Rows in each call (default 1, or all of the input)")
         ->check(CLI::Range(1, 1'000'000'000));
     bench.add_option("--seconds", bench_.seconds, "How long to go on (default 1)")
         ->check(CLI::Range(0.0, 3600.0));
     bench.add_flag("--json", json_, "Print JSON");
     add_policy_options(bench, run_.policy);
+    add_csv_options(bench, bench_.csv);
   }
 
   void add_operator_commands() {
@@ -236,9 +259,9 @@ class CommandLine {
   std::function<int()> command_;
   RunArguments run_;
   ModelArguments model_;
+  ConvertArguments convert_;
   BenchArguments bench_;
   std::string policy_file_;
-  std::string target_;
   std::string log_file_;
   std::optional<std::string> bundle_;
   std::vector<std::string> files_;

@@ -51,6 +51,9 @@ struct DENSERUN_API Samples {
   [[nodiscard]] bool accepts(std::size_t output, std::size_t index, float value) const;
 };
 
+/// The precision of a dense layer's weights. Arithmetic is always in fp32.
+enum class WeightType { kFloat32, kFloat16, kBfloat16 };
+
 /// Choices to make while reading a model.
 struct LoadOptions {
   /// The outputs to keep, in this order; all of them if empty. What only the others need is
@@ -64,6 +67,9 @@ struct LoadOptions {
   /// For ONNX: a size for each axis that the file leaves open within a row, by the axis's name. One
   /// that has no name goes by its input's name and its position, as in "x:1".
   std::map<std::string, std::size_t> dims = {};
+  /// Rounds the dense layers' weights to this type. With 16 bits they take half the room in a
+  /// model.bin, and a single row is quicker on the CPU. The answers move by that rounding.
+  WeightType weights = WeightType::kFloat32;
 };
 
 /// Rows in which a model is asked for an entry that one of its tables does not have.

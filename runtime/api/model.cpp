@@ -12,6 +12,7 @@
 #include "model/fusion.hpp"
 #include "model/refusal.hpp"
 #include "model/samples.hpp"
+#include "model/weight_types.hpp"
 #include "support/file.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
@@ -74,7 +75,8 @@ std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
     imported = import_onnx(bytes, folder, options);
   } else if (kind == FileKind::kSafetensors) {
     imported = import_safetensors(bytes, options.activations);
-  } else if (options.outputs.empty() && options.columns.empty()) {
+  } else if (options.outputs.empty() && options.columns.empty() &&
+             options.weights == WeightType::kFloat32) {
     return std::make_shared<Impl>(decode_model_file(bytes, owner), model_file_checksum(bytes));
   } else {
     imported.graph = decode_model_file(bytes, owner).graph;
@@ -82,6 +84,8 @@ std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
   if (kind != FileKind::kOnnx && !options.outputs.empty())
     imported.graph = keep_outputs(imported.graph, options.outputs);
   if (!options.columns.empty()) imported.graph.name_columns(options.columns);
+  if (options.weights != WeightType::kFloat32)
+    imported.graph = round_weights(imported.graph, options.weights);
   return of(std::move(imported));
 }
 

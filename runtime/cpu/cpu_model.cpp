@@ -17,8 +17,13 @@ constexpr std::size_t kBlockRowMultiple = 48;
 constexpr std::size_t kNearFloats = 6144;
 /// Very wide models get shorter ones.
 constexpr std::size_t kMostScratchFloats = std::size_t{4} << 20;
-/// Multiply-adds that take longer than a sleeping thread does to wake: 50 to 200 microseconds.
-constexpr std::size_t kWorkPerThread = std::size_t{4} << 20;
+/// Multiply-adds that take several times as long as waking a thread does: 25 to 100 microseconds.
+constexpr std::size_t kWorkPerThread = std::size_t{2} << 20;
+/// A few rows are bound by reading the weights. So where those fill a level 2 cache, each thread
+/// had better read a part of each large layer than all of them for a part of the rows.
+constexpr std::size_t kWeightsOfLargeLayer = std::size_t{1} << 17;
+constexpr std::size_t kWeightsOfLargeModel = std::size_t{1} << 19;
+constexpr std::size_t kFewRowsPerThread = 16;
 
 /// In multiply-adds. Reading or activating a value costs about as much as eight.
 std::size_t work_per_row(const Graph& graph) {
@@ -29,6 +34,23 @@ std::size_t block_rows_for(const ScratchPlan& plan) {
   const std::size_t width = std::max<std::size_t>(plan.width, 4);
   const std::size_t near = kNearFloats / width / kBlockRowMultiple * kBlockRowMultiple;
   return near > 0 ? near : std::clamp<std::size_t>(kMostScratchFloats / width, 1, kDenseRows);
+}
+
+bool is_large(const PackedDense& layer, const Kernels& kernels) {
+  return layer.inputs * layer.outputs >= kWeightsOfLargeLayer &&
+         layer.outputs >= 2 * kernels.strip_width;
+}
+
+std::size_t most_rows_by_columns(const Graph& graph, const PackedWeights& weights,
+                                 const Kernels& kernels, const ThreadPool* pool) {
+  std::size_t shared = 0;
+  for (ValueId value = 0; value < graph.nodes().size(); ++value) {
+    const PackedDense* layer = weights.layer(value);
+    if (layer != nullptr && is_large(*layer, kernels)) shared += layer->inputs * layer->outputs;
+  }
+  const bool is_worth_it =
+      pool != nullptr && shared >= std::max(kWeightsOfLargeModel, work_per_row(graph) / 2);
+  return is_worth_it ? kFewRowsPerThread * pool->threads() : 0;
 }
 
 }  // namespace
@@ -46,6 +68,7 @@ CpuModel::CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool,
       dense_rows_per_row_(product_rows_per_row(graph)),
       block_rows_(block_rows_for(plan)),
       rows_per_thread_(divide_up(kWorkPerThread, work_per_row(graph))),
+      most_rows_by_columns_(most_rows_by_columns(graph, weights_, kernels, pool)),
       scratch_(scratch_floats(block_rows_), pool == nullptr ? 1 : pool->threads()) {
   std::vector<std::size_t> indices = plan.offsets;
   for (std::size_t i = 0; i < graph.inputs().size(); ++i) indices[graph.inputs()[i].value] = i;
@@ -74,11 +97,12 @@ std::size_t CpuModel::scratch_floats(std::size_t rows) const {
 }
 
 void CpuModel::run(const Batch& batch, RowRange range) const {
-  if (pool_ != nullptr && range.count >= 2 * rows_per_thread_) {
+  const bool by_columns = range.count <= most_rows_by_columns_ && pool_ != nullptr;
+  if (pool_ != nullptr && !by_columns && range.count >= 2 * rows_per_thread_) {
     return run_shared(batch, range, std::min(pool_->threads(), range.count / rows_per_thread_));
   }
   const std::size_t rows = range.count <= block_rows_ ? range.count : even_rows(range.count, 1);
-  Block block(*this, batch.inputs(), rows);
+  Block block(*this, batch.inputs(), rows, by_columns ? pool_->threads() : 1);
   for (std::size_t first = range.first; first < range.end(); first += rows) {
     answer(block, batch, {first, std::min(rows, range.end() - first)});
   }
@@ -116,10 +140,12 @@ void CpuModel::answer(Block& block, const Batch& batch, RowRange rows) const {
   for (std::size_t i = 0; i < outputs_.size(); ++i) batch.store(i, rows, block.output(i));
 }
 
-CpuModel::Block::Block(const CpuModel& model, std::span<const InputView> inputs, std::size_t rows)
+CpuModel::Block::Block(const CpuModel& model, std::span<const InputView> inputs, std::size_t rows,
+                       std::size_t threads)
     : model_(model),
       inputs_(inputs),
       capacity_(rows),
+      threads_(threads),
       borrowed_(model.scratch_floats(rows) <= at_hand_.size() ? ScratchPool::Loan()
                                                               : model.scratch_.borrow()),
       workspace_(borrowed_ ? borrowed_.get() : at_hand_.data()),
@@ -145,7 +171,32 @@ Matrix CpuModel::Block::operand(const Step& step, std::size_t index) const {
 }
 
 void CpuModel::Block::multiply(const Step& step) const {
-  model_.kernels_.dense(*step.packed, operand(step, 0), result(step), workspace_);
+  if (threads_ > 1 && is_large(*step.packed, model_.kernels_)) return multiply_shared(step);
+  model_.kernels_.dense(*step.packed, {0, step.packed->outputs}, operand(step, 0), result(step),
+                        workspace_);
+}
+
+/// With one part for each thread, a thread tends to get the part that is in its cache.
+void CpuModel::Block::multiply_shared(const Step& step) const {
+  const std::size_t outputs = step.packed->outputs;
+  const std::size_t width = round_up(divide_up(outputs, threads_), model_.kernels_.strip_width);
+  std::atomic<std::size_t> next = 0;
+  const auto take_parts = [&](float* workspace) {
+    for (std::size_t first = next.fetch_add(width); first < outputs;
+         first = next.fetch_add(width)) {
+      model_.kernels_.dense(*step.packed, {first, std::min(first + width, outputs)},
+                            operand(step, 0), result(step), workspace);
+    }
+  };
+  model_.pool_->share(divide_up(outputs, width), [&, caller = std::this_thread::get_id()] {
+    if (std::this_thread::get_id() == caller) return take_parts(workspace_);
+    try {
+      const KernelFloatMode mode;
+      take_parts(model_.scratch_.borrow().get());
+    } catch (const std::bad_alloc&) {
+      // It had no workspace, and so took no part. The caller does them.
+    }
+  });
 }
 
 void CpuModel::Block::compute(const Step& step) const {

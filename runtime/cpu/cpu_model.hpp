@@ -38,8 +38,10 @@ class CpuModel {
   /// The values of a few rows, which stay in the cache from the first layer to the last.
   class Block {
    public:
-    /// Has room for `rows` rows, which is at most block_rows().
-    Block(const CpuModel& model, std::span<const InputView> inputs, std::size_t rows);
+    /// Has room for `rows` rows, which is at most block_rows(). The outputs of its large layers are
+    /// shared out among `threads` of the model's.
+    Block(const CpuModel& model, std::span<const InputView> inputs, std::size_t rows,
+          std::size_t threads = 1);
     Block(const Block&) = delete;
     Block& operator=(const Block&) = delete;
 
@@ -57,13 +59,15 @@ class CpuModel {
       return values_ + step.result.index * capacity_;
     }
     void multiply(const Step& step) const;
+    void multiply_shared(const Step& step) const;
     void compute(const Step& step) const;
 
     /// Enough for a row of a small model, which then needs nothing from the pool.
-    alignas(64) std::array<float, 1024> at_hand_;
+    alignas(64) std::array<float, 1360> at_hand_;
     const CpuModel& model_;
     std::span<const InputView> inputs_;
     std::size_t capacity_;
+    std::size_t threads_;
     ScratchPool::Loan borrowed_;
     float* workspace_;
     float* values_;
@@ -94,7 +98,8 @@ class CpuModel {
   const std::size_t scratch_width_;
   const std::size_t dense_rows_per_row_;
   const std::size_t block_rows_;
-  const std::size_t rows_per_thread_;  // The fewest that repay waking one.
+  const std::size_t rows_per_thread_;       // The fewest that repay waking one.
+  const std::size_t most_rows_by_columns_;  // Threads share the layers of such calls, not the rows.
   mutable ScratchPool scratch_;
   std::vector<Step> steps_;
   std::vector<Place> outputs_;

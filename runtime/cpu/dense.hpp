@@ -1,11 +1,14 @@
 #pragma once
 
-// The dense layer, for kernels.cpp alone: which tiles are multiplied, and in which order.
+// The dense layer, for kernels.cpp alone: which tiles and strips are multiplied, and in which
+// order.
 
 #include <cstdint>
 
 #include "cpu/activations.hpp"
 #include "cpu/kernels.hpp"
+#include "cpu/nonzero_lists.hpp"
+#include "cpu/strip.hpp"
 #include "cpu/tile.hpp"
 
 namespace denserun {
@@ -13,82 +16,150 @@ namespace {
 
 static_assert(kPanelWidth <= kMaxPanelWidth);
 
+// The most of a slab's work that may remain, for leaving out its zeros to pay. A single row has no
+// tile to give up. Where zeros abound, a third row in a group would bring back too many of them.
+constexpr std::size_t kSparseRowPercent = 87;
+constexpr std::size_t kSparseBatchPercent = kMostRowsInGroup > 1 ? 82 : 58;
+constexpr std::size_t kPairsPercent = 55;
+/// A little more may remain once the lists have been paid for.
+constexpr std::size_t kListedPercent = 5;
+
 inline std::size_t whole_vectors(std::size_t columns) {
   return (columns + kLanes - 1) / kLanes * kLanes;
 }
 
-/// Lists the positions of the values that are not zero, and returns how many there are.
-inline std::size_t list_nonzero(const float* values, std::size_t count, std::uint16_t* list) {
-  std::size_t listed = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    std::uint32_t bits = 0;
-    __builtin_memcpy(&bits, values + i, sizeof bits);
-    list[listed] = static_cast<std::uint16_t>(i);
-    listed += bits == 0 ? 0 : 1;
-  }
-  return listed;
-}
-
-/// At most kDenseRows rows on their way through a layer.
+/// At most kDenseRows rows on their way through some columns of a layer.
 class DensePass {
  public:
-  DensePass(const PackedDense& layer, Matrix x, float* y, float* workspace)
+  DensePass(const PackedDense& layer, Columns columns, Matrix x, float* y, float* workspace)
       : layer_(layer),
         x_(x),
         y_(y),
-        whole_(layer.outputs / kPanelWidth * kPanelWidth),
-        edge_width_(whole_vectors(layer.outputs - whole_)),
+        first_column_(columns.first),
+        strips_end_(columns.end / kStripWidth * kStripWidth),
+        panels_end_(columns.end / kPanelWidth * kPanelWidth),
+        edge_width_(whole_vectors(columns.end - panels_end_)),
         edge_(workspace),
-        slab_(workspace + x.rows * kMaxPanelWidth) {}
+        partial_(edge_ + x.rows * kMaxPanelWidth),
+        lists_(partial_ + x.rows * kMaxStripWidth),
+        slab_(lists_ + x.rows * kListWorkspace) {}
 
-  void run() const {
-    for (std::size_t first = 0; first < layer_.inputs; first += layer_.slab_depth) add_slab(first);
+  void run() {
+    for (first_input_ = 0; first_input_ < layer_.inputs; first_input_ += layer_.slab_depth)
+      add_slab();
     // A last panel that is not whole was summed aside, where its padding had room.
     for (std::size_t row = 0; row < x_.rows && edge_width_ > 0; ++row) {
-      copy_few(edge_ + row * edge_width_, layer_.outputs - whole_,
-               y_ + row * layer_.outputs + whole_);
+      copy_few(edge_ + row * edge_width_, layer_.outputs - panels_end_,
+               y_ + row * layer_.outputs + panels_end_);
     }
   }
 
  private:
-  void add_slab(std::size_t first) const {
-    const std::size_t depth = lesser(layer_.slab_depth, layer_.inputs - first);
-    const bool rectify =
-        layer_.activation.kind == Activation::Kind::kRelu && first + depth == layer_.inputs;
-    const float* weights = layer_.weights + first * (whole_ + edge_width_);
-    PanelProduct product{inputs_of(first, depth), nullptr, depth};
-    product.floor = rectify ? 0 : -__builtin_inff();
+  void add_slab() {
+    product_.depth = lesser(layer_.slab_depth, layer_.inputs - first_input_);
+    const bool rectify = layer_.activation.kind == Activation::Kind::kRelu &&
+                         first_input_ + product_.depth == layer_.inputs;
+    product_.floor = rectify ? 0 : -__builtin_inff();
+    product_.x = slab_inputs();
 
-    // One row is bound by reading the weights, and after ReLU half of them are not needed.
-    std::uint16_t nonzero[kMaxSlabDepth];  // NOLINT(modernize-avoid-c-arrays): as in tile.hpp.
-    if (x_.rows == 1 && layer_.skips_zeros) {
-      product.terms = list_nonzero(product.x.first, depth, nonzero);
-      if (product.terms < depth - depth / 8) product.listed = nonzero;
+    const bool took_strips = strips_end_ > first_column_ && add_strips();
+    for (std::size_t column = took_strips ? strips_end_ : first_column_; column < panels_end_;
+         column += kPanelWidth) {
+      multiply_panel(aim(column), x_.rows, kPanelWidth);
     }
+    if (edge_width_ > 0)
+      multiply_panel(aim(panels_end_, {edge_, edge_width_}), x_.rows, edge_width_);
+  }
 
-    const auto aim = [&](std::size_t column, Strided<float> y) -> const PanelProduct& {
-      product.weights = weights + column * depth;
-      product.y = y;
-      product.seeds = {first == 0 ? layer_.bias + column : y.first, first == 0 ? 0 : y.stride};
-      return product;
-    };
-    // A single row has registers to spare, and takes several panels at once.
-    constexpr std::size_t kRowWidth = std::size_t{kIndependentSums} * kLanes;
-    std::size_t column = 0;
-    for (; x_.rows == 1 && column + kRowWidth <= whole_; column += kRowWidth) {
-      multiply_one_row<kIndependentSums>(aim(column, {y_ + column, 0}));
+  /// Takes the rows one by one through the whole strips, unless tiles would be quicker.
+  bool add_strips() {
+    if (const std::size_t rows_in_group = layer_.skips_zeros ? choose_groups() : 0) {
+      const NonzeroLists lists = list_rows(0, x_.rows, rows_in_group);
+      if (leaves_at_most(x_.rows == 1 ? kSparseRowPercent : kSparseBatchPercent + kListedPercent,
+                         lists.total_terms(), x_.rows)) {
+        const bool fetches_ahead = repays_fetching_ahead();
+        for_each_strip([&](auto weights) {
+          multiply_nonzero(product_, weights, lists, fetches_ahead, partial_);
+        });
+        return true;
+      }
     }
-    for (; column < whole_; column += kPanelWidth) {
-      multiply_panel(aim(column, {y_ + column, layer_.outputs}), x_.rows, kPanelWidth);
+    if (x_.rows > 1) return false;
+    for_each_strip([&](auto weights) { multiply_whole_row(product_, weights); });
+    return true;
+  }
+
+  /// How many rows should share a list, or zero if they seem too dense for that. It looks at a few
+  /// of them, so that dense ones lose next to nothing.
+  [[nodiscard]] std::size_t choose_groups() const {
+    constexpr std::size_t kRowsApart = 8 * kMostRowsInGroup;
+    if (x_.rows <= kMostRowsInGroup) return x_.rows;
+    std::size_t terms = 0;
+    std::size_t rows = 0;
+    for (std::size_t row = 0; row + kMostRowsInGroup <= x_.rows; row += kRowsApart) {
+      terms += list_rows(row, kMostRowsInGroup, kMostRowsInGroup).total_terms();
+      rows += kMostRowsInGroup;
+      if (terms == rows * product_.depth) return 0;
     }
-    if (edge_width_ > 0) multiply_panel(aim(whole_, {edge_, edge_width_}), x_.rows, edge_width_);
+    if (kMostRowsInGroup > 2 && leaves_at_most(kPairsPercent, terms, rows)) return 2;
+    return leaves_at_most(kSparseBatchPercent, terms, rows) ? kMostRowsInGroup : 0;
+  }
+
+  [[nodiscard]] bool leaves_at_most(std::size_t percent, std::size_t terms,
+                                    std::size_t rows) const {
+    return 100 * terms <= percent * rows * product_.depth;
+  }
+
+  [[nodiscard]] NonzeroLists list_rows(std::size_t first, std::size_t rows,
+                                       std::size_t rows_in_group) const {
+    return {product_.x.from_row(first),
+            {rows, rows_in_group, product_.depth, layer_.band_depth},
+            lists_};
+  }
+
+  /// The rows must take long enough, and the weights be too many to wait in the level 2 cache.
+  [[nodiscard]] bool repays_fetching_ahead() const {
+    return x_.rows >= 24 && layer_.inputs * layer_.outputs >= std::size_t{1} << 17;
+  }
+
+  /// Aims the product at each in turn, and gives `multiply` its weights in the quickest type.
+  void for_each_strip(auto multiply) {
+    const WeightType type = x_.rows == 1 ? layer_.half_type : WeightType::kFloat32;
+    for (std::size_t column = first_column_; column < strips_end_; column += kStripWidth) {
+      aim(column);
+      if (type == WeightType::kFloat32) {
+        multiply(FloatStrip{{product_.weights, product_.depth * kPanelWidth}});
+      } else if (type == WeightType::kBfloat16) {
+        multiply(HalfStrip<WeightType::kBfloat16>{halves_at(column)});
+      } else if constexpr (kLoadsFloat16) {
+        multiply(HalfStrip<WeightType::kFloat16>{halves_at(column)});
+      }
+    }
+  }
+
+  [[nodiscard]] const std::uint16_t* halves_at(std::size_t column) const {
+    return layer_.halves + first_input_ * (layer_.outputs / kStripWidth * kStripWidth) +
+           column * product_.depth;
+  }
+
+  const SlabProduct& aim(std::size_t column) { return aim(column, {y_ + column, layer_.outputs}); }
+
+  const SlabProduct& aim(std::size_t column, Strided<float> y) {
+    product_.weights =
+        layer_.weights + first_input_ * whole_vectors(layer_.outputs) + column * product_.depth;
+    product_.y = y;
+    product_.seeds = {layer_.bias + column, 0};
+    if (first_input_ > 0) product_.seeds = {y.first, y.stride};
+    return product_;
   }
 
   /// Rows that lie far apart crowd into a few sets of the cache, so those that many panels will
   /// read are first put together.
-  [[nodiscard]] Strided<const float> inputs_of(std::size_t first, std::size_t depth) const {
-    const Strided<const float> apart{x_.values + first, x_.width};
-    if (depth == x_.width || x_.rows <= kTileRows || layer_.outputs < 128) return apart;
+  [[nodiscard]] Strided<const float> slab_inputs() const {
+    const std::size_t depth = product_.depth;
+    const Strided<const float> apart{x_.values + first_input_, x_.width};
+    if (depth == x_.width || x_.rows <= kTileRows || panels_end_ - first_column_ <= 128)
+      return apart;
     for (std::size_t row = 0; row < x_.rows; ++row) {
       __builtin_memcpy(slab_ + row * depth, apart.row(row), depth * sizeof(float));
     }
@@ -98,10 +169,16 @@ class DensePass {
   const PackedDense& layer_;
   const Matrix x_;
   float* const y_;
-  const std::size_t whole_;  // The columns of the whole panels.
+  const std::size_t first_column_;
+  const std::size_t strips_end_;  // Of the whole ones.
+  const std::size_t panels_end_;
   const std::size_t edge_width_;
   float* const edge_;
+  float* const partial_;
+  float* const lists_;
   float* const slab_;
+  std::size_t first_input_ = 0;  // Of the present slab.
+  SlabProduct product_;
 };
 
 /// With one output a tile would be nearly all padding, so the vectors run along the inputs.
@@ -134,13 +211,32 @@ void multiply_one_output(const PackedDense& layer, Matrix x, float* y) {
     if (x.width < kWidth) return multiply_one_output<(kWidth > 4 ? kWidth / 2 : 1)>(layer, x, y);
   }
   constexpr int kRows = kIndependentSums;
+  constexpr std::size_t kFloatsAhead = 1024;
   std::size_t row = 0;
-  for (; row + kRows <= x.rows; row += kRows)
-    dot_rows<kRows, kWidth>(layer, x.values + row * x.width, y + row);
+  for (; row + kRows <= x.rows; row += kRows) {
+    const float* rows = x.values + row * x.width;
+    // Short rows are one stream from memory, which the hardware stops following at each page.
+    for (std::size_t i = 0; x.width <= 2 * kFloatsPerLine && i < kRows * x.width;
+         i += kFloatsPerLine)
+      __builtin_prefetch(rows + kFloatsAhead + i);
+    dot_rows<kRows, kWidth>(layer, rows, y + row);
+  }
   for (; row < x.rows; ++row) dot_rows<1, kWidth>(layer, x.values + row * x.width, y + row);
 }
 
-inline void dense(const PackedDense& layer, Matrix x, float* y, float* workspace) {
+/// ReLU is left out, since the last sums get it while they are in registers.
+inline void activate_columns(const PackedDense& layer, Columns columns, std::size_t rows,
+                             float* y) {
+  const Activation::Kind kind = layer.activation.kind;
+  if (kind == Activation::Kind::kRelu || kind == Activation::Kind::kIdentity) return;
+  const std::size_t width = columns.end - columns.first;
+  if (width == layer.outputs) return activate(layer.activation, y, rows * width, y);
+  for (y += columns.first; rows > 0; --rows, y += layer.outputs)
+    activate(layer.activation, y, width, y);
+}
+
+inline void dense(const PackedDense& layer, Columns columns, const Matrix& x, float* y,
+                  float* workspace) {
   if (layer.outputs == 1) {
     multiply_one_output(layer, x, y);
     return activate(layer.activation, y, x.rows, y);
@@ -148,10 +244,8 @@ inline void dense(const PackedDense& layer, Matrix x, float* y, float* workspace
   for (std::size_t row = 0; row < x.rows; row += kDenseRows) {
     const Matrix part{x.values + row * x.width, lesser(kDenseRows, x.rows - row), x.width};
     float* sums = y + row * layer.outputs;
-    DensePass(layer, part, sums, workspace).run();
-    const Activation::Kind kind = layer.activation.kind;
-    if (kind == Activation::Kind::kRelu || kind == Activation::Kind::kIdentity) continue;
-    activate(layer.activation, sums, part.rows * layer.outputs, sums);
+    DensePass(layer, columns, part, sums, workspace).run();
+    activate_columns(layer, columns, part.rows, sums);
   }
 }
 

@@ -2,14 +2,30 @@
 
 #include <algorithm>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace denserun {
+namespace {
+
+#if defined(__x86_64__)
+/// Clang's __builtin_cpu_supports does not know of it before version 19.
+bool has_f16c() {
+  unsigned unused = 0;
+  unsigned features = 0;
+  return __get_cpuid(1, &unused, &unused, &features, &unused) != 0 && (features & bit_F16C) != 0;
+}
+#endif
+
+}  // namespace
 
 std::vector<InstructionSet> supported_instruction_sets() {
   std::vector<InstructionSet> sets;
 #if defined(__x86_64__)
   // A Runtime in a static may get here before the compiler's own start-up code has looked.
   __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c()) {
 #ifdef DENSERUN_HAS_AVX512
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
       sets.push_back({"avx512", &kAvx512Kernels});

@@ -144,8 +144,8 @@ void layer_norm(LayerNorm norm, Matrix x, float* y) {
 
 }  // namespace
 
-const Kernels DENSERUN_KERNELS{kLanes,           kPanelWidth, dense,  activate, affine,
-                               arithmetic,       softmax,     argmax, reduce,   layer_norm,
-                               multiply_matrices};
+const Kernels DENSERUN_KERNELS{kLanes,   kPanelWidth, kStripWidth,      kLoadsFloat16, dense,
+                               activate, affine,      arithmetic,       softmax,       argmax,
+                               reduce,   layer_norm,  multiply_matrices};
 
 }  // namespace denserun

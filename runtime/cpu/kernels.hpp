@@ -4,6 +4,7 @@
 // Matrices are row-major without gaps, and an output never overlaps an input.
 
 #include <cstddef>
+#include <cstdint>
 
 #include "denserun/activation.hpp"
 #include "model/graph.hpp"
@@ -19,15 +20,23 @@ inline constexpr std::size_t kFloatsPerLine = 16;
 /// Kernels::panel_width outputs. A panel holds its weights for each input in turn. The last panel
 /// of a slab, like the bias, is padded with zeros to whole vectors. A layer with one output is not
 /// cut or padded.
+///
+/// Weights that fit in 16 bits may have a second copy for single rows, which are bound by reading
+/// them. Each of its slabs is cut into strips of Kernels::strip_width outputs, and lacks those that
+/// are left over. In bfloat16, each two vectors of a strip are interleaved.
 struct PackedDense {
   const float* bias = nullptr;
   const float* weights = nullptr;
   std::size_t inputs = 0;
   std::size_t outputs = 0;
   std::size_t slab_depth = 0;
+  /// The inputs whose weights for one strip fill most of the level 1 cache. A multiple of 16.
+  std::size_t band_depth = 0;
   Activation activation;
-  /// Whether a single row may leave out its zeros, which takes finite weights.
+  /// Whether rows may leave out their zeros, which takes finite weights.
   bool skips_zeros = false;
+  WeightType half_type = WeightType::kFloat32;  ///< If there is no such copy.
+  const std::uint16_t* halves = nullptr;
 };
 
 /// The deepest slab. Its inputs for kDenseRows rows stay in a level 2 cache while the panels pass.
@@ -35,8 +44,21 @@ inline constexpr std::size_t kMaxSlabDepth = 512;
 /// The most rows that go through the weights together: enough to repay reading them from memory.
 inline constexpr std::size_t kDenseRows = 96;
 inline constexpr std::size_t kMaxPanelWidth = 64;
+inline constexpr std::size_t kMaxStripWidth = 128;
+inline constexpr std::size_t kMinBandDepth = 48;
+inline constexpr std::size_t kMaxBandDepth = 128;
+/// A byte for each input of a slab's whole bands, and one for each band.
+inline constexpr std::size_t kListWorkspace =
+    (kMaxSlabDepth + kMaxBandDepth + kFloatsPerLine * sizeof(float)) / sizeof(float);
 /// The floats that Kernels::dense needs to work in, for each row up to kDenseRows.
-inline constexpr std::size_t kDenseWorkspace = kMaxSlabDepth + kMaxPanelWidth;
+inline constexpr std::size_t kDenseWorkspace =
+    kMaxSlabDepth + kMaxPanelWidth + kMaxStripWidth + kListWorkspace;
+
+/// A range of a layer's outputs. It starts at a strip, and ends at one or with the layer.
+struct Columns {
+  std::size_t first;
+  std::size_t end;
+};
 
 struct Matrix {
   const float* values;
@@ -47,7 +69,10 @@ struct Matrix {
 struct Kernels {
   std::size_t lanes;  ///< Floats per vector.
   std::size_t panel_width;
-  void (*dense)(const PackedDense& layer, Matrix x, float* y, float* workspace);
+  std::size_t strip_width;
+  bool loads_float16;
+  void (*dense)(const PackedDense& layer, Columns columns, const Matrix& x, float* y,
+                float* workspace);
   void (*activate)(Activation activation, const float* x, std::size_t count, float* y);
   void (*affine)(const float* scale, const float* shift, Matrix x, float* y);
   void (*arithmetic)(Arithmetic::Kind kind, Matrix a, Matrix b, float* y);

@@ -7,6 +7,7 @@
 // headers beside it has internal linkage, and a test checks the object files for shared symbols.
 
 #include <Eigen/Core>
+#include <cstdint>
 
 namespace denserun {
 namespace {
@@ -30,20 +31,95 @@ constexpr int kTileRows = 6;
 /// Enough independent sums to keep two FMA units busy at a latency of four cycles.
 constexpr int kIndependentSums = 8;
 
+/// Rows that share their loads of weights, and so leave out only the zeros that they all have. With
+/// the widest vectors, a core does two multiply-adds in the time of about one load.
+constexpr std::size_t kMostRowsInGroup = kLanes == 16 ? 3 : 1;
+
 using Lanes = Eigen::Array<float, kLanes, 1>;
 
 inline Lanes load(const float* from) { return Eigen::Map<const Lanes>(from); }
 inline void store(const Lanes& values, float* to) { Lanes::Map(to) = values; }
 
-/// Shifts the bits of each float, for which Eigen has no operation.
-inline Lanes shift_bits_left(const Lanes& values, int count) {
-  using Bits = unsigned __attribute__((vector_size(sizeof(Lanes))));
+/// Rows that lie `stride` floats apart.
+template <class Float>
+struct Strided {
+  Float* first;
+  std::size_t stride;
+
+  [[nodiscard]] Float* row(std::size_t index) const { return first + index * stride; }
+  [[nodiscard]] Strided from_row(std::size_t index) const { return {row(index), stride}; }
+};
+
+// What Eigen has no operation for.
+
+using Bits = unsigned __attribute__((vector_size(sizeof(Lanes))));
+
+inline Bits load_bits(const void* from) {
   Bits bits;
-  __builtin_memcpy(&bits, values.data(), sizeof bits);
-  bits <<= count;
-  Lanes shifted;
-  __builtin_memcpy(shifted.data(), &bits, sizeof bits);
-  return shifted;
+  __builtin_memcpy(&bits, from, sizeof bits);
+  return bits;
+}
+
+template <class Vector>
+Lanes as_lanes(Vector vector) {
+  static_assert(sizeof vector == sizeof(Lanes));
+  Lanes values;
+  __builtin_memcpy(values.data(), &vector, sizeof vector);
+  return values;
+}
+
+inline Lanes shift_bits_left(const Lanes& values, int count) {
+  return as_lanes(load_bits(values.data()) << count);
+}
+
+/// The first or second of each pair of values.
+inline Lanes load_bfloat16(const std::uint16_t* pairs, std::size_t which) {
+  return as_lanes(which == 0 ? load_bits(pairs) << 16 : load_bits(pairs) & 0xFFFF0000U);
+}
+
+#if defined(__AVX512F__)
+constexpr bool kLoadsFloat16 = true;
+inline Lanes load_float16(const std::uint16_t* from) {
+  return as_lanes(_mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))));
+}
+#elif defined(__AVX2__) && defined(__F16C__)
+constexpr bool kLoadsFloat16 = true;
+inline Lanes load_float16(const std::uint16_t* from) {
+  return as_lanes(_mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+}
+#elif defined(__aarch64__)
+constexpr bool kLoadsFloat16 = true;
+inline Lanes load_float16(const std::uint16_t* from) {
+  return as_lanes(vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from))));
+}
+#else
+constexpr bool kLoadsFloat16 = false;
+Lanes load_float16(const auto* from);
+#endif
+
+/// Hides how an address was made. Otherwise the compiler folds the sum into each load, and on
+/// Intel's cores a multiply-add with such an operand takes two places in the pipeline.
+inline const float* in_register(const float* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
+/// Likewise it would load a vector anew for each of two multiply-adds.
+inline Lanes in_register(const Lanes& values) {
+#if defined(__AVX__)
+  float vector __attribute__((vector_size(sizeof(Lanes))));
+  __builtin_memcpy(&vector, values.data(), sizeof vector);
+  asm("" : "+v"(vector));
+  return as_lanes(vector);
+#else
+  return values;
+#endif
+}
+
+template <int kCount>
+void unrolled(auto step) {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < kCount; ++i) step(i);
 }
 
 /// std::min would be shared among the instruction sets.

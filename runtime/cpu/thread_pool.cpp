@@ -2,9 +2,32 @@
 
 #include <unistd.h>
 
+#include <chrono>
+
 #include "support/thread.hpp"
 
 namespace denserun {
+namespace {
+
+/// About what it takes to wake a thread whose core has gone idle.
+constexpr std::chrono::microseconds kLongestPoll{100};
+constexpr int kStopping = -1;
+
+/// Returns the first value that `is_awaited`. It polls for a moment before it sleeps.
+int await(const std::atomic<int>& counter, auto is_awaited) {
+  const auto end = std::chrono::steady_clock::now() + kLongestPoll;
+  int value = counter;
+  for (; !is_awaited(value); value = counter) {
+    if (std::chrono::steady_clock::now() < end) {
+      std::this_thread::yield();
+    } else {
+      counter.wait(value);
+    }
+  }
+  return value;
+}
+
+}  // namespace
 
 ThreadPool::ThreadPool(std::size_t threads) : owner_(::getpid()) {
   helpers_.reserve(threads - 1);
@@ -19,47 +42,32 @@ ThreadPool::ThreadPool(std::size_t threads) : owner_(::getpid()) {
 }
 
 void ThreadPool::share(std::size_t threads, Task task) {
-  const bool shared = threads > 1 && ::getpid() == owner_ && offer(threads - 1, task);
+  if (threads <= 1 || ::getpid() != owner_ || is_taken_.exchange(true)) return task.call(task.work);
+  const int offered = static_cast<int>(threads) - 1;
+  task_ = task;
+  finished_ = 0;
+  places_ = offered;
+  for (int i = 0; i < offered; ++i) places_.notify_one();
   task.call(task.work);
-  if (!shared) return;
-  std::unique_lock lock(mutex_);
-  places_ = 0;
-  finished_.wait(lock, [&] { return working_ == 0; });
-  task_ = {};
-}
-
-bool ThreadPool::offer(std::size_t helpers, Task task) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (task_.work != nullptr) return false;
-    task_ = task;
-    places_ = helpers;
-  }
-  for (; helpers > 0; --helpers) offered_.notify_one();
-  return true;
+  const int joined = offered - places_.exchange(0);
+  await(finished_, [joined](int finished) { return finished == joined; });
+  is_taken_ = false;
 }
 
 void ThreadPool::help() {
-  std::unique_lock lock(mutex_);
   while (true) {
-    offered_.wait(lock, [&] { return places_ > 0 || stopping_; });
-    if (stopping_) return;
-    --places_;
-    ++working_;
-    const Task task = task_;
-    lock.unlock();
-    task.call(task.work);
-    lock.lock();
-    if (--working_ == 0) finished_.notify_one();
+    int places = await(places_, [](int value) { return value != 0; });
+    if (places == kStopping) return;
+    if (!places_.compare_exchange_strong(places, places - 1)) continue;
+    task_.call(task_.work);
+    ++finished_;
+    finished_.notify_one();
   }
 }
 
 void ThreadPool::stop() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  offered_.notify_all();
+  places_ = kStopping;
+  places_.notify_all();
   for (std::thread& helper : helpers_) helper.join();
 }
 

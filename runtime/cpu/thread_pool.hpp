@@ -2,15 +2,14 @@
 
 #include <sys/types.h>
 
-#include <condition_variable>
-#include <mutex>
+#include <atomic>
 #include <thread>
 #include <vector>
 
 namespace denserun {
 
-/// Threads that join in with one caller at a time, and sleep otherwise. There is no queue: a caller
-/// that finds them busy does its work alone, as does one in a forked child.
+/// Threads that join in with one caller at a time, and sleep unless more work comes at once. There
+/// is no queue: a caller that finds them busy does its work alone, as does one in a forked child.
 class ThreadPool {
  public:
   /// The caller counts as one of `threads`.
@@ -35,18 +34,14 @@ class ThreadPool {
   };
 
   void share(std::size_t threads, Task task);
-  bool offer(std::size_t helpers, Task task);
   void help();
   void stop();
 
   const pid_t owner_;
-  std::mutex mutex_;
-  std::condition_variable offered_;
-  std::condition_variable finished_;
-  Task task_;  // Empty unless a caller has the pool.
-  std::size_t places_ = 0;
-  std::size_t working_ = 0;
-  bool stopping_ = false;
+  std::atomic<bool> is_taken_ = false;
+  Task task_;                      // Set by the caller that has the pool, before it offers places.
+  std::atomic<int> places_ = 0;    // For helpers, in that task.
+  std::atomic<int> finished_ = 0;  // Of the helpers that took one.
   std::vector<std::thread> helpers_;
 };
 

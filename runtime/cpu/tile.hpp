@@ -6,8 +6,6 @@
 // row of a panel and broadcasts one input per row; the compiler unrolls the tile and contracts the
 // products into fused multiply-adds.
 
-#include <cstdint>
-
 #include "cpu/kernels.hpp"
 #include "cpu/lanes.hpp"
 
@@ -17,17 +15,8 @@ namespace {
 constexpr std::size_t kPanelWidth = std::size_t{kTileVectors} * kLanes;
 constexpr int kTermsPerStep = 4;
 
-/// Rows that lie `stride` floats apart.
-template <class Float>
-struct Strided {
-  Float* first;
-  std::size_t stride;
-
-  [[nodiscard]] Float* row(std::size_t index) const { return first + index * stride; }
-};
-
-/// y = max(seeds + x * weights, floor), for one panel or a few that follow one another.
-struct PanelProduct {
+/// y = max(seeds + x * weights, floor), for one slab's panel or strip.
+struct SlabProduct {
   Strided<const float> x;
   const float* weights;
   std::size_t depth;
@@ -36,9 +25,6 @@ struct PanelProduct {
   Strided<float> y;
   /// Zero gives ReLU.
   float floor;
-  /// For a single row, the `terms` inputs to use; or null for all.
-  const std::uint16_t* listed;
-  std::size_t terms;
 };
 
 /// Walks through the weights that come next and asks for them early, a little with each step.
@@ -52,34 +38,23 @@ struct Lookahead {
   }
 };
 
-template <int kCount>
-void unrolled(auto step) {
-#pragma GCC unroll 8
-  for (std::size_t i = 0; i < kCount; ++i) step(i);
-}
-
 /// A small tile would wait for its own sums, so it keeps several sets and adds them up at the end.
 constexpr int chains_for(int sums) { return sums > kIndependentSums / 2 ? 1 : sums > 2 ? 2 : 4; }
 
 // Plain arrays, because std::array's functions would be shared among the instruction sets.
 // NOLINTBEGIN(modernize-avoid-c-arrays)
 
-template <int kRows, int kVectors, bool kListed = false>
-[[gnu::flatten]] void multiply_tile(const PanelProduct& product, std::size_t first_row,
+template <int kRows, int kVectors>
+[[gnu::flatten]] void multiply_tile(const SlabProduct& product, std::size_t first_row,
                                     Lookahead& ahead) {
   constexpr int kChains = chains_for(kRows * kVectors);
   const auto each = [](auto step) {
     unrolled<kRows>([&](auto row) { unrolled<kVectors>([&](auto vector) { step(row, vector); }); });
   };
-  const Strided<const float> x{product.x.row(first_row), product.x.stride};
-  constexpr std::size_t kPanelVectors = kVectors < kTileVectors ? kVectors : kTileVectors;
-  const Strided<const float> panels{product.weights, product.depth * kPanelWidth};
-  const auto weights = [&](std::size_t input, std::size_t vector) {
-    return load(panels.row(vector / kPanelVectors) +
-                (input * kPanelVectors + vector % kPanelVectors) * kLanes);
-  };
-  const Strided<const float> seeds{product.seeds.row(first_row), product.seeds.stride};
-  const Strided<float> y{product.y.row(first_row), product.y.stride};
+  const auto x = product.x.from_row(first_row);
+  const Strided<const float> weights{product.weights, std::size_t{kVectors} * kLanes};
+  const auto seeds = product.seeds.from_row(first_row);
+  const auto y = product.y.from_row(first_row);
 
   Lanes sums[kChains][kRows][kVectors];
   each([&](auto row, auto vector) {
@@ -89,12 +64,16 @@ template <int kRows, int kVectors, bool kListed = false>
 
   Lookahead lookahead = ahead;
   const auto add_term = [&](std::size_t chain, std::size_t term) {
-    const std::size_t input = kListed ? product.listed[term] : term;
+    Lanes factors[kVectors];
+    unrolled<kVectors>([&](auto vector) {
+      factors[vector] = load(weights.row(term) + vector * kLanes);
+      if (kRows > 1) factors[vector] = in_register(factors[vector]);
+    });
     each([&](auto row, auto vector) {
-      sums[chain][row][vector] += weights(input, vector) * x.row(row)[input];
+      sums[chain][row][vector] += factors[vector] * x.row(row)[term];
     });
   };
-  const std::size_t terms = kListed ? product.terms : product.depth;
+  const std::size_t terms = product.depth;
   std::size_t term = 0;
   for (; term + kTermsPerStep <= terms; term += kTermsPerStep) {
     unrolled<kTermsPerStep>([&](auto i) { add_term(i % kChains, term + i); });
@@ -113,17 +92,10 @@ template <int kRows, int kVectors, bool kListed = false>
 
 // NOLINTEND(modernize-avoid-c-arrays)
 
-template <int kVectors>
-void multiply_one_row(const PanelProduct& product) {
-  Lookahead none{};
-  if (product.listed != nullptr) return multiply_tile<1, kVectors, true>(product, 0, none);
-  multiply_tile<1, kVectors>(product, 0, none);
-}
-
 /// Covers the rows from `row` on with `tiles` tiles of nearly equal height, the tallest first.
 template <int kVectors, int kRows = kTileRows>
-void multiply_rows(const PanelProduct& product, std::size_t row, std::size_t rows,
-                   std::size_t tiles, Lookahead& ahead) {
+void multiply_rows(const SlabProduct& product, std::size_t row, std::size_t rows, std::size_t tiles,
+                   Lookahead& ahead) {
   for (; rows - row > tiles * (kRows - 1); row += kRows, --tiles)
     multiply_tile<kRows, kVectors>(product, row, ahead);
   if constexpr (kRows > 1) {
@@ -133,12 +105,15 @@ void multiply_rows(const PanelProduct& product, std::size_t row, std::size_t row
 
 /// Picks the tile's width, which is that of the panel.
 template <int kVectors = kTileVectors>
-void multiply_panel(const PanelProduct& product, std::size_t rows, std::size_t width) {
+void multiply_panel(const SlabProduct& product, std::size_t rows, std::size_t width) {
   if constexpr (kVectors > 1) {
     if (width < std::size_t{kVectors} * kLanes)
       return multiply_panel<kVectors - 1>(product, rows, width);
   }
-  if (rows == 1) return multiply_one_row<kVectors>(product);
+  if (rows == 1) {
+    Lookahead none{};
+    return multiply_tile<1, kVectors>(product, 0, none);
+  }
   // The tiles share out the next panel. Where they are few, the hardware fetches every other line.
   const std::size_t tiles = (rows + kTileRows - 1) / kTileRows;
   Lookahead ahead{product.weights + product.depth * width,

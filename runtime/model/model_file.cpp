@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "model/refusal.hpp"
+#include "model/weight_types.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
 
@@ -30,6 +31,10 @@ struct Header {
 };
 static_assert(sizeof(Header) == 32);
 constexpr std::size_t kChecksummedFrom = offsetof(Header, version);
+
+/// The length of a layer's weights has their type in its top bits.
+constexpr int kWeightTypeShift = 30;
+static_assert(kMaxWeights < std::size_t{1} << kWeightTypeShift);
 
 std::size_t padding_after(std::size_t offset) { return -offset % kAlignment; }
 
@@ -56,6 +61,10 @@ class Writer {
     if (is_new || version_ < 3) return put_array(array);
     put_array({});
     put(known->second);
+  }
+  void put(const Dense& dense) {
+    put_weights(dense.weights);
+    put(dense.bias);
   }
   void put(const Lookup& lookup) { (*this)(lookup.entry_width, lookup.table); }
   void put(WideNumber number) {
@@ -97,10 +106,22 @@ class Writer {
   void end_piece() {
     file_.pieces.emplace_back(file_.own_bytes.emplace_back(std::exchange(bytes_, {})));
   }
+  void align() { append(std::string(padding_after(file_.size), '\0')); }
+  /// In 16 bits, if they fit and fill more than the padding would.
+  void put_weights(const SharedFloats& array) {
+    const bool may_narrow = version_ >= 3 && !shared_.contains(array.data()) &&
+                            array.size() * sizeof(float) > kAlignment;
+    const WeightType type = may_narrow ? narrowest_type(array) : WeightType::kFloat32;
+    if (type == WeightType::kFloat32) return put(array);
+    shared_.emplace(array.data(), shared_.size());
+    put(array.size() | static_cast<std::size_t>(type) << kWeightTypeShift);
+    align();
+    for (const float weight : array) put_raw(to_half(weight, type));
+  }
   void put_array(std::span<const float> array) {
     constexpr std::size_t kMostCopiedBytes = std::size_t{1} << 16;
     put(array.size());
-    append(std::string(padding_after(file_.size), '\0'));
+    align();
     const std::string_view bytes(reinterpret_cast<const char*>(array.data()), array.size_bytes());
     if (bytes.size() <= kMostCopiedBytes) return append(bytes);
     end_piece();
@@ -130,11 +151,14 @@ class Reader {
   }
   void get(float& number) { number = get_raw<float>(); }
   void get(std::string& text) { text = take(word()); }
-  void get(std::vector<float>& array) { array = floats_in(take_array()); }
-  void get(SharedFloats& array) { array = get_shared(false); }
+  void get(std::vector<float>& array) { array = floats_in(take_array(word(), sizeof(float))); }
+  void get(Dense& dense) {
+    dense.weights = get_weights();
+    get(dense.bias);
+  }
   void get(Lookup& lookup) {
     get(lookup.entry_width);
-    lookup.table = get_shared(owner_ != nullptr);
+    lookup.table = get_shared(word(), owner_ != nullptr);
   }
   void get(WideNumber& number) {
     number = word() == 0 ? WideNumber(get_raw<std::int64_t>()) : get_raw<double>();
@@ -160,10 +184,9 @@ class Reader {
     return bytes_.substr(std::exchange(offset_, offset_ + count), count);
   }
 
-  std::string_view take_array() {
-    const std::size_t count = word();
+  std::string_view take_array(std::size_t count, std::size_t bytes_each) {
     take(padding_after(offset_));
-    return take(count * sizeof(float));
+    return take(count * bytes_each);
   }
 
   static std::vector<float> floats_in(std::string_view bytes) {
@@ -172,9 +195,21 @@ class Reader {
     return array;
   }
 
-  SharedFloats get_shared(bool may_stay_in_place) {
-    const std::string_view bytes = take_array();
-    const std::size_t count = bytes.size() / sizeof(float);
+  SharedFloats get_weights() {
+    const std::uint32_t length = word();
+    const auto type = static_cast<WeightType>(length >> kWeightTypeShift);
+    if (version_ < 3 || type == WeightType::kFloat32) return get_shared(length, false);
+    if (type > WeightType::kBfloat16) malformed("unknown type of weights");
+    const std::string_view bytes = take_array(length % (1U << kWeightTypeShift), 2);
+    std::vector<float> weights(bytes.size() / 2);
+    for (std::size_t i = 0; i < weights.size(); ++i)
+      weights[i] =
+          from_half(std::bit_cast<std::uint16_t>(std::array{bytes[2 * i], bytes[2 * i + 1]}), type);
+    return shared_.emplace_back(std::move(weights));
+  }
+
+  SharedFloats get_shared(std::size_t count, bool may_stay_in_place) {
+    const std::string_view bytes = take_array(count, sizeof(float));
     if (count == 0 && version_ >= 3) {
       const std::size_t number = word();
       if (number >= shared_.size()) malformed("array ", number, " is used before it is stored");
@@ -213,7 +248,7 @@ void transfer(auto& archive, Record& record) {
     archive(record.kind, record.alpha, record.beta);
   } else if constexpr (std::is_same_v<Type, Dense>) {
     transfer(archive, record.activation);
-    archive(record.weights, record.bias);
+    archive(record);
   } else if constexpr (std::is_same_v<Type, Activate>) {
     transfer(archive, record.activation);
   } else if constexpr (std::is_same_v<Type, Affine>) {

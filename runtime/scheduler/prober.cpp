@@ -238,7 +238,8 @@ std::optional<Prober::Timing> Prober::time_job(Replica& replica, Ladder& ladder,
     BatchRows work(replica, batch, 0, checks_all ? VerifyMode::kAll : VerifyMode::kOff);
     if (attempt.run(work, terms) != WaitEnd::kDone) return std::nullopt;
     const Timing latest{work.delivered_rows(), attempt.elapsed()};
-    const bool has_improved = latest.rows != best.rows || is_clearly_shorter(latest.time, best.time);
+    const bool has_improved =
+        latest.rows != best.rows || is_clearly_shorter(latest.time, best.time);
     if (has_improved || latest.time < best.time) best = latest;
     spent += latest.time;
     if (runs >= kLeastRunsPerTiming && !has_improved && spent >= kCheapTiming) break;

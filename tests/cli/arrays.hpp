@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "inputs.hpp"
-#include "npy_header.hpp"
+#include "files/inputs.hpp"
+#include "files/npy_header.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
 #include "testing/networks.hpp"

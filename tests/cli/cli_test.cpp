@@ -248,5 +248,43 @@ TEST_CASE_FIXTURE(Tool, "bench counts its calls and says where the rows ran") {
   check_rejects({"bench", "m.onnx", "--rows", "0"}, "--rows");
 }
 
+TEST_CASE_FIXTURE(Tool, "bench takes one's own rows, all at once or a few in each call") {
+  const Words bench{"bench", "m.onnx", "-i", "a.csv", "-i", "b.csv", "--seconds", "0", "--json"};
+  CHECK(nlohmann::json::parse(output_of(bench))["rows_per_call"] == 2);
+  CHECK(nlohmann::json::parse(output_of(bench + Words{"--rows", "1"}))["rows_per_call"] == 1);
+  check_rejects(bench + Words{"--rows", "3"}, "the input has 2 rows, too few for a call of 3");
+  check_rejects({"bench", "same.onnx", "-i", "none.csv"}, "none.csv");
+}
+
+TEST_CASE_FIXTURE(Tool, "convert rounds weights, and says how far the outputs and labels moved") {
+  // In bf16 the second weight becomes one, and the first of two equal scores wins.
+  folder.write("close.onnx", OnnxWriter()
+                                 .input("x", {0, 2})
+                                 .floats("w", {2, 2}, {1, 1 + 0x1p-10F, 0, 0})
+                                 .node("MatMul", {"x", "w"}, "scores")
+                                 .node("ArgMax", {"scores"}, "best", {{"axis", 1}, {"keepdims", 0}})
+                                 .output("scores")
+                                 .output("best")
+                                 .bytes());
+  folder.write("rows.csv", "256,0\n0,1\n-8,0\n");
+  const auto convert = [&](const Words& options) {
+    return run("no_driver", Words{"convert", "close.onnx", "close.bin"} + options).err;
+  };
+  check_mentions(convert({"--weights", "fp16", "-i", "rows.csv"}),
+                 "\"scores\" moved by at most 0,");
+  const std::string said = convert({"--weights", "bf16", "-i", "rows.csv"});
+  check_mentions(said,
+                 "\"scores\" moved by at most 0.25, among values up to 256; the place of the "
+                 "largest value changed in 1 of 3 rows");
+  check_mentions(said, "\"best\": the label changed in 1 of 3 rows");
+  CHECK(output_of({"close.bin", "-i", "rows.csv"}) == "256,256\n0,0\n-8,-8\n");
+  check_mentions(convert({"--weights", "bf16"}), "sample rows");
+
+  check_rejects({"convert", "close.onnx", "x.bin", "--weights", "int8"}, "{fp16,bf16}");
+  check_rejects({"convert", "close.onnx", "x.bin", "-i", "rows.csv"}, "requires --weights");
+  check_rejects({"convert", "close.onnx", "rows.csv", "--weights", "fp16", "-i", "rows.csv"},
+                "would overwrite an input");
+}
+
 }  // namespace
 }  // namespace denserun::testing

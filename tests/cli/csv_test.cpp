@@ -50,6 +50,8 @@ TEST_CASE("encodings and line endings") {
     check_same_table(utf16(u"1.5\t-2\t30\r\n0.25\t5\t6", big_endian));
     check_same_table(utf16(u"\uFEFFé,温,\U0001F600\n1.5,\u22122,30\n0.25,5,6\n", big_endian),
                      "\"é,温,\U0001F600\"");
+    const std::u16string halves{0xFEFF, 'a', 0xD800, ',', 'b', 0xDC00, ',', 'c', '\n'};
+    check_same_table(utf16(halves + u"1.5,-2,30\n0.25,5,6\n", big_endian), "\"a\uFFFD,b\uFFFD,c\"");
   }
   check_csv_refused(utf16(u"\uFEFF1,2", false) + '3', 2, "cut short within a UTF-16 character");
   check_csv_refused("\xFF\xFE\0\0"s + "1\0\0\0"s, 1, "neither .npy nor text");

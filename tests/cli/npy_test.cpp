@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "cli/arrays.hpp"
-#include "fortran_order.hpp"
+#include "files/fortran_order.hpp"
 
 namespace denserun::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "cli/command.hpp"
-#include "outputs.hpp"
+#include "files/outputs.hpp"
 #include "testing/onnx_writer.hpp"
 
 namespace denserun::testing {

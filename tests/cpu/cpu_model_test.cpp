@@ -7,6 +7,7 @@
 
 #include "cpu/dispatch.hpp"
 #include "denserun/runtime.hpp"
+#include "model/weight_types.hpp"
 
 #include "testing/allocations.hpp"
 #include "testing/checks.hpp"
@@ -70,10 +71,13 @@ TEST_CASE("concurrent callers share the threads, and get the rows that one threa
 
 TEST_CASE("a run allocates nothing, whatever its size and however many threads it has") {
   for (const int threads : {1, 3}) {
-    for (const Graph& graph : {heavy_network(), every_operation()}) {
+    // The last has zeros to leave out, halves to read, and layers for threads to share.
+    for (const Graph& graph : {heavy_network(), every_operation(),
+                               round_weights(network({9, 600, 900, 2}), WeightType::kBfloat16)}) {
       const Session session = with_threads(threads).open(to_model(graph));
       for (const std::size_t count : {std::size_t{1}, std::size_t{9}, kSharedRows}) {
-        Rows rows(graph, count);
+        Rows rows(graph,
+                  graph.weights_per_row() > 100'000 ? std::min<std::size_t>(count, 50) : count);
         const std::vector<InputView> inputs = rows.input_views();
         const std::vector<OutputView> outputs = rows.output_views();
         const std::uint64_t before = allocations_by_this_thread();

@@ -1,5 +1,5 @@
+#include "files/history.hpp"
 #include "fuzzing.hpp"
-#include "history.hpp"
 
 namespace denserun::fuzzing {
 

@@ -1,7 +1,7 @@
 #include "denserun/explain.hpp"
+#include "files/text_lines.hpp"
 #include "fuzzing.hpp"
 #include "support/json.hpp"
-#include "text_lines.hpp"
 
 namespace denserun::fuzzing {
 

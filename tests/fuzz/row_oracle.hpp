@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include "files/inputs.hpp"
 #include "fuzzing.hpp"
-#include "inputs.hpp"
 
 namespace denserun::fuzzing {
 

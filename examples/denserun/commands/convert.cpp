@@ -1,0 +1,152 @@
+#include "commands/convert.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "commands/chunk_size.hpp"
+#include "denserun/runtime.hpp"
+#include "files/file_claims.hpp"
+#include "files/inputs.hpp"
+#include "files/ports.hpp"
+
+namespace denserun::cli {
+namespace {
+
+/// How one output differs between two models, over many rows.
+class Movement {
+ public:
+  explicit Movement(const TensorSpec& spec) : spec_(spec) {}
+
+  void add(std::span<const float> before, std::span<const float> after) {
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      if (std::isfinite(before[i])) largest_ = std::max(largest_, std::abs(before[i]));
+      if (before[i] == after[i] || (std::isnan(before[i]) && std::isnan(after[i]))) continue;
+      const float distance = std::abs(after[i] - before[i]);
+      furthest_ = std::isnan(distance) ? INFINITY : std::max(furthest_, distance);
+    }
+    count_changed_rows(before, after, [](auto a, auto b) {
+      return std::ranges::max_element(a) - a.begin() != std::ranges::max_element(b) - b.begin();
+    });
+  }
+
+  void add(std::span<const std::int64_t> before, std::span<const std::int64_t> after) {
+    count_changed_rows(before, after, [](auto a, auto b) { return !std::ranges::equal(a, b); });
+  }
+
+  [[nodiscard]] std::string describe() const {
+    const std::string name = "output " + quote(spec_.name);
+    const std::string changed = cat("changed in ", changed_rows_, " of ", count_of(rows_, "row"));
+    if (spec_.type == ElementType::kInt64) return cat(name, ": the label ", changed);
+    return cat(name, " moved by at most ", three_digits(furthest_), ", among values up to ",
+               three_digits(largest_),
+               spec_.width() > 1 ? "; the place of the largest value " + changed : "");
+  }
+
+ private:
+  static std::string three_digits(float value) {
+    std::array<char, 16> text{};
+    return {text.data(),
+            std::to_chars(text.begin(), text.end(), value, std::chars_format::general, 3).ptr};
+  }
+
+  void count_changed_rows(auto before, auto after, auto differ) {
+    const std::size_t width = spec_.width();
+    for (std::size_t first = 0; first < before.size(); first += width, ++rows_)
+      changed_rows_ += differ(before.subspan(first, width), after.subspan(first, width)) ? 1 : 0;
+  }
+
+  const TensorSpec& spec_;
+  float furthest_ = 0;
+  float largest_ = 0;
+  std::size_t rows_ = 0;
+  std::size_t changed_rows_ = 0;
+};
+
+/// Runs a model and its rounded twin side by side, on the CPU.
+class Comparison {
+ public:
+  Comparison(const Model& exact, const Model& rounded)
+      : specs_(exact.outputs()),
+        exact_(runtime_.open(exact)),
+        rounded_(runtime_.open(rounded)),
+        movements_(specs_.begin(), specs_.end()) {}
+
+  void add(const InputChunk& chunk) {
+    const OutputChunk before = answers_of(exact_, chunk);
+    const OutputChunk after = answers_of(rounded_, chunk);
+    for (std::size_t i = 0; i < specs_.size(); ++i) {
+      std::visit(
+          [&]<class Values>(const Values& values) {
+            movements_[i].add(values, std::get<Values>(after[i]));
+          },
+          before[i]);
+    }
+  }
+
+  [[nodiscard]] const std::vector<Movement>& movements() const { return movements_; }
+
+ private:
+  [[nodiscard]] OutputChunk answers_of(const Session& session, const InputChunk& chunk) const {
+    OutputChunk answers;
+    resize_chunk(answers, chunk.rows, specs_);
+    session.run(chunk.views(), views_of(answers));
+    return answers;
+  }
+
+  const std::vector<TensorSpec>& specs_;
+  const Runtime runtime_{Policy(Policy::Environment::kIgnore).set("gpu.mode=off")};
+  const Session exact_;
+  const Session rounded_;
+  std::vector<Movement> movements_;
+};
+
+void say_what_rounding_does(const Model& exact, const Model& rounded,
+                            const ConvertArguments& arguments) {
+  Comparison comparison(exact, rounded);
+  if (arguments.inputs.empty()) {
+    const Samples& samples = exact.samples();
+    comparison.add({samples.rows, {samples.inputs.begin(), samples.inputs.end()}});
+    say("compared on the model's sample rows, which are made up; give your own with -i");
+  } else {
+    InputFiles files(arguments.inputs, exact.inputs(), arguments.csv);
+    const std::size_t rows = rows_per_chunk(exact, Policy(Policy::Environment::kIgnore), "");
+    InputChunk chunk;
+    do {
+      files.read(rows, chunk);
+      if (chunk.rows > 0) comparison.add(chunk);
+    } while (chunk.rows == rows);
+    std::ranges::for_each(files.take_notes(), say);
+  }
+  for (const Movement& movement : comparison.movements()) say(movement.describe());
+}
+
+Model with_weights(const Model& model, WeightType type) {
+  const std::string file = model.to_bytes();
+  return Model::from_bytes(file.data(), file.size(), {.weights = type});
+}
+
+}  // namespace
+
+void convert_model(const ConvertArguments& arguments) {
+  const std::string& target = arguments.target;
+  FileClaims claims;
+  claims.read(arguments.source.file, "the source");
+  Model model = arguments.source.load();
+  for (const auto& file : assign_files(arguments.inputs, model.inputs(), "input")) {
+    if (file) claims.read(*file, "an input");
+  }
+  claims.write(target, "the converted model");
+  if (target == "-" || target.ends_with(".onnx") || target.ends_with(".safetensors"))
+    reject(printable(target), ": convert writes a model.bin; name it so");
+  if (arguments.weights != WeightType::kFloat32) {
+    const Model exact = std::exchange(model, with_weights(model, arguments.weights));
+    say_what_rounding_does(exact, model, arguments);
+  }
+  model.save(target);
+  say(cat("wrote ", printable(target), " (hash ", model.hash(), ')'));
+}
+
+}  // namespace denserun::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "arguments.hpp"
+#include "files/csv_options.hpp"
+
+namespace denserun::cli {
+
+struct ConvertArguments {
+  ModelArguments source;
+  std::string target;
+  WeightType weights = WeightType::kFloat32;
+  /// Rows on which to see what rounding the weights does. Without them, the model's samples.
+  std::vector<std::string> inputs;
+  CsvOptions csv;
+};
+
+/// `denserun convert`. Throws denserun::Error, or returns having succeeded.
+void convert_model(const ConvertArguments& arguments);
+
+}  // namespace denserun::cli

@@ -1,0 +1,244 @@
+#include "files/csv.hpp"
+
+#include <algorithm>
+
+namespace denserun::cli {
+namespace {
+
+std::size_t longest_line(std::size_t width) {
+  constexpr std::size_t kBytesPerValue = 64;
+  return std::max(std::size_t{1} << 18, kBytesPerValue * width);
+}
+
+/// Enough to get past a title and see some rows, yet little enough to keep pace with other pipes.
+/// Comments have room of their own, and those beyond it are only counted.
+std::vector<Record> read_sample(CsvRecords& records, std::size_t& dropped_comments) {
+  struct Room {
+    std::size_t records = 0;
+    std::size_t bytes = 0;
+    [[nodiscard]] bool is_full() const {
+      return records >= 200 || (records >= 8 && bytes >= std::size_t{32} << 10);
+    }
+  };
+  Room rows;
+  Room comments;
+  std::vector<Record> sample;
+  for (Record record; !rows.is_full() && records.next(record);) {
+    Room& room = record.is_comment ? comments : rows;
+    if (room.is_full()) {
+      ++dropped_comments;
+      continue;
+    }
+    ++room.records;
+    room.bytes += sample.emplace_back(record).text.size();
+  }
+  return sample;
+}
+
+std::string_view plural_name(char separator) {
+  switch (separator) {
+    case ',':
+      return "commas";
+    case ';':
+      return "semicolons";
+    case '|':
+      return "bars";
+    case '\t':
+      return "tabs";
+    default:
+      return "spaces";
+  }
+}
+
+std::string_view mark_name(char mark) { return mark == ',' ? "comma" : "point"; }
+
+}  // namespace
+
+CsvReader::CsvReader(InputFile file, std::string_view start, const TensorSpec& spec,
+                     const CsvOptions& options)
+    : width_(spec.width()),
+      records_(TextLines(std::move(file), start, longest_line(width_))),
+      sample_(read_sample(records_, comments_)),
+      layout_(find_layout(sample_, spec, options, name())) {}
+
+std::size_t CsvReader::read(std::size_t rows, std::vector<float>& values) {
+  return read_as(rows, values);
+}
+
+std::size_t CsvReader::read(std::size_t rows, std::vector<WideNumber>& values) {
+  return read_as(rows, values);
+}
+
+template <class Value>
+std::size_t CsvReader::read_as(std::size_t rows, std::vector<Value>& values) {
+  for (std::size_t row = 0; row < rows; ++row, ++rows_read_) {
+    if (!next_row()) return row;
+    const std::size_t end = layout_.cells;
+    const bool fits = cells_.size() >= end && cells_.size() <= end + layout_.trailing_cells &&
+                      std::ranges::all_of(std::span(cells_).subspan(end), &std::string_view::empty);
+    if (!fits) refuse_width();
+    for (const std::size_t column : layout_.values) values.push_back(read_cell<Value>(column));
+    if (layout_.kept.empty()) continue;
+    const std::vector<std::string> texts = split_texts(record_.text, layout_.separator);
+    for (const std::size_t column : layout_.kept) kept_.push_back(texts[column]);
+  }
+  return rows;
+}
+
+bool CsvReader::next_record() {
+  while (true) {
+    if (next_in_sample_ < sample_.size()) {
+      record_ = std::move(sample_[next_in_sample_++]);
+    } else if (!records_.next(record_)) {
+      return false;
+    }
+    split_cells(record_.text, layout_.separator, cells_);
+    if (record_.is_comment) {
+      skip_comment();
+    } else if (record_.line >= layout_.first_line) {
+      return true;
+    }
+  }
+}
+
+/// Where the first column is no input, a row may start with an id such as #17.
+void CsvReader::skip_comment() {
+  const auto holds_value = [&](std::size_t column) { return is_value(cells_[column]); };
+  if (layout_.goes_by_name && record_.line >= layout_.first_line &&
+      cells_.size() >= layout_.cells && std::ranges::all_of(layout_.values, holds_value)) {
+    reject(name(), ':', record_.line, ": ", excerpt(record_.text),
+           " may be a row or a comment; put its first cell in quotes, or delete the line");
+  }
+  ++comments_;
+}
+
+bool CsvReader::next_row() {
+  // Spreadsheets leave rows of bare separators below a table. Within it they are missing values.
+  const auto is_bare = [&] {
+    return record_.text.find_first_not_of(cat(layout_.separator, " \t")) == std::string::npos;
+  };
+  std::size_t bare_rows = 0;
+  std::size_t first_bare_line = 0;
+  while (next_record()) {
+    if (cells_[0].empty() && is_bare()) {
+      if (bare_rows++ == 0) first_bare_line = record_.line;
+    } else if (bare_rows > 0) {
+      reject(name(), ':', first_bare_line, ": column ", first_column() + 1,
+             ": the cell is empty, as is its whole row; fill the row or delete it");
+    } else if (record_.blank_line && layout_.cells == 1) {
+      reject(name(), ':', *record_.blank_line, ": column 1: the cell is empty, for in a single ",
+             "column a blank line is a missing value; fill it or delete the line");
+    } else {
+      return true;
+    }
+  }
+  if (rows_read_ == 0) reject(name(), ": there are no rows");
+  note_skipped(std::exchange(comments_, 0), "comment line");
+  note_skipped(bare_rows, "empty row", " at the end");
+  return false;
+}
+
+void CsvReader::note_skipped(std::size_t count, std::string_view noun, std::string_view where) {
+  if (count > 0) layout_.notes.push_back(cat("skipped ", count_of(count, noun), where));
+}
+
+template <class Value>
+Value CsvReader::read_cell(std::size_t column) {
+  const std::optional<Number> number = parse_number(cells_[column]);
+  if (!number) refuse_text(column);
+  if (number->is_too_large) refuse_cell(column, "is beyond float32");
+  if (number->decimal_mark != '\0' && number->decimal_mark != layout_.decimal_mark) {
+    check_decimal_mark(column, number->decimal_mark);
+  }
+  if constexpr (std::is_same_v<Value, WideNumber>) {
+    return parse_wide_number(cells_[column]).value_or(number->value);
+  } else {
+    return number->value;
+  }
+}
+
+/// For a mark that the file has not been seen to use.
+void CsvReader::check_decimal_mark(std::size_t column, char mark) {
+  if (layout_.decimal_mark != '\0') {
+    refuse_cell(column, cat("has a ", mark_name(mark), ", but the file's decimal mark is a ",
+                            mark_name(layout_.decimal_mark),
+                            "; save it with one decimal mark and no thousands separators"));
+  }
+  if (is_mark_in_doubt(cells_[column], mark, layout_.separator)) {
+    refuse_cell(column, cat("may have a decimal ", mark_name(mark),
+                            " or a thousands separator; pass --decimal-", mark_name(mark),
+                            ", or save the file without thousands separators"));
+  }
+  layout_.decimal_mark = mark;
+}
+
+void CsvReader::refuse_width() const {
+  if (layout_.goes_by_name) {
+    const bool may_be_index = rows_read_ == 0 && cells_.size() == layout_.cells + 1;
+    reject(name(), ':', record_.line, ": the line has ", count_of(cells_.size(), "cell"),
+           ", but the header has ", layout_.cells,
+           may_be_index ? "; if the first is an index without a heading, pass --index-column" : "",
+           advice_on_width());
+  }
+  const std::size_t count = cells_.size() - first_column();
+  reject(name(), ':', record_.line, ": the line has ", count_of(count, "value"),
+         layout_.has_index ? " after its index" : "", ", but the model takes ", width_, " (column ",
+         first_column() + std::min(count, width_) + 1,
+         count < width_ ? " is missing)" : " is the first too many)", advice_on_width());
+}
+
+std::string CsvReader::advice_on_width() const {
+  const char separator = guess_separator(record_.text);
+  if (separator != layout_.separator && split_cells(record_.text, separator).size() > 1) {
+    return cat("; it is separated by ", plural_name(separator), ", and other lines by ",
+               plural_name(layout_.separator));
+  }
+  if (std::ranges::none_of(cells_, is_value)) {
+    return cat("; delete ", excerpt(record_.text), ", or make it a comment with #");
+  }
+  if (layout_.goes_by_name) {
+    const bool may_be_split = cells_.size() > layout_.cells && layout_.separator == ',';
+    return may_be_split ? "; a text or a number with a comma in it must be in quotes" : "";
+  }
+  if (width_ == 1 && cells_.size() == 2 && !layout_.has_index && layout_.separator == ',') {
+    return "; for decimal commas pass --decimal-comma, or for an index pass --index-column";
+  }
+  if (rows_read_ == 0 && cells_.size() == width_ + 1 && !layout_.has_index) {
+    return "; if the first is an index, an id or a label, pass --index-column, or else delete the "
+           "column that is no input";
+  }
+  if (cells_.size() > first_column() + width_ && layout_.separator == ',') {
+    return "; a decimal comma or a thousands separator would split a number in two";
+  }
+  return advice_on_header();
+}
+
+std::string CsvReader::advice_on_header() const {
+  const bool may_be_header =
+      rows_read_ == 0 && !layout_.has_header && !std::ranges::all_of(cells_, is_value);
+  return may_be_header ? "; if the line is a header, pass --header" : "";
+}
+
+void CsvReader::refuse_text(std::size_t column) const {
+  const std::string_view cell = cells_[column];
+  if (cell.empty()) {
+    reject(name(), ':', record_.line, ": column ", column + 1, ": the cell is empty");
+  }
+  if (marks_missing_value(cell)) {
+    refuse_cell(column, "is not a number but a missing value; fill it in, or write nan");
+  }
+  const auto groups = [&](char mark) { return may_group_thousands(cell, mark); };
+  if (std::ranges::any_of(std::string_view(",.' "), groups)) {
+    refuse_cell(column, "has thousands separators; save the file without them");
+  }
+  refuse_cell(column, "is not a number" + advice_on_header());
+}
+
+void CsvReader::refuse_cell(std::size_t column, const std::string& reason) const {
+  reject(name(), ':', record_.line, ": column ", column + 1, ": ", excerpt(cells_[column]), ' ',
+         reason);
+}
+
+std::optional<double> CsvReader::fraction_read() const { return records_.lines().fraction_read(); }
+
+}  // namespace denserun::cli
