@@ -26,6 +26,7 @@ add_subdirectory(support)
 add_subdirectory(runtime)
 if(DENSERUN_BUILD_EXAMPLES OR DENSERUN_BUILD_TESTS OR DENSERUN_BUILD_PYTHON)
   add_subdirectory(examples)
+  add_subdirectory(integrations)
 endif()
 
 include(cmake/Install.cmake)

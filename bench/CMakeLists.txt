@@ -33,16 +33,15 @@ target_compile_definitions(cpu_bench PRIVATE DENSERUN_SOURCE_DIR="${PROJECT_SOUR
 set_source_files_properties(machine.cpp xsmm.cpp PROPERTIES COMPILE_OPTIONS "${for_this_machine}")
 
 # The peers are optional. `./dev bench` installs them, and says where with CMAKE_PREFIX_PATH.
-find_path(DENSERUN_ONNX_RUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
-find_library(DENSERUN_ONNX_RUNTIME onnxruntime)
-if(DENSERUN_ONNX_RUNTIME_INCLUDE_DIR AND DENSERUN_ONNX_RUNTIME)
-  denserun_add_benchmark(exports_bench denserun::denserun)
-  foreach(target cpu_bench exports_bench)
-    target_include_directories(${target} SYSTEM PRIVATE ${DENSERUN_ONNX_RUNTIME_INCLUDE_DIR})
-    target_link_libraries(${target} PRIVATE ${DENSERUN_ONNX_RUNTIME})
-    target_compile_definitions(${target} PRIVATE DENSERUN_HAS_ONNX_RUNTIME)
-    # conda-forge's build needs the newer libstdc++ that lies beside it, and finds it at run time.
-    target_link_options(${target} PRIVATE LINKER:--allow-shlib-undefined)
+if(TARGET onnx_runtime)
+  denserun_add_benchmark(exports_bench denserun::denserun onnx_runtime)
+  denserun_add_benchmark(plugin_bench denserun::denserun denserun_onnx_writer)
+  target_sources(plugin_bench PRIVATE peers.cpp)
+  add_dependencies(plugin_bench denserun_onnxruntime)
+  foreach(target cpu_bench plugin_bench)
+    target_link_libraries(${target} PRIVATE onnx_runtime)
+    target_compile_definitions(${target} PRIVATE
+      DENSERUN_HAS_ONNX_RUNTIME DENSERUN_PLUGIN="$<TARGET_FILE:denserun_onnxruntime>")
   endforeach()
 endif()
 find_package(OpenVINO QUIET COMPONENTS Runtime)

@@ -22,6 +22,9 @@ Contender open_vino(const Workload& workload, Floats& output);
 Contender one_dnn(const Workload& workload, Floats& output);
 Contender xsmm(const Workload& workload, Floats& output);
 
+/// REQUIRES: the benchmark was built with ONNX Runtime.
+Contender onnx_runtime_with_plugin(const Workload& workload, Floats& output);
+
 /// The workload's network as an ONNX file, of Gemm nodes and activations.
 std::string to_onnx(const Workload& workload);
 

@@ -40,14 +40,19 @@ std::string to_onnx(const Workload& workload) {
 }
 
 #ifdef DENSERUN_HAS_ONNX_RUNTIME
+namespace {
+
+Ort::Env& ort_environment() {
+  static Ort::Env environment(ORT_LOGGING_LEVEL_ERROR, "bench");
+  return environment;
+}
+
 /// With every graph optimisation, and the output allocated in advance.
-Contender onnx_runtime(const Workload& workload, Floats& output) {
-  static const Ort::Env environment(ORT_LOGGING_LEVEL_ERROR, "bench");
-  Ort::SessionOptions options;
+Contender ort_session(const Workload& workload, Floats& output, Ort::SessionOptions options) {
   options.SetIntraOpNumThreads(1).SetInterOpNumThreads(1).SetGraphOptimizationLevel(ORT_ENABLE_ALL);
   const std::string file = to_onnx(workload);
   const auto session =
-      std::make_shared<Ort::Session>(environment, file.data(), file.size(), options);
+      std::make_shared<Ort::Session>(ort_environment(), file.data(), file.size(), options);
   const auto tensor = [&](const Floats& values) {
     const auto rows = static_cast<std::int64_t>(workload.rows);
     const std::array shape{rows, std::ssize(values) / rows};
@@ -61,6 +66,26 @@ Contender onnx_runtime(const Workload& workload, Floats& output) {
     const char* output_name = name.c_str();
     session->Run(Ort::RunOptions(nullptr), &input_name, x.get(), 1, &output_name, y.get(), 1);
   };
+}
+
+}  // namespace
+
+Contender onnx_runtime(const Workload& workload, Floats& output) {
+  return ort_session(workload, output, {});
+}
+
+Contender onnx_runtime_with_plugin(const Workload& workload, Floats& output) {
+  static const Ort::ConstEpDevice device = [] {
+    ort_environment().RegisterExecutionProviderLibrary("denserun", DENSERUN_PLUGIN);
+    return ort_environment().GetEpDevices().back();
+  }();
+  Ort::SessionOptions options;
+  options.AppendExecutionProvider_V2(
+      ort_environment(), {device},
+      std::unordered_map<std::string, std::string>{{"gpu.mode", "off"}});
+  // So that it fails unless the plugin takes every node.
+  options.AddConfigEntry("session.disable_cpu_ep_fallback", "1");
+  return ort_session(workload, output, std::move(options));
 }
 #else
 Contender onnx_runtime(const Workload& /*workload*/, Floats& /*output*/) { return {}; }

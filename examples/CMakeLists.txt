@@ -30,6 +30,7 @@ add_executable(denserun_cli
   denserun/commands/findings.cpp
   denserun/commands/progress.cpp
   denserun/commands/run.cpp
+  denserun/commands/serve.cpp
   denserun/commands/status.cpp
   denserun/files/status_file.cpp
   denserun/main.cpp)
@@ -44,17 +45,3 @@ add_executable(denserun_embed embed/main.cpp)
 denserun_configure(denserun_embed)
 target_link_libraries(denserun_embed PRIVATE denserun::denserun)
 set_target_properties(denserun_embed PROPERTIES OUTPUT_NAME embed CXX_STANDARD 17)
-
-# The service is optional, and is left out of sanitized builds since cpp-httplib comes compiled.
-find_package(PkgConfig QUIET)
-if(PKG_CONFIG_FOUND AND NOT DENSERUN_SANITIZE)
-  pkg_check_modules(DENSERUN_HTTPLIB QUIET IMPORTED_TARGET cpp-httplib)
-  if(DENSERUN_HTTPLIB_FOUND)
-    add_executable(denserun_service service/main.cpp service/predictor.cpp service/routes.cpp)
-    denserun_configure(denserun_service)
-    denserun_compile_by_folder(denserun_service)
-    target_link_libraries(denserun_service
-      PRIVATE denserun::denserun denserun_json PkgConfig::DENSERUN_HTTPLIB Threads::Threads)
-    set_target_properties(denserun_service PROPERTIES OUTPUT_NAME service CXX_STANDARD 17)
-  endif()
-endif()

@@ -134,7 +134,6 @@ add_library(denserun_core STATIC
   model/wide_evaluation.cpp
   policy/printer.cpp
   policy/reader.cpp
-  policy/units.cpp
   recovery/breaker.cpp
   recovery/incident_book.cpp
   recovery/ladder.cpp

@@ -1,4 +1,5 @@
-add_library(denserun_support STATIC columns.cpp file.cpp hash.cpp journal.cpp text.cpp)
+add_library(denserun_support STATIC
+  columns.cpp file.cpp hash.cpp input_values.cpp journal.cpp text.cpp units.cpp)
 denserun_configure(denserun_support)
 denserun_compile_by_folder(denserun_support)
 # So that programs with no journal need not carry a JSON parser.

@@ -91,6 +91,14 @@ std::string printable_lines(std::string_view text) { return escape(text, "", "\n
 
 std::string quote(std::string_view text) { return cat('"', escape(text, "\"\\", "\\n"), '"'); }
 
+std::string excerpt(std::string_view text) {
+  std::size_t size = 40;
+  if (text.size() <= size) return quote(text);
+  const auto continues_character = [](char byte) { return (byte & 0xC0) == 0x80; };
+  while (size > 0 && continues_character(text[size])) --size;
+  return quote(text.substr(0, size)) + "...";
+}
+
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kBlank = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kBlank), text.size()));

@@ -47,6 +47,9 @@ std::string printable_lines(std::string_view text);
 /// The same between double quotes. For UTF-8 text the result is a valid TOML string.
 std::string quote(std::string_view text);
 
+/// The start of a user's text, in quotes.
+std::string excerpt(std::string_view text);
+
 /// Each name quoted, with commas between them.
 template <class Range>
 std::string quote_all(const Range& names) {

@@ -1,9 +1,10 @@
-#include "policy/units.hpp"
+#include "support/units.hpp"
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <ctime>
 #include <span>
 
 #include "support/text.hpp"
@@ -68,17 +69,12 @@ std::optional<std::size_t> parse_bytes(std::string_view text) {
 
 std::string format_bytes(std::size_t bytes) { return format(bytes, kBytes); }
 
-std::optional<CublasVersion> parse_cublas_version(std::string_view text) {
-  CublasVersion version;
-  const char* next = text.begin();
-  for (int* field : {&version.major, &version.minor, &version.patch}) {
-    if (field != &version.major && (next == text.end() || *next++ != '.')) return std::nullopt;
-    const auto [end, error] = std::from_chars(next, text.end(), *field);
-    if (error != std::errc() || *field < 0) return std::nullopt;
-    next = end;
-  }
-  if (next != text.end() || version.major == 0) return std::nullopt;
-  return version;
+std::string in_utc(std::chrono::system_clock::time_point time) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm fields{};
+  std::array<char, 32> text{};
+  ::gmtime_r(&seconds, &fields);
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &fields)};
 }
 
 }  // namespace denserun

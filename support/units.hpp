@@ -1,12 +1,11 @@
 #pragma once
 
-// Quantities as a policy writes them. Each parser returns nothing for text that it cannot read.
+// Quantities as people write them. Each parser returns nothing for text that it cannot read.
 
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "backend/device_facts.hpp"
 #include "support/time.hpp"
 
 namespace denserun {
@@ -19,7 +18,7 @@ std::string format_duration(Duration duration);
 std::optional<std::size_t> parse_bytes(std::string_view text);
 std::string format_bytes(std::size_t bytes);
 
-/// "11.4.1": always three numbers, since two can span several toolkits.
-std::optional<CublasVersion> parse_cublas_version(std::string_view text);
+/// "2026-12-26T09:30:00Z"
+std::string in_utc(std::chrono::system_clock::time_point time);
 
 }  // namespace denserun

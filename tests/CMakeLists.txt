@@ -1,13 +1,35 @@
 denserun_find_headers(doctest doctest/doctest.h doctest-dev
   DEFINE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_NO_POSIX_SIGNALS)
+
+if(DENSERUN_SANITIZE MATCHES thread)
+  # Under the simulator's LD_AUDIT, the loader has too little static TLS for the sanitizer.
+  # And by default each worker would sleep for a second as it exits.
+  set(sanitizer_environment
+    GLIBC_TUNABLES=glibc.rtld.optional_static_tls=1048576 TSAN_OPTIONS=atexit_sleep_ms=0)
+elseif(DENSERUN_SANITIZE MATCHES address)
+  # The sanitizer guesses the bounds of a loaded library's thread-local block from its address.
+  # Where the block lies 16 bytes into a page the guess is wild, and the leak check crashes.
+  set(sanitizer_environment ASAN_OPTIONS=intercept_tls_get_addr=0)
+endif()
+
 add_subdirectory(cudasim)
 add_subdirectory(fuzz)
 if(NOT DENSERUN_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(install)
   add_subdirectory(qualification)
+  add_subdirectory(triton)
 endif()
-if(TARGET denserun_service)
+if(TARGET denserun-serve AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(service)
+endif()
+find_library(DENSERUN_ONNX_RUNTIME onnxruntime)
+if(TARGET denserun_onnxruntime AND DENSERUN_ONNX_RUNTIME)
+  add_library(onnx_runtime INTERFACE)
+  target_include_directories(onnx_runtime SYSTEM INTERFACE ${DENSERUN_ONNX_RUNTIME_INCLUDE_DIR})
+  target_link_libraries(onnx_runtime INTERFACE ${DENSERUN_ONNX_RUNTIME})
+  # conda-forge's build needs the newer libstdc++ that lies beside it, and finds it at run time.
+  target_link_options(onnx_runtime INTERFACE LINKER:--allow-shlib-undefined)
+  add_subdirectory(onnxruntime)
 endif()
 if(DENSERUN_BUILD_PYTHON)
   add_subdirectory(python)
@@ -59,18 +81,8 @@ function(denserun_add_tests program label)
     add_test(NAME ${name}
       COMMAND cudasim healthy -- $<TARGET_FILE:${program}> --source-file=*tests/${source} ${filter})
     set_tests_properties(${name} PROPERTIES
-      LABELS ${label} TIMEOUT 600 FAIL_REGULAR_EXPRESSION "test cases: +0 ")
-    if(DENSERUN_SANITIZE MATCHES thread)
-      # Under the simulator's LD_AUDIT, the loader has too little static TLS for the sanitizer.
-      # And by default each worker would sleep for a second as it exits.
-      set_tests_properties(${name} PROPERTIES
-        ENVIRONMENT
-        "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=1048576;TSAN_OPTIONS=atexit_sleep_ms=0")
-    elseif(DENSERUN_SANITIZE MATCHES address)
-      # The sanitizer guesses the bounds of a loaded library's thread-local block from its address.
-      # Where the block lies 16 bytes into a page the guess is wild, and the leak check crashes.
-      set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
-    endif()
+      LABELS ${label} TIMEOUT 600 FAIL_REGULAR_EXPRESSION "test cases: +0 "
+      ENVIRONMENT "${sanitizer_environment}")
   endforeach()
 endfunction()
 
@@ -163,6 +175,9 @@ denserun_configure(awkward_host)
 target_link_libraries(awkward_host PRIVATE denserun::denserun cudasim_box)
 
 add_custom_target(all_tests DEPENDS unit_tests threaded_tests awkward_host denserun_cli denserun_embed)
+if(TARGET server_tests)
+  add_dependencies(all_tests server_tests)
+endif()
 
 if(NOT DENSERUN_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   get_property(kernel_objects GLOBAL PROPERTY DENSERUN_KERNEL_OBJECTS)

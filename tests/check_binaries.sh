@@ -10,8 +10,9 @@ expect_none() {
   exit 1
 }
 
-for binary in libdenserun.so denserun denserun-worker; do
-  needed=$(ldd "$build/$binary")
+for binary in "$build"/{libdenserun.so,denserun} "$build"/denserun-{worker,serve}; do
+  [[ -e $binary || $binary != *-serve ]] || continue
+  needed=$(ldd "$binary")
   expect_none "$binary needs more than the C and C++ runtimes" \
     "$(grep -vE 'linux-vdso|ld-linux|lib(c|m|dl|pthread|gcc_s|stdc\+\+|denserun)\.so' <<<"$needed")"
 done

@@ -12,6 +12,7 @@ BENEATH = {
     "denserun": [],
     "support": ["denserun"],
     "examples": ["support"],
+    "integrations": ["support"],
     "python": ["support"],
     "model": ["support"],
     "telemetry": ["support"],
@@ -33,10 +34,11 @@ BENEATH = {
 LIBRARY_HOMES = {
     "Eigen": ["cpu"],
     "protozero": ["import"],
-    "toml++": ["policy"],
+    "toml++": ["support"],
     "spdlog": ["telemetry"],
-    "nlohmann": ["support", "import", "telemetry", "examples"],
-    "CLI": ["examples"],
+    "nlohmann": ["support", "import", "telemetry", "examples", "integrations"],
+    "CLI": ["examples", "integrations"],
+    "boost": ["integrations"],
     "nanobind": ["python"],
 }
 
@@ -65,7 +67,7 @@ def breaches(file: Path) -> Iterator[str]:
 def main() -> int:
     problems = [
         problem
-        for folder in ("include", "support", "runtime", "examples", "python")
+        for folder in ("include", "support", "runtime", "examples", "integrations", "python")
         for file in sorted((ROOT / folder).rglob("*"))
         if file.suffix in (".c", ".h", ".cpp", ".hpp", ".cu", ".cuh")
         for problem in breaches(file)

@@ -1,6 +1,6 @@
 -- For wrk with one connection per thread: wrk ... URL -- FOLDER
--- Posts one image again and again. FOLDER gets a CSV file per thread, with each request's start,
--- end, status and GPU rows, and wrk's own count of errors.
+-- Posts one image again and again in binary, to the model a or b. FOLDER gets a CSV file per thread,
+-- with each request's start, end, status and GPU rows, and wrk's own count of errors.
 
 local ffi = require("ffi")
 ffi.cdef("int clock_gettime(int clock, long* time);")
@@ -23,7 +23,11 @@ local post, log, started
 
 function init(arguments)
   folder = arguments[1]
-  post = wrk.format("POST", nil, nil, '{"inputs":{"input":[[' .. ("0.5,"):rep(783) .. "0.5]]}}")
+  local head = '{"inputs":[{"name":"input","datatype":"FP32","shape":[1,28,28],'
+    .. '"parameters":{"binary_data_size":3136}}],"parameters":{"binary_data_output":true}}'
+  local path = "/v2/models/" .. (id % 2 == 0 and "a" or "b") .. "/infer"
+  local image = ffi.string(ffi.new("float[784]", 0.5), 3136)
+  post = wrk.format("POST", path, {["Inference-Header-Content-Length"] = #head}, head .. image)
   log = assert(io.open(folder .. "/requests" .. id .. ".csv", "w"))
   log:setvbuf("line")
 end

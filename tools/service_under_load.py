@@ -1,4 +1,4 @@
-"""Loads the example service with wrk while the simulated GPU fails in three ways and heals.
+"""Loads a server of two models with wrk, while the simulated GPU fails and a model is swapped.
 
 It fails unless every request is answered, the metrics show each step, and the GPU comes back.
 
@@ -7,6 +7,7 @@ Usage: cudasim healthy -- python3 service_under_load.py BUILD_FOLDER PLOT
 
 import csv
 import http.client
+import shutil
 import signal
 import statistics
 import subprocess
@@ -28,7 +29,12 @@ recovery.max_cooldown = "1s"
 """
 CONNECTIONS = 4
 STEP_SECONDS = 2
-FAILURE_OF = {"poison": "context_lost", "hang": "timeout", "crash": "crash"}
+LABELS_OF = {
+    "poison": 'failure="context_lost"',
+    "hang": 'failure="timeout"',
+    "crawl": 'failure="timeout",cause="gpu_slow"',
+    "crash": 'failure="crash"',
+}
 GPU_ROWS = 'denserun_rows_total{processor="gpu"}'
 CPU_ROWS = 'denserun_rows_total{processor="cpu"}'
 
@@ -49,17 +55,33 @@ class Step:
 
 
 class Service:
-    def __init__(self, build: Path, policy: Path) -> None:
+    def __init__(self, build: Path, folder: Path) -> None:
         self.build = build
-        self.policy = policy
-        policy.write_text(POLICY)
+        self.folder = folder
+        (folder / "policy.toml").write_text(POLICY)
+        shutil.copy(MODEL, folder / "a.onnx")
+        self.convert(folder / "b.bin", "fp16")
         self.process = subprocess.Popen(
-            [build / "service", MODEL, "--policy", policy, "--port", "0"],
+            [build / "denserun", "serve", folder, folder / "policy.toml", "--port", "0"],
             stderr=subprocess.PIPE,
             text=True,
         )
+        self.address = self.await_log("listening on").strip().rpartition("//")[2]
+
+    def convert(self, file: Path, weights: str) -> None:
+        command = [
+            str(self.build / "denserun"),
+            "convert",
+            str(MODEL),
+            str(file),
+            "--weights",
+            weights,
+        ]
+        subprocess.run(command, check=True, capture_output=True)
+
+    def await_log(self, part: str) -> str:
         assert self.process.stderr
-        self.address = self.process.stderr.readline().strip().rpartition("//")[2]
+        return next(str(line) for line in self.process.stderr if part in line)
 
     def metrics(self) -> dict[str, float]:
         connection = http.client.HTTPConnection(self.address)
@@ -85,16 +107,15 @@ class Service:
 
     def suffer(self, trouble: str) -> None:
         subprocess.run([self.build / "set_trouble", trouble], check=True)
-        self.await_metric(f'denserun_incident_active{{failure="{FAILURE_OF[trouble]}"')
+        self.await_metric("denserun_incident_active{" + LABELS_OF[trouble])
         self.await_rows("degraded", CPU_ROWS)
         time.sleep(STEP_SECONDS)
         subprocess.run([self.build / "set_trouble", "none"], check=True)
 
-    def replace_worker_by_reload(self) -> None:
-        self.policy.write_text(POLICY + 'gpu.memory_limit = "512MiB"')
-        cpu_rows = self.metrics()[CPU_ROWS]
+    def swap_model(self) -> None:
+        self.convert(self.folder / "b.bin", "bf16")
         self.process.send_signal(signal.SIGHUP)
-        self.await_metric(CPU_ROWS, cpu_rows + 1)
+        print("   ", self.await_log('replaced model "b"').strip())
 
     def serve_from_gpu(self) -> None:
         print("  back on the GPU")
@@ -105,11 +126,11 @@ class Service:
 def take_steps(service: Service) -> list[Step]:
     steps = []
     service.serve_from_gpu()
-    for name in [*FAILURE_OF, "reload"]:
+    for name in [*LABELS_OF, "swap"]:
         print(name)
         start = time.monotonic()
-        if name == "reload":
-            service.replace_worker_by_reload()
+        if name == "swap":
+            service.swap_model()
         else:
             service.suffer(name)
         steps.append(Step(name, start, time.monotonic()))
@@ -120,7 +141,7 @@ def take_steps(service: Service) -> list[Step]:
 def take_steps_under_load(service: Service, folder: Path) -> list[Step]:
     options = [f"-t{CONNECTIONS}", f"-c{CONNECTIONS}", "-d10m", "--timeout=10s"]
     script = ["-s", str(TOOLS / "service_under_load.lua")]
-    url = f"http://{service.address}/predict"
+    url = f"http://{service.address}"
     with subprocess.Popen(["wrk", *options, *script, url, "--", folder]) as wrk:
         try:
             return take_steps(service)
@@ -175,7 +196,7 @@ def print_latencies(requests: list[Request], steps: list[Step]) -> None:
 def main(build: str, plot_file: str) -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        service = Service(Path(build), folder / "policy.toml")
+        service = Service(Path(build), folder)
         try:
             steps = take_steps_under_load(service, folder)
         finally:

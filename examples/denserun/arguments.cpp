@@ -3,23 +3,13 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-#include <cstdlib>
 
 #include "files/array.hpp"
+#include "support/package_dirs.hpp"
 #include "support/text.hpp"
 
 namespace denserun::cli {
 namespace {
-
-/// The Python package's launcher passes on where that Python keeps its packages.
-std::vector<std::filesystem::path> package_dirs_from_environment() {
-  const char* variable = std::getenv("DENSERUN_PACKAGE_DIRS");
-  std::vector<std::filesystem::path> folders;
-  for (std::string_view rest = variable == nullptr ? "" : variable; !rest.empty();) {
-    folders.emplace_back(take_until(rest, ':'));
-  }
-  return folders;
-}
 
 void add_dim(std::string_view text, std::map<std::string, std::size_t>& dims) {
   const std::size_t equals = text.rfind('=');

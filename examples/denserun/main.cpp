@@ -10,6 +10,7 @@
 #include "commands/commands.hpp"
 #include "commands/convert.hpp"
 #include "commands/run.hpp"
+#include "commands/serve.hpp"
 #include "commands/status.hpp"
 #include "denserun/error.hpp"
 #include "denserun/version.hpp"
@@ -22,6 +23,11 @@ namespace {
 constexpr int kAnswered = 0;
 constexpr int kTrouble = 1;
 constexpr int kBadUsage = 2;
+
+constexpr const char* kCommandComesFirst = "a command comes first, before MODEL and the options";
+
+/// Another program reads this command's arguments.
+constexpr std::string_view kServe = "serve";
 
 /// Those that would have no effect before a command.
 constexpr std::array kRunOptions{"MODEL",   "--outputs", "--activations", "--columns", "--dim",
@@ -103,14 +109,14 @@ class CommandLine {
   }
 
   int run(int argc, char** argv) {
+    if (argc > 1 && argv[1] == kServe) become_server(argv + 1);
     if (argc > 1) refuse_mistyped_command(argv[1]);
     try {
       app_.parse(argc, argv);
       const bool has_run_options =
           std::ranges::any_of(kRunOptions, [&](const char* name) { return app_.count(name) > 0; });
       if (!command_ && run_.model.file.empty()) throw CLI::RequiredError("MODEL");
-      if (command_ && has_run_options)
-        throw CLI::ValidationError("a command comes first, before MODEL and the options");
+      if (command_ && has_run_options) throw CLI::ValidationError(kCommandComesFirst);
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? kAnswered : kBadUsage;
     }
@@ -201,6 +207,10 @@ class CommandLine {
     bench.add_flag("--json", json_, "Print JSON");
     add_policy_options(bench, run_.policy);
     add_csv_options(bench, bench_.csv);
+
+    app_.add_subcommand(std::string(kServe), "Serve models over HTTP")
+        ->prefix_command()
+        ->callback([] { throw CLI::ValidationError(kCommandComesFirst); });
   }
 
   void add_operator_commands() {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "policy/keys.hpp"
-#include "policy/units.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
+#include "support/units.hpp"
 
 namespace denserun {
 namespace {

@@ -1,33 +1,15 @@
 #include "telemetry/log.hpp"
 
-#include <poll.h>
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
-#include <unistd.h>
 
-#include <cerrno>
-
+#include "support/standard_error.hpp"
 #include "support/text.hpp"
-#include "support/thread.hpp"
 #include "telemetry/report.hpp"
 
 namespace denserun {
 namespace {
-
-/// A log that nobody reads must neither stall a call nor, by SIGPIPE, end the host. What cannot be
-/// written at once is lost to the log, though not to the health report.
-void write_to_standard_error(std::string_view text) {
-  const SignalsBlocked no_sigpipe;
-  pollfd log{STDERR_FILENO, POLLOUT, 0};
-  if (::poll(&log, 1, 0) != 1 || log.revents != POLLOUT) return;
-  if (::write(STDERR_FILENO, text.data(), text.size()) >= 0 || errno != EPIPE) return;
-  sigset_t sigpipe;
-  sigemptyset(&sigpipe);
-  sigaddset(&sigpipe, SIGPIPE);
-  const timespec at_once{};
-  ::sigtimedwait(&sigpipe, nullptr, &at_once);
-}
 
 /// Log's own mutex already serialises the calls.
 class StandardErrorSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {

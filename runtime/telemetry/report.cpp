@@ -1,27 +1,17 @@
 #include "telemetry/report.hpp"
 
-#include <array>
-#include <ctime>
-
 #include "denserun/doctor.hpp"
 #include "denserun/drill.hpp"
 #include "denserun/explain.hpp"
 #include "denserun/version.hpp"
 #include "support/json.hpp"
 #include "support/metrics.hpp"
+#include "support/units.hpp"
 
 namespace denserun {
 namespace {
 
 constexpr int kSchema = 1;
-
-std::string in_utc(std::chrono::system_clock::time_point time) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm fields{};
-  std::array<char, 32> text{};
-  ::gmtime_r(&seconds, &fields);
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &fields)};
-}
 
 Json as_object(const std::vector<Fact>& facts) {
   Json object = Json::object();
@@ -69,7 +59,7 @@ Json as_json(const GpuHealth& gpu) {
 Json as_json(const Histogram& histogram) {
   Json buckets = Json::object();
   for (std::size_t i = 0; i < histogram.counts.size(); ++i)
-    buckets[Metrics::upper_bound(histogram, i)] = histogram.counts[i];
+    buckets[bucket_bound(histogram, i)] = histogram.counts[i];
   return {{"sum", histogram.sum}, {"buckets", buckets}};
 }
 

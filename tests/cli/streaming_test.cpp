@@ -103,7 +103,7 @@ TEST_CASE("inputs advance in step, and must end together") {
                         specs, {});
   cli::InputChunk chunk;
   files.read(2, chunk);
-  CHECK(chunk.values == std::vector<cli::InputValues>{Floats{1, 2}, Floats{1, 2, 3, 4}});
+  CHECK(chunk.values == std::vector<InputValues>{Floats{1, 2}, Floats{1, 2, 3, 4}});
   check_error(ErrorCode::kInvalidArgument, "b: it has 3 rows, but", [&] { files.read(2, chunk); });
 }
 

@@ -91,8 +91,13 @@ int cuInit(unsigned flags) {
               });
 }
 
+/// NVIDIA's own cudart asks this before cuInit.
 int cuDriverGetVersion(int* version) {
-  return query_device("cuDriverGetVersion", 0, [&] { *version = box().hardware.driver_version; });
+  return call({"cuDriverGetVersion", Library::kCuda, Needs::kNothing, {kInvalidDevice, kUnknown}},
+              [&] {
+                *version = box().hardware.driver_version;
+                return 0;
+              });
 }
 
 int cuDeviceGetCount(int* count) {

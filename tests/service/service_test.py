@@ -1,23 +1,15 @@
-"""Uses the example service as its clients and its operator do.
-
-Usage: cudasim healthy -- python3 service_test.py BUILD_FOLDER
-"""
+"""build/service and its four routes, as programs that were written for them use them."""
 
 import contextlib
-import http.client
 import json
 import re
 import signal
 import socket
 import subprocess
-import sys
-import tempfile
 import unittest
-from pathlib import Path
 
-BUILD = Path(sys.argv.pop(1))
-MODEL = Path(__file__).resolve().parents[2] / "examples/models/fashion_mnist.onnx"
-IMAGE = [0.5] * 784
+from server import BUILD, IMAGE, MODEL, ServerTestCase, printed_scores
+
 LIMIT = 20_000
 
 
@@ -25,80 +17,31 @@ def body_of(rows):
     return json.dumps({"inputs": {"input": rows}}).encode()
 
 
-class ServiceTest(unittest.TestCase):
+class ServiceTest(ServerTestCase):
     def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.policy = Path(folder.name) / "policy.toml"
-        # Under "require" calls wait for the GPU, so the test need not.
-        self.policy.write_text("gpu.mode = 'require'\nrecovery.cooldown = '1h'")
-        options = ["--policy", self.policy, "--port", "0", "--max-request", str(LIMIT)]
-        self.service = subprocess.Popen(
-            [BUILD / "service", MODEL, *options], stderr=subprocess.PIPE, text=True
-        )
-        self.addCleanup(self.service.communicate)
-        self.addCleanup(self.service.kill)
-        self.addCleanup(self.set_trouble, "none")
-        self.port = int(self.await_log("listening on http://127.0.0.1:").rpartition(":")[2])
+        super().setUp()
+        options = ["--policy", self.policy, "--max-request", str(LIMIT), "--connections", "8"]
+        self.start(BUILD / "service", MODEL, *options)
 
-    def await_log(self, part):
-        for line in self.service.stderr:
-            if part in line:
-                return line
-        self.fail(f"the service ended without saying {part!r}")
-
-    def set_trouble(self, trouble):
-        subprocess.run([BUILD / "set_trouble", trouble], check=True)
-
-    def request(self, path, body=None, headers=None):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        self.addCleanup(connection.close)
-        connection.request("GET" if body is None else "POST", path, body, headers or {})
-        response = connection.getresponse()
-        text = response.read().decode()
-        connection.close()
-        return response.status, text
-
-    def begin_request(self):
-        """Returns once the service awaits the body, with a function that gets the reply."""
-        body = body_of([IMAGE])
-        client = socket.create_connection(("127.0.0.1", self.port))
-        replies = client.makefile("rb")
-        self.addCleanup(client.close)
-        self.addCleanup(replies.close)
-        client.sendall(
-            b"POST /predict HTTP/1.1\r\nExpect: 100-continue\r\nConnection: close\r\n"
-            b"Content-Length: %d\r\n\r\n" % len(body)
-        )
-        self.assertIn(b"100 Continue", replies.readline())
-
-        def finish():
-            client.sendall(body)
-            return replies.read()
-
-        return finish
+    def begin_prediction(self):
+        return self.begin_request("/predict", body_of([IMAGE]))
 
     def predict(self):
         status, text = self.request("/predict", body_of([IMAGE, IMAGE]))
         self.assertEqual(status, 200, text)
         return json.loads(text)
 
-    def reload(self, policy, expected="service: policy reloaded"):
+    def change_policy(self, policy, expected="service: policy reloaded"):
         self.policy.write_text(policy)
-        self.service.send_signal(signal.SIGHUP)
+        self.server.send_signal(signal.SIGHUP)
         return self.await_log(expected)
 
     def test_answers_as_the_command_does(self):
-        row = ",".join(map(str, IMAGE))
-        printed = subprocess.check_output(
-            [BUILD / "denserun", MODEL, "-i", "-"], input=row, text=True
-        )
         reply = self.predict()
         self.assertEqual((reply["gpu_rows"], reply["cpu_rows"], reply["degraded"]), (2, 0, False))
         (rows,) = reply["outputs"].values()
         self.assertEqual(len(rows), 2)
-        for served, expected in zip(rows[1], printed.split(","), strict=True):
-            self.assertAlmostEqual(served, float(expected), places=3)
+        self.assert_close(rows[1], printed_scores())
         self.assertIn('denserun_rows_total{processor="gpu"} 2\n', self.request("/metrics")[1])
 
     def test_bad_requests_are_told_why(self):
@@ -107,10 +50,11 @@ class ServiceTest(unittest.TestCase):
         for body, headers, status, reason in [
             (b"{\xff", {}, 400, "not JSON"),
             (b"[]", {}, 400, "inputs.input is missing"),
-            (b"[" * 9000 + b"]" * 9000, {}, 400, "inputs.input is missing"),
+            (b"[" * 9000 + b"]" * 9000, {}, 400, "nested more than 32 deep"),
             (body_of(1), {}, 400, "must be a list of rows"),
             (body_of([IMAGE, [1]]), {}, 400, "inputs.input[1] must be a list of 784 numbers"),
             (body_of([["1"] * 784]), {}, 400, "784 numbers"),
+            (body_of([[1e39] * 784]), {}, 400, "beyond float32"),
             (large, {}, 413, f"over {LIMIT} bytes"),
             (chunked, {"Transfer-Encoding": "chunked"}, 413, f"over {LIMIT} bytes"),
         ]:
@@ -141,7 +85,7 @@ class ServiceTest(unittest.TestCase):
             (b"POST /predict", chunked, [413]),
             (b"POST /pre%0Adict/", chunked, [413]),
             (b"POST /other", sized, [404, 200]),
-            (b"POST /predict", form, [400]),
+            (b"POST /predict", form, [400, 200]),
             (b"PUT /predict", sized, [405]),
         ]:
             with self.subTest(line=line, statuses=statuses):
@@ -149,7 +93,7 @@ class ServiceTest(unittest.TestCase):
                 self.assertEqual(self.statuses_of_replies(request), statuses)
 
     def test_a_proxys_pool_of_connections_leaves_room_for_probes(self):
-        begun = [self.begin_request() for _ in range(200)]
+        begun = [self.begin_prediction() for _ in range(200)]
         self.assertEqual(self.request("/livez")[0], 200)
         for finish in begun:
             self.assertIn(b'"gpu_rows":1', finish())
@@ -160,7 +104,7 @@ class ServiceTest(unittest.TestCase):
         self.assertEqual(self.request("/predict", body_of([IMAGE]))[0], 503)
         self.assertEqual((self.request("/readyz")[0], self.request("/livez")[0]), (503, 200))
 
-        self.reload("recovery.cooldown = '1h'")
+        self.change_policy("recovery.cooldown = '1h'")
         self.assertTrue(self.predict()["degraded"])
         self.assertEqual(self.request("/readyz")[0], 200)
         metrics = self.request("/metrics")[1]
@@ -168,18 +112,18 @@ class ServiceTest(unittest.TestCase):
         self.assertIn('denserun_incident_active{failure="crash"', metrics)
 
     def test_a_bad_policy_keeps_the_old_one(self):
-        complaint = self.reload("[gpu]\nmood = 'off'", "keeping the old policy")
+        complaint = self.change_policy("[gpu]\nmood = 'off'", "keeping the old policy")
         self.assertRegex(complaint, r"policy.toml:2.*mood")
         self.assertEqual(self.predict()["gpu_rows"], 2)
-        self.reload("gpu.mode = 'off'")
+        self.change_policy("gpu.mode = 'off'")
         self.assertEqual(self.predict()["cpu_rows"], 2)
 
     def test_a_stop_finishes_the_request_that_has_begun(self):
-        finish = self.begin_request()
-        self.service.send_signal(signal.SIGTERM)
+        finish = self.begin_prediction()
+        self.server.send_signal(signal.SIGTERM)
         self.await_log("stopping")
         self.assertIn(b'"gpu_rows":1', finish())
-        self.assertEqual(self.service.wait(), 0)
+        self.assertEqual(self.server.wait(), 0)
 
     def test_a_port_that_is_taken_is_an_error(self):
         second = subprocess.run(

@@ -8,16 +8,13 @@
 #include "denserun/error.hpp"
 #include "denserun/model.hpp"
 #include "support/axes.hpp"
+#include "support/input_values.hpp"
 #include "support/text.hpp"
 #include "support/wide_number.hpp"
 
 namespace denserun::cli {
 
 using Shape = std::vector<std::size_t>;
-
-/// Rows of one of a model's inputs.
-using InputValues =
-    std::variant<std::vector<float>, std::vector<std::int64_t>, std::vector<double>>;
 
 /// Rows of one of a model's outputs.
 using OutputValues = std::variant<std::vector<float>, std::vector<std::int64_t>>;
@@ -37,15 +34,6 @@ struct RowAxes {
   /// Whether the rows of a recurrent state are on the axis where the model's source has them.
   bool as_in_source = false;
 };
-
-/// The start of a user's text, in quotes.
-inline std::string excerpt(std::string_view text) {
-  std::size_t size = 40;
-  if (text.size() <= size) return quote(text);
-  const auto continues_character = [](char byte) { return (byte & 0xC0) == 0x80; };
-  while (size > 0 && continues_character(text[size])) --size;
-  return quote(text.substr(0, size)) + "...";
-}
 
 /// Ends the command with exit status 2.
 template <class... Pieces>

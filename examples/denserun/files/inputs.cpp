@@ -64,45 +64,16 @@ std::vector<Source> open_sources(const std::vector<std::string>& arguments,
   return sources;
 }
 
-template <class Real>
-std::vector<Real> all_rounded(const std::vector<WideNumber>& numbers) {
-  std::vector<Real> values(numbers.size());
-  std::ranges::transform(numbers, values.begin(), rounded_to<Real>);
-  return values;
-}
-
 InputValues as_given(std::vector<float> values, const TensorSpec& /*spec*/,
                      const std::string& /*file*/) {
   return values;
 }
 
-/// Integers go as doubles if there is a NaN or a fraction among them, unless that would cost
-/// digits.
 InputValues as_given(const std::vector<WideNumber>& numbers, const TensorSpec& spec,
-                     const std::string& file) {
-  if (spec.exact_type == ElementType::kFloat32) return all_rounded<float>(numbers);
-  if (spec.exact_type == ElementType::kFloat64) return all_rounded<double>(numbers);
-  const auto too_large = std::ranges::find_if(numbers, [](WideNumber number) {
-    const auto size = std::abs(rounded_to<double>(number));
-    return size >= 0x1p63 && std::isfinite(size) && !as_integer(number);
-  });
-  if (too_large != numbers.end()) {
-    reject(file, ": input ", quote(spec.name), " takes int64, and ", rounded_to<float>(*too_large),
-           " is beyond that; give unsigned ids as the int64 with the same bits");
-  }
-  std::vector<std::int64_t> integers;
-  for (const WideNumber number : numbers) {
-    const std::optional<std::int64_t> integer = as_integer(number);
-    if (integer) {
-      integers.push_back(*integer);
-    } else if (std::ranges::none_of(numbers, loses_digits_as<double>)) {
-      return all_rounded<double>(numbers);
-    } else {
-      reject(file, ": input ", quote(spec.name), " takes int64, but has the value ",
-             rounded_to<float>(number));
-    }
-  }
-  return integers;
+                     const std::string& file) try {
+  return as_input(numbers, spec);
+} catch (const Error& error) {
+  reject(file, ": ", error.what());
 }
 
 }  // namespace

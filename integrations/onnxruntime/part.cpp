@@ -1,0 +1,105 @@
+#include "part.hpp"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "onnx_export.hpp"
+#include "support/text.hpp"
+
+namespace denserun::ort {
+namespace {
+
+template <class... Pieces>
+[[noreturn]] void give_up(const Pieces&... reason) {
+  throw Error(ErrorCode::kUnsupportedModel, cat(reason...));
+}
+
+bool is_open(std::int64_t size) { return size < 0; }
+
+const Dims& dims_of(const Value& value) {
+  if (value.type != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT)
+    give_up("it works on shapes, and what goes with it could not be taken");
+  if (!value.dims) give_up("ONNX Runtime does not know the shape of ", quote(value.name));
+  if (std::ranges::count(*value.dims, 0) > 0) give_up(quote(value.name), " is empty");
+  return *value.dims;
+}
+
+std::size_t product_of_known(std::span<const std::int64_t> dims) {
+  std::size_t product = 1;
+  for (const std::int64_t size : dims) product *= is_open(size) ? 1 : size;
+  return product;
+}
+
+/// The axes that count rows. Where one input leaves a size open, it is open.
+Dims declared_rows(const Boundary& boundary, const Model& model) {
+  Dims rows;
+  for (std::size_t i = 0; i < boundary.inputs.size(); ++i) {
+    const TensorSpec& spec = model.inputs()[i];
+    // Weights that are not constant would be copied for each row.
+    if (spec.broadcasts)
+      give_up(quote(spec.name), " is neither a constant nor has it a row for each of the batch");
+    const Dims& dims = dims_of(*boundary.inputs[i]);
+    const auto own =
+        std::span(dims).subspan(spec.source_row_axis, dims.size() - spec.row_shape.size());
+    rows.resize(std::max(rows.size(), own.size()), 1);
+    for (std::size_t axis = 0; axis < own.size(); ++axis) {
+      if (!is_open(rows[axis]) && own[axis] != 1) rows[axis] = own[axis];
+    }
+  }
+  return rows;
+}
+
+/// Whether the shape that ONNX Runtime has inferred, filled in as Part::Output says, holds any
+/// batch.
+bool can_hold(const Dims& dims, const TensorSpec& spec, const Dims& rows) {
+  const std::size_t values = product_of_known(rows) * spec.width();
+  const auto open_axes = std::ranges::count_if(dims, is_open);
+  if (open_axes == 0)
+    return std::ranges::none_of(rows, is_open) && values == product_of_known(dims);
+  if (open_axes == 1) return values % product_of_known(dims) == 0;
+  Dims expected = rows;
+  expected.insert(expected.end(), spec.row_shape.begin(), spec.row_shape.end());
+  return spec.source_row_axis == 0 && dims == expected;
+}
+
+std::vector<std::size_t> find_sources(const Snapshot& graph, const Value& output,
+                                      const std::vector<const Value*>& inputs) {
+  std::vector<std::size_t> sources;
+  std::set<const Value*> seen{nullptr};
+  for (std::vector pending{&output}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (!seen.insert(value).second) continue;
+    if (const auto input = std::ranges::find(inputs, value); input != inputs.end()) {
+      sources.push_back(input - inputs.begin());
+    } else if (value->producer) {
+      std::ranges::copy(graph.nodes()[*value->producer].inputs, std::back_inserter(pending));
+    }
+  }
+  return sources;
+}
+
+}  // namespace
+
+Part import_part(const Snapshot& graph, const NodeIds& nodes) {
+  const Boundary boundary(graph, nodes);
+  for (const auto* values : {&boundary.inputs, &boundary.outputs}) {
+    for (const Value* value : *values) dims_of(*value);
+  }
+  const std::string file = to_onnx(graph, nodes, boundary);
+  Part part{Model::from_bytes(file.data(), file.size())};
+  const Dims rows = declared_rows(boundary, part.model);
+  for (std::size_t i = 0; i < boundary.outputs.size(); ++i) {
+    const Value& output = *boundary.outputs[i];
+    const TensorSpec& spec = part.model.outputs()[i];
+    std::vector<std::size_t> sources = find_sources(graph, output, boundary.inputs);
+    if (spec.is_constant || sources.empty() || spec.type != ElementType::kFloat32 ||
+        !can_hold(dims_of(output), spec, rows))
+      give_up("the shape of ", quote(output.name), " does not follow from the number of rows");
+    part.outputs.push_back({dims_of(output), std::move(sources)});
+  }
+  return part;
+}
+
+}  // namespace denserun::ort

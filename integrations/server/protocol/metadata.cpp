@@ -1,0 +1,78 @@
+#include "protocol/metadata.hpp"
+
+#include "denserun/denserun.hpp"
+#include "protocol/tensors.hpp"
+#include "support/json.hpp"
+
+namespace denserun::server {
+namespace {
+
+Reply json_reply(const Json& json, Status status = Status::kOk) {
+  return {status, to_line(json) + '\n'};
+}
+
+/// `describe` is given each spec and its datatype.
+Json describe_ports(const std::vector<TensorSpec>& specs, ElementType TensorSpec::*type,
+                    auto describe) {
+  Json ports = Json::array();
+  for (const TensorSpec& spec : specs) ports.push_back(describe(spec, datatype_of(spec.*type)));
+  return ports;
+}
+
+}  // namespace
+
+Reply server_metadata(bool has_repository_routes) {
+  Json extensions{"binary_tensor_data", "model_configuration"};
+  if (has_repository_routes) extensions.push_back("model_repository");
+  return json_reply({{"name", "denserun"}, {"version", version()}, {"extensions", extensions}});
+}
+
+Reply model_metadata(const OpenModel& model) {
+  const auto describe = [](const TensorSpec& spec, const char* datatype) {
+    Json shape = spec.row_shape;
+    shape.insert(shape.begin(), -1);
+    return Json{{"name", spec.name}, {"datatype", datatype}, {"shape", shape}};
+  };
+  return json_reply(
+      {{"name", model.name},
+       {"versions", {kModelVersion}},
+       {"platform", "denserun"},
+       {"inputs", describe_ports(model.model.inputs(), &TensorSpec::exact_type, describe)},
+       {"outputs", describe_ports(model.model.outputs(), &TensorSpec::type, describe)}});
+}
+
+Reply model_configuration(const OpenModel& model) {
+  const auto describe = [](const TensorSpec& spec, const char* datatype) {
+    return Json{
+        {"name", spec.name}, {"data_type", cat("TYPE_", datatype)}, {"dims", spec.row_shape}};
+  };
+  // Clients take any size above zero to mean that the first axis counts rows.
+  return json_reply(
+      {{"name", model.name},
+       {"platform", "denserun"},
+       {"max_batch_size", INT32_MAX},
+       {"input", describe_ports(model.model.inputs(), &TensorSpec::exact_type, describe)},
+       {"output", describe_ports(model.model.outputs(), &TensorSpec::type, describe)},
+       {"parameters", {{"hash", {{"string_value", model.model.hash()}}}}}});
+}
+
+Reply repository_index(const Repository::Entries& entries, bool only_ready) {
+  Json index = Json::array();
+  for (const auto& [name, entry] : entries) {
+    if (only_ready && !entry.open) continue;
+    index.push_back(
+        {{"name", name},
+         {"version", kModelVersion},
+         {"state", entry.open ? "READY" : "UNAVAILABLE"},
+         {"reason", entry.open || !entry.trouble.empty() ? entry.trouble : "unloaded"}});
+  }
+  return json_reply(index);
+}
+
+Reply verdict(const char* key, bool is_so, const std::string& model) {
+  Json json{{key, is_so}};
+  if (!model.empty()) json["name"] = model;
+  return json_reply(json, is_so ? Status::kOk : Status::kUnavailable);
+}
+
+}  // namespace denserun::server

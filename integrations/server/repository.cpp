@@ -1,0 +1,159 @@
+#include "repository.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "message.hpp"
+
+namespace denserun::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Hidden files are left out, so that one can be copied under such a name and then renamed.
+bool is_named_like_a_model(const fs::path& file) {
+  return !file.filename().string().starts_with('.') &&
+         (file.extension() == ".bin" || file.extension() == ".onnx");
+}
+
+std::vector<fs::path> models_in(const fs::path& folder) try {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    std::error_code left_to_the_load;
+    const bool is_other = entry.is_directory(left_to_the_load) || entry.is_other(left_to_the_load);
+    if (is_named_like_a_model(entry.path()) && !is_other) files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
+} catch (const fs::filesystem_error& error) {
+  throw Error(ErrorCode::kIo,
+              cat(printable(folder.string()), ": cannot read: ", error.code().message()));
+}
+
+/// Whether a request that was read for one is right for the other.
+bool have_same_ports(const std::vector<TensorSpec>& a, const std::vector<TensorSpec>& b) {
+  return std::ranges::equal(a, b, [](const TensorSpec& x, const TensorSpec& y) {
+    return std::tie(x.name, x.exact_type, x.broadcasts) ==
+           std::tie(y.name, y.exact_type, y.broadcasts);
+  });
+}
+
+bool try_to_replace(const OpenModel& old, const Model& model) try {
+  if (!have_same_ports(old.model.inputs(), model.inputs()) ||
+      !have_same_ports(old.model.outputs(), model.outputs()))
+    return false;
+  old.session->replace(model);
+  return true;
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::kInvalidArgument) throw;
+  return false;
+}
+
+}  // namespace
+
+Repository::Repository(Runtime runtime, Paths sources, const Log& log)
+    : runtime_(std::move(runtime)), sources_(std::move(sources)), log_(log) {
+  for (const auto& [name, files] : find_files()) {
+    const bool was_named = std::ranges::find_first_of(files, sources_) != files.end();
+    was_named ? load_and_note(name, files) : try_to_load(name, files);
+  }
+}
+
+void Repository::reload(std::optional<Paths> sources) try {
+  if (sources) sources_ = std::move(*sources);
+  const std::map<std::string, Paths> found = find_files();
+  // Removals come first, since they free the GPU's memory for the others.
+  for (const auto& [name, entry] : entries()) {
+    if (found.contains(name)) continue;
+    publish(name, std::nullopt);
+    log_.say("removed model ", quote(name));
+  }
+  for (const auto& [name, files] : found) try_to_load(name, files);
+} catch (const Error& error) {
+  log_.say("keeping the old models: ", error.what());
+}
+
+void Repository::load(const std::string& name) {
+  const std::map<std::string, Paths> found = find_files();
+  const auto files = found.find(name);
+  if (files == found.end())
+    throw Refusal(Status::kNotFound, "there is no file for model " + quote(name));
+  load_and_note(name, files->second);
+}
+
+void Repository::unload(const std::string& name) {
+  if (!find(name)) throw Refusal(Status::kNotFound, "there is no model " + quote(name));
+  publish(name, Entry());
+  log_.say("unloaded model ", quote(name));
+}
+
+Repository::Entries Repository::entries() const {
+  const std::lock_guard lock(mutex_);
+  return entries_;
+}
+
+std::optional<Repository::Entry> Repository::find(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  const auto entry = entries_.find(name);
+  return entry == entries_.end() ? std::nullopt : std::optional(entry->second);
+}
+
+std::map<std::string, Repository::Paths> Repository::find_files() const {
+  std::map<std::string, Paths> found;
+  for (const fs::path& source : sources_) {
+    // What is not there may be a folder whose disk has gone, which must not remove its models.
+    std::error_code error;
+    const fs::file_status status = fs::status(source, error);
+    const bool is_folder = fs::is_directory(status) || !fs::exists(status);
+    for (const fs::path& file : is_folder ? models_in(source) : Paths{source})
+      found[file.stem()].push_back(file);
+  }
+  return found;
+}
+
+void Repository::load_and_note(const std::string& name, const Paths& files) {
+  const std::shared_ptr<const OpenModel> old = find(name).value_or(Entry()).open;
+  try {
+    if (files.size() > 1) {
+      throw Error(ErrorCode::kInvalidArgument,
+                  printable(cat(files[0].string(), " and ", files[1].string(),
+                                " would have the same name; remove one")));
+    }
+    const Model model = Model::load(files[0]);
+    const bool is_new = !old || old->model.hash() != model.hash();
+    publish(name, Entry{is_new ? open(name, model, old.get()) : old});
+    if (!is_new) return;
+    for (const std::string& note : model.notes()) log_.say("model ", quote(name), ": ", note);
+    log_.say(old ? "replaced" : "loaded", " model ", quote(name), " (hash ", model.hash(), ')');
+  } catch (const std::exception& error) {
+    publish(name, Entry{old, error.what()});
+    throw;
+  }
+}
+
+void Repository::try_to_load(const std::string& name, const Paths& files) try {
+  load_and_note(name, files);
+} catch (const std::exception& error) {
+  log_.say(find(name).value_or(Entry()).open ? "keeping the old version of" : "cannot load",
+           " model ", quote(name), ": ", error.what());
+}
+
+/// Replacing needs room on the GPU for one version only. A model with other inputs or outputs gets
+/// a session of its own, and the old one ends with its last request.
+std::shared_ptr<const OpenModel> Repository::open(const std::string& name, const Model& model,
+                                                  const OpenModel* old) const {
+  std::shared_ptr<const Session> session =
+      old != nullptr && try_to_replace(*old, model)
+          ? old->session
+          : std::make_shared<Session>(runtime_.open(model, {name}));
+  return std::make_shared<OpenModel>(OpenModel{name, model, std::move(session)});
+}
+
+void Repository::publish(const std::string& name, std::optional<Entry> entry) {
+  Entry old;  // Closing its session may take a while, and so comes after the lock.
+  const std::lock_guard lock(mutex_);
+  old = std::exchange(entries_[name], entry.value_or(Entry()));
+  if (!entry) entries_.erase(name);
+}
+
+}  // namespace denserun::server

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "calls.hpp"
+#include "denserun/model.hpp"
+#include "denserun/policy.hpp"
+
+namespace denserun::triton {
+
+/// A model's config.pbtxt. Its functions throw Error where that is wrong.
+class Configuration {
+ public:
+  explicit Configuration(ModelHandle* handle);
+
+  [[nodiscard]] Model load_model() const;
+  [[nodiscard]] Policy read_policy() const;
+
+  /// Adds the inputs, the outputs and the batching that it leaves out, unless Triton was told not
+  /// to.
+  void complete(const Model& model);
+  void require_fit(const Model& model) const;
+
+ private:
+  ModelHandle* handle_;
+  std::filesystem::path folder_;
+  nlohmann::json json_;
+};
+
+}  // namespace denserun::triton

@@ -1,0 +1,57 @@
+// The input is a request's body. A line end in it, if there is one, is where its binary tensors
+// begin.
+
+#include "fuzzing.hpp"
+#include "protocol/decompress.hpp"
+#include "protocol/inference.hpp"
+#include "protocol/json_body.hpp"
+#include "testing/onnx_writer.hpp"
+
+namespace denserun::fuzzing {
+namespace {
+
+using namespace server;
+
+/// It has floats, ids, an input that broadcasts, and an output of each type.
+OpenModel open_model() {
+  constexpr int kInt64 = 7;
+  const Model model = testing::OnnxWriter()
+                          .input("x", {0, 2})
+                          .input("id", {0}, kInt64)
+                          .input("user", {1, 2})
+                          .floats("table", {3, 2}, {1, 2, 3, 4, 5, 6})
+                          .node("Gather", {"table", "id"}, "found")
+                          .node("Sum", {"x", "found", "user"}, "y")
+                          .node("ArgMax", {"y"}, "label", {{"axis", 1}})
+                          .output("y")
+                          .output("label")
+                          .load();
+  const Runtime runtime(Policy(Policy::Environment::kIgnore).set("gpu.mode=off"));
+  return {"m", model, std::make_shared<Session>(runtime.open(model))};
+}
+
+void check(const Reply& reply) {
+  expect(reply.status < Status::kInternalError || reply.status == Status::kTimedOut,
+         "no request is the server's own fault");
+  const std::string head = reply.body.substr(0, reply.json_length.value_or(reply.body.size()));
+  expect(ParsedJson::accept(head), "every reply starts with JSON");
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const OpenModel model = open_model();
+  const std::string_view body = as_text(data, size);
+  const std::string json_length = contains(body, "\n") ? cat(body.find('\n') + 1) : "";
+  const Request request{
+      .is_post = true, .json_length = json_length, .body = body, .arrival = steady_now()};
+  for (const auto answer : {infer, predict})
+    check(reply_of([&] { return answer(model, request, {}); }));
+  check(reply_of([&] {
+    expect(decompress(body, "gzip", size).size() <= size, "a body stays within its limit");
+    return Reply{Status::kOk, "{}"};
+  }));
+  return 0;
+}
+
+}  // namespace denserun::fuzzing

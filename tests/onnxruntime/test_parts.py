@@ -1,0 +1,161 @@
+"""Which nodes the plugin takes, and that the answers stay ONNX Runtime's."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+from onnx import numpy_helper
+from plugin import assert_same, count_parts, floats, model_of, node, open_alone, open_with_plugin
+
+ON_GPU = {"gpu.mode": "require"}
+
+
+def compare(model, parts, *calls):
+    session, alone = open_with_plugin(model, ON_GPU), open_alone(model)
+    assert count_parts() == parts
+    for inputs in calls:
+        assert_same(session.run(None, inputs), alone.run(None, inputs))
+
+
+def test_it_says_what_it_took_and_why_it_left_the_rest(capfd):
+    nodes = [
+        node("Conv", "x k", "image"),
+        node("Flatten", "image", "flat"),
+        node("MatMul", "flat w", "hidden"),
+        node("Softmax", "hidden", "mixed", axis=0),
+        node("Tanh", "mixed", "bent"),
+        node("Atan", "bent", "strange"),
+        node("MatMul", "strange v", "y"),
+        node("ArgMax", "y", "label", axis=1),
+    ]
+    model = model_of(
+        nodes,
+        {"x": ["n", 1, 6, 6]},
+        "y label",
+        k=floats(2, 1, 3, 3),
+        w=floats(32, 5),
+        v=floats(5, 3),
+    )
+    compare(model, 2, *({"x": floats(rows, 1, 6, 6)} for rows in (1, 7)))
+    open_with_plugin(model, log_level=1)
+    log = capfd.readouterr().err
+    for message in [
+        'took Flatten "flat", MatMul "hidden"',
+        'took MatMul "y"',
+        'left Conv "image": ONNX Runtime has better kernels for images',
+        'left Softmax "mixed": ',
+        'left Tanh "bent": no dense layer would go with it',
+        'left Atan "strange": unsupported ONNX operators: Atan',
+        'left ArgMax "label": it works on other types than float32',
+    ]:
+        assert message in log
+
+
+def test_it_warns_if_it_takes_nothing(capfd):
+    model = model_of([node("MatMul", "x w", "y")], {"x": ["n", 4]}, "y", w=floats(4, 2))
+    open_with_plugin(model, {"min_weights": "9", "name": "small"}, log_level=2)
+    assert 'took no node of model "small"' in capfd.readouterr().err
+
+
+def test_rows_broadcast_as_they_do_in_onnx_runtime():
+    nodes = [
+        node("MatMul", "a w", "own"),
+        node("Add", "own b", "sum"),
+        node("MatMul", "sum w", "y"),
+    ]
+    model = model_of(nodes, {"a": ["n", "t", 4], "b": ["m", "u", 4]}, "own y", w=floats(4, 4))
+    layouts = [(3, 2), (1, 2), (3, 1), (1, 1)]
+    pairs = [*itertools.product(layouts, layouts), ((0, 2), (0, 2)), ((1, 2), (0, 2))]
+    compare(model, 1, *({"a": floats(*a, 4), "b": floats(*b, 4)} for a, b in pairs))
+    with pytest.raises(Exception, match=r"rows of \(2, 2\) do not go with rows of \(3, 2\)"):
+        open_with_plugin(model).run(None, {"a": floats(3, 2, 4), "b": floats(2, 2, 4)})
+
+
+def test_unrelated_inputs_may_have_different_numbers_of_rows():
+    nodes = [node("MatMul", "a w", "y"), node("MatMul", "b w", "z")]
+    model = model_of(nodes, {"a": ["n", 4], "b": ["m", 4]}, "y z", w=floats(4, 2))
+    compare(model, 2, {"a": floats(3, 4), "b": floats(5, 4)})
+
+
+@pytest.mark.parametrize("shape", [[-1], [-1, 1], [-1, 3], [1, -1, 3], [0, -1, 3, 1], [-1, 1, 3]])
+def test_outputs_have_onnxs_shapes(shape):
+    nodes = [node("MatMul", "x w", "h"), node("Tanh", "h", "t"), node("Reshape", "t shape", "y")]
+    for declared in (["n", "t", 4], ["n", 5, 4], [2, 5, 4]):
+        compare(
+            model_of(nodes, {"x": declared}, "y", w=floats(4, 3), shape=shape),
+            1,
+            {"x": floats(2, 5, 4)},
+        )
+
+
+def test_a_width_that_only_the_weights_tell_is_checked_at_each_call():
+    model = model_of([node("Gemm", "x w", "y", transB=1)], {"x": ["n", "k"]}, "y", w=floats(2, 4))
+    compare(model, 1, {"x": floats(3, 4)})
+    with pytest.raises(
+        Exception, match=r"has the shape \(2, 6\), but its rows have the shape \(4,\)"
+    ):
+        open_with_plugin(model).run(None, {"x": floats(2, 6)})
+
+
+def test_recurrent_layers_keep_their_rows_on_the_second_axis():
+    nodes = [
+        node("GRU", "x w r b lengths h", "steps last", hidden_size=3, direction="bidirectional")
+    ]
+    nodes[0].input[4] = ""
+    constants = {"w": floats(2, 9, 4), "r": floats(2, 9, 3), "b": floats(2, 18)}
+    model = model_of(nodes, {"x": [5, "n", 4], "h": [2, "n", 3]}, "last", **constants)
+    compare(model, 1, *({"x": floats(5, rows, 4), "h": floats(2, rows, 3)} for rows in (1, 6)))
+
+
+@pytest.mark.parametrize("last", ["Tanh", "Atan"])
+def test_a_state_that_is_made_from_a_shape_goes_with_its_layer(last):
+    nodes = [
+        node("Shape", "x", "rows", start=1, end=2),
+        node("Concat", "one rows three", "shape", axis=0),
+        node("ConstantOfShape", "shape", "h", value=numpy_helper.from_array(floats(1))),
+        node("RNN", "x w r b lengths h", "steps state", hidden_size=3),
+        node(last, "state", "y"),
+    ]
+    nodes[3].input[4] = ""
+    constants = {
+        "w": floats(1, 3, 4),
+        "r": floats(1, 3, 3),
+        "b": floats(1, 6),
+        "one": [1],
+        "three": [3],
+    }
+    compare(model_of(nodes, {"x": [5, "n", 4]}, "y", **constants), 1, {"x": floats(5, 6, 4)})
+
+
+def test_weights_that_are_inputs_are_left():
+    model = model_of([node("Gemm", "x w b", "y")], {"x": ["n", 4], "w": [4, 2]}, "y", b=floats(2))
+    compare(model, 0, {"x": floats(3, 4), "w": floats(4, 2)})
+    model = model_of(
+        [node("MatMul", "x w", "y")], {"x": ["n", 4], "w": [4, 2]}, "y", w=floats(4, 2)
+    )
+    compare(model, 0, {"x": floats(3, 4)}, {"x": floats(3, 4), "w": floats(4, 2)})
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_parts_of_tangled_graphs_make_no_cycle(seed):
+    choose = random.Random(seed).choice
+    names, nodes = ["x"], []
+    for index in range(24):
+        a, b, name = choose(names[-4:]), choose(names), f"v{index}"
+        kinds = [
+            ("MatMul", f"{a} w"),
+            ("Add", f"{a} {b}"),
+            ("Tanh", a),
+            ("Atan", a),
+            ("CumSum", f"{a} zero"),
+        ]
+        nodes.append(node(*choose(kinds), name))
+        names.append(name)
+    nodes.append(node("MatMul", f"{names[-1]} w", "y"))
+    model = model_of(
+        nodes, {"x": ["n", 4]}, " ".join(["y", *names[3::5]]), w=floats(4, 4), zero=np.int64(0)
+    )
+    session, inputs = open_with_plugin(model, {"gpu.mode": "off"}), {"x": floats(3, 4)}
+    assert count_parts() > 0
+    assert_same(session.run(None, inputs), open_alone(model).run(None, inputs))

@@ -1,0 +1,126 @@
+"""The server under too many requests, slow clients and tight limits, and how it stops."""
+
+import contextlib
+import fcntl
+import json
+import os
+import resource
+import select
+import socket
+import subprocess
+import unittest
+
+from server import BUILD, MODEL, ServerTestCase, images
+
+INFER = "/v2/models/fashion_mnist/infer"
+BODY = json.dumps(images()).encode()
+HEAD = b"POST %s HTTP/1.1\r\nContent-Length: %%d\r\n\r\n" % INFER.encode()
+IS_SANITIZED = bool(os.environ.get("DENSERUN_SANITIZE"))
+
+
+def limited(kind, most):
+    return lambda: resource.setrlimit(kind, (most, most))
+
+
+class LimitsTest(ServerTestCase):
+    def send(self, request):
+        client = self.connect()
+        client.sendall(request)
+        return client
+
+    def first_reply(self, clients):
+        return select.select(clients, [], [])[0][0].recv(4096)
+
+    def threads(self):
+        return len(os.listdir(f"/proc/{self.server.pid}/task"))
+
+    def test_what_is_too_large_is_refused_before_it_has_come(self):
+        self.serve(MODEL)
+        self.assertIn(b" 413 ", self.send(HEAD % 2**40).recv(4096))
+        self.assertIn(b" 431 ", self.send(b"GET / HTTP/1.1\r\nA: " + b"a" * 20_000).recv(4096))
+        self.assertIn(b" 400 ", self.send(b"\x16\x03\x01 hello\r\n\r\n").recv(4096))
+
+    def test_bodies_share_a_limit_and_give_their_room_back(self):
+        self.serve(MODEL, "--max-request", "10000", "--max-buffered", "15000")
+        clients = [self.send(HEAD % 10_000 + b" " * 9_000) for _ in range(2)]
+        self.assertIn(b" 503 ", self.first_reply(clients))
+        for _ in range(5):
+            self.ask(INFER, images())
+
+    def test_a_full_queue_refuses_at_once_and_probes_are_answered(self):
+        self.serve(
+            MODEL,
+            "--threads",
+            "1",
+            "--max-queued",
+            "1",
+            "--grace",
+            "100ms",
+            "--set",
+            "gpu.call_timeout=1h",
+        )
+        self.ask(INFER, images())
+        self.set_trouble("hang")
+        clients = [self.send(HEAD % len(BODY) + BODY) for _ in range(3)]
+        self.assertIn(b"its queue is full", self.first_reply(clients))
+        self.assertEqual(self.ask("/v2/health/live"), {"live": True})
+        self.assertIn('code="503"} 1\n', self.request("/metrics")[1])
+        self.server.terminate()
+        self.assertEqual(self.server.wait(), 0)
+
+    def test_silent_and_slow_clients_are_dropped(self):
+        self.serve(MODEL, "--client-timeout", "100ms")
+        for start in [b"", b"GET / HT", HEAD % 10 + b"{"]:
+            self.assertEqual(self.send(start).recv(4096), b"")
+
+    def test_a_new_connection_takes_the_place_of_the_longest_waiting(self):
+        self.serve(MODEL, "--connections", "3")
+        oldest, *_ = [self.connect() for _ in range(3)]
+        self.assertEqual(self.request("/livez")[0], 200)
+        self.assertEqual(oldest.recv(1), b"")
+
+    def test_trickling_clients_take_no_threads_and_cannot_hold_up_a_stop(self):
+        self.serve(MODEL, "--grace", "100ms", "--set", "gpu.mode=off")
+        self.ask(INFER, images())
+        threads = self.threads()
+        for _ in range(500):
+            self.send(HEAD % 2**24 + b"{")
+        self.ask(INFER, images())
+        self.assertEqual(self.threads(), threads)
+        self.server.terminate()
+        self.assertEqual(self.server.wait(), 0)
+
+    def test_it_serves_with_fewer_files_than_clients(self):
+        self.serve(MODEL, preexec_fn=limited(resource.RLIMIT_NOFILE, 64))
+        for _ in range(100):
+            self.connect()
+        self.assertEqual(self.ask(INFER, images())["parameters"]["gpu_rows"], 1)
+
+    @unittest.skipIf(IS_SANITIZED, "sanitizers reserve terabytes of addresses")
+    def test_it_says_so_if_it_cannot_start_its_threads(self):
+        command = [BUILD / "denserun", "serve", MODEL, "--port", "0", "--threads", "1000"]
+        small = limited(resource.RLIMIT_AS, 2**28)
+        done = subprocess.run(command, preexec_fn=small, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 2)
+        self.assertRegex(done.stderr, r"cannot start thread \d+ of 1000.*lower --threads")
+
+    def test_a_log_that_nobody_reads_cannot_hold_up_a_stop(self):
+        self.serve(MODEL, "--grace", "1h")
+        with open(f"/proc/{self.server.pid}/fd/2", "wb", buffering=0) as log:
+            os.set_blocking(log.fileno(), False)
+            log.write(b"." * fcntl.fcntl(log, fcntl.F_GETPIPE_SZ))
+        self.server.terminate()
+        self.assertEqual(self.server.wait(), 0)
+
+    def test_systemd_is_told_of_the_start_and_the_stop(self):
+        address = str(self.folder / "notify")
+        with contextlib.closing(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)) as systemd:
+            systemd.bind(address)
+            self.serve(MODEL, env={**os.environ, "NOTIFY_SOCKET": address})
+            self.assertEqual(systemd.recv(99), b"READY=1")
+            self.server.terminate()
+            self.assertEqual(systemd.recv(99), b"STOPPING=1")
+            self.server.wait()
+
+
+unittest.main()

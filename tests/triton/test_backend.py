@@ -1,0 +1,195 @@
+"""The backend in a real Triton, on the simulated GPU."""
+
+import contextlib
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from nvidia import Triton, perf_analyzer
+from server import BUILD, DATA, MODEL, printed_scores
+from tritonclient.http import InferenceServerException, InferInput, InferRequestedOutput
+from tritonclient.utils import np_to_triton_dtype
+
+IMAGES = np.full((2, 28, 28), 0.5, np.float32)
+
+
+def parameters(**values):
+    entry = 'parameters {{ key: "{}" value {{ string_value: "{}" }} }}\n'
+    return "".join(entry.format(key.replace("__", "."), value) for key, value in values.items())
+
+
+ON_GPU = parameters(gpu__mode="require")
+
+
+def tensors(**arrays):
+    return [
+        InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
+        for name, array in arrays.items()
+    ]
+
+
+def set_trouble(trouble):
+    subprocess.run([BUILD / "set_trouble", trouble], check=True)
+
+
+@pytest.fixture
+def triton(tmp_path):
+    server = Triton(tmp_path)
+    yield server
+    set_trouble("none")
+    server.stop()
+
+
+def classify(triton, name="m"):
+    """Returns what the reply says of itself."""
+    result = triton.client.infer(name, tensors(input=IMAGES))
+    np.testing.assert_allclose(result.as_numpy("output"), [printed_scores()] * 2, atol=1e-4)
+    return result.get_response()["parameters"]
+
+
+def test_the_configuration_is_completed_from_a_model_bin(triton, tmp_path):
+    subprocess.run([BUILD / "denserun", "convert", MODEL, tmp_path / "a.bin"], check=True)
+    triton.load("m", tmp_path / "a.bin", ON_GPU)
+    configuration = triton.client.get_model_config("m")
+    assert configuration["input"][0]["dims"] == [28, 28]
+    assert configuration["max_batch_size"] == 1024 and "dynamic_batching" in configuration
+    assert configuration["instance_group"][0]["kind"] == "KIND_MODEL"
+    assert classify(triton) == {"processor": "gpu", "degraded": False}
+
+
+@pytest.mark.parametrize(
+    "name", ["ppo_actor_critic", "dlrm_dynamo", "double_timestamps", "large_ids"]
+)
+def test_a_batch_is_one_call_and_each_request_gets_its_own_rows(triton, name):
+    waiting = "max_batch_size: 6\ndynamic_batching { max_queue_delay_microseconds: 60000000 }\n"
+    triton.load("m", DATA / name / "model.onnx", waiting + ON_GPU)
+    metadata = triton.client.get_model_metadata("m")
+    inputs, outputs = (
+        {
+            port["name"]: np.load(DATA / name / f"{kind}_{i}.npy")[:6].reshape(
+                6, *port["shape"][1:]
+            )
+            for i, port in enumerate(metadata[kind + "s"])
+        }
+        for kind in ("input", "output")
+    )
+    shares = [slice(0, 1), slice(1, 4), slice(4, 6)]
+    calls = [
+        triton.client.async_infer(
+            "m", tensors(**{key: rows[share] for key, rows in inputs.items()})
+        )
+        for share in shares
+    ]
+    for call, share in zip(calls, shares, strict=True):
+        result = call.get_result()
+        for key, rows in outputs.items():
+            np.testing.assert_allclose(result.as_numpy(key), rows[share], rtol=1e-4, atol=1e-4)
+    assert triton.metric("nv_inference_exec_count") == 1
+    assert triton.metric("denserun_rows_total", 'processor="gpu"', 'model="m"') == 6
+
+
+def test_a_configuration_of_ones_own_and_a_bad_request(triton):
+    ports = """input { name: "input" data_type: TYPE_FP64 dims: [-1, -1] }
+               output { name: "output" data_type: TYPE_FP32 dims: [-1, 10] }"""
+    triton.load("m", MODEL, ports)
+    flat = IMAGES.reshape(2, 784).astype(np.float64)
+    result = triton.client.infer("m", tensors(input=flat), outputs=[InferRequestedOutput("output")])
+    np.testing.assert_allclose(result.as_numpy("output")[1], printed_scores(), atol=1e-4)
+    with pytest.raises(InferenceServerException, match=r"its rows have the shape \(28, 28\)"):
+        triton.client.infer("m", tensors(input=flat[:, :5]))
+
+
+@pytest.mark.parametrize(
+    ("configuration", "reason"),
+    [
+        (parameters(gpu__mood="off"), "did you mean gpu.mode"),
+        (parameters(polcy="a"), 'no parameter "polcy"'),
+        (parameters(policy="absent.toml"), "m/absent.toml"),
+        ('input { name: "x" data_type: TYPE_FP32 dims: 1 }', 'no input "x"'),
+        ('output { name: "output" data_type: TYPE_FP16 dims: 1 }', "must be TYPE_FP32"),
+    ],
+)
+def test_a_bad_configuration_says_why(triton, configuration, reason):
+    with pytest.raises(InferenceServerException, match=reason):
+        triton.load("m", MODEL, configuration)
+
+
+def test_models_and_their_instances_share_a_runtime(triton, tmp_path):
+    status = tmp_path / "status.json"
+    for name in "ab":
+        triton.load(
+            name,
+            MODEL,
+            ON_GPU
+            + parameters(telemetry__status_file=status)
+            + "instance_group { count: 3 kind: KIND_MODEL }",
+        )
+        classify(triton, name)
+    children = subprocess.check_output(["pgrep", "--parent", str(triton.process.pid)])
+    assert len(children.split()) == 1
+    while len(models := json.loads(status.read_text())["models"]) < 2:
+        classify(triton, "b")
+    assert [model["name"] for model in models] == ["a", "b"]
+
+
+def test_tritons_choice_of_processor_is_respected(tmp_path):
+    scenario = [BUILD / "cudasim", "first_of_two_poisoned", "--"]
+    triton = Triton(tmp_path, "--allow-metrics=false", before=scenario)
+    try:
+        triton.load("first", MODEL, ON_GPU + "instance_group { kind: KIND_GPU gpus: 0 }")
+        triton.load("second", MODEL, ON_GPU + "instance_group { kind: KIND_GPU gpus: 1 }")
+        triton.load("cpu", MODEL, ON_GPU + "instance_group { kind: KIND_CPU }")
+        with pytest.raises(InferenceServerException, match="GPU"):
+            # The poison strikes after 20,000 rows.
+            for _ in range(21):
+                triton.client.infer("first", tensors(input=np.tile(IMAGES, (500, 1, 1))))
+        assert classify(triton, "second") == {"processor": "gpu", "degraded": False}
+        assert classify(triton, "cpu") == {"processor": "cpu", "degraded": False}
+    finally:
+        triton.stop()
+
+
+def await_state(triton, state, processor):
+    """Until the state is that, and a thousand more rows have been answered there."""
+    while triton.metric("denserun_state", f'state="{state}"') != 1:
+        assert triton.client.is_model_ready("m")
+    rows = triton.metric("denserun_rows_total", f'processor="{processor}"')
+    while triton.metric("denserun_rows_total", f'processor="{processor}"') < rows + 1000:
+        assert triton.client.is_model_ready("m")
+
+
+def test_no_request_fails_through_failures_and_a_reload(triton, tmp_path):
+    (tmp_path / "policy.toml").write_text(
+        "gpu.call_timeout = '1s'\ngpu.startup_timeout = '2s'\n"
+        "recovery.cooldown = '200ms'\nrecovery.max_cooldown = '1s'"
+    )
+    policy = parameters(policy="../policy.toml")
+    triton.load("m", MODEL, policy)
+    with contextlib.ExitStack() as stack:
+        endless = ["--concurrency-range=4", "--measurement-interval=600000"]
+        loads = [
+            stack.enter_context(perf_analyzer("m", triton.address(kind), "-i", kind, *endless))
+            for kind in ("http", "grpc")
+        ]
+        await_state(triton, "healthy", "gpu")
+        for trouble, failure in [
+            ("poison", "context_lost"),
+            ("hang", "timeout"),
+            ("crash", "crash"),
+        ]:
+            set_trouble(trouble)
+            while not triton.metric("denserun_incident_active", f'failure="{failure}"'):
+                classify(triton)
+            await_state(triton, "degraded", "cpu")
+            assert classify(triton) == {"processor": "cpu", "degraded": True}
+            set_trouble("none")
+            await_state(triton, "healthy", "gpu")
+        triton.load("m", MODEL, policy + "max_batch_size: 32")
+        assert triton.client.get_model_config("m")["max_batch_size"] == 32
+        await_state(triton, "healthy", "gpu")
+        assert triton.metric("nv_inference_request_failure") == 0
+        # It ends at the first request that fails.
+        assert [load.poll() for load in loads] == [None, None]
+    assert triton.metric("denserun_degraded_rows_total") >= 3000
+    print(f"{triton.metric('nv_inference_request_success'):.0f} requests were answered")
