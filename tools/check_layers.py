@@ -33,7 +33,7 @@ BENEATH = {
 # The folders that may include each third-party library.
 LIBRARY_HOMES = {
     "Eigen": ["cpu"],
-    "protozero": ["import"],
+    "protozero": ["import", "integrations"],
     "toml++": ["support"],
     "spdlog": ["telemetry"],
     "nlohmann": ["support", "import", "telemetry", "examples", "integrations"],

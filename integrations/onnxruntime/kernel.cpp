@@ -37,7 +37,7 @@ std::vector<std::size_t> places_among(const std::vector<Ort::ConstValueInfo>& va
   return places;
 }
 
-Layout layout_of(Ort::ConstValue input, const TensorSpec& spec) {
+Layout layout_of(Ort::ConstValue input, const TensorSpec& spec, std::size_t declared_rank) {
   ONNXTensorElementDataType type{};
   const std::int64_t* dims = nullptr;
   std::size_t rank = 0;
@@ -46,12 +46,12 @@ Layout layout_of(Ort::ConstValue input, const TensorSpec& spec) {
   RowAxes sizes(dims, dims + rank);
   const auto before = std::span(spec.row_shape).first(spec.source_row_axis);
   const auto after = std::span(spec.row_shape).subspan(spec.source_row_axis);
-  if (sizes.size() < spec.row_shape.size() ||
-      !std::ranges::equal(std::span(sizes).first(before.size()), before) ||
+  if (rank != declared_rank || !std::ranges::equal(std::span(sizes).first(before.size()), before) ||
       !std::ranges::equal(std::span(sizes).last(after.size()), after)) {
     throw Error(ErrorCode::kInvalidArgument,
                 cat(quote(spec.name), " has the shape ", axes::describe(sizes),
-                    ", but its rows have the shape ", axes::describe(spec.row_shape)));
+                    ", but its rows have the shape ", axes::describe(spec.row_shape), ", in ",
+                    declared_rank, " axes"));
   }
   sizes.resize(sizes.size() - after.size());
   sizes.erase(sizes.begin(), sizes.begin() + std::ssize(before));
@@ -101,14 +101,13 @@ void copy_rows(const float* source, const Layout& from, float* target, const Lay
 
 Dims shape_of(const Part::Output& output, const TensorSpec& spec, const RowAxes& rows) {
   Dims dims = output.dims;
-  const auto is_unknown = [](std::int64_t size) { return size < 0; };
   std::size_t known = 1;
-  for (const std::int64_t size : dims) known *= is_unknown(size) ? 1 : size;
+  for (const std::int64_t size : dims) known *= is_open(size) ? 1 : size;
   const std::size_t values = axes::product(rows) * spec.width();
-  const bool has_one_unknown = std::ranges::count_if(dims, is_unknown) == 1;
+  const bool has_one_open = std::ranges::count_if(dims, is_open) == 1;
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-    if (is_unknown(dims[axis]))
-      dims[axis] = static_cast<std::int64_t>(has_one_unknown ? values / known : rows.at(axis));
+    if (is_open(dims[axis]))
+      dims[axis] = static_cast<std::int64_t>(has_one_open ? values / known : rows.at(axis));
   }
   if (std::accumulate(dims.begin(), dims.end(), std::size_t{1}, std::multiplies()) != values)
     throw Error(ErrorCode::kInvalidArgument,
@@ -120,8 +119,8 @@ Dims shape_of(const Part::Output& output, const TensorSpec& spec, const RowAxes&
 /// One call's tensors. Nearly always the session can use ONNX Runtime's own memory.
 class Call {
  public:
-  void add_input(Ort::ConstValue value, const TensorSpec& spec) {
-    inputs_.push_back({value.GetTensorData<float>(), layout_of(value, spec), &spec});
+  void add_input(Ort::ConstValue value, const TensorSpec& spec, std::size_t rank) {
+    inputs_.push_back({value.GetTensorData<float>(), layout_of(value, spec, rank), &spec});
     stretch(all_.rows, inputs_.back().layout.rows);
   }
 
@@ -144,11 +143,12 @@ class Call {
     std::vector<InputView> inputs;
     std::vector<OutputView> outputs;
     for (Tensor<const float>& input : inputs_) {
-      inputs.emplace_back(view_of(input));
+      inputs.emplace_back(view_of(input, false));
       if (!input.copy.empty() && has_rows(input))
         copy_rows(input.data, input.layout, input.copy.data(), all_, *input.spec);
     }
-    for (Tensor<float>& output : outputs_) outputs.emplace_back(view_of(output));
+    for (Tensor<float>& output : outputs_)
+      outputs.emplace_back(view_of(output, overlaps_an_input(output)));
     session.run(inputs, outputs);
     for (const Tensor<float>& output : outputs_) {
       if (!output.copy.empty())
@@ -163,12 +163,23 @@ class Call {
     Layout layout;
     const TensorSpec* spec;
     std::vector<float> copy = {};
+
+    [[nodiscard]] const float* end() const {
+      return data + axes::product(layout.rows) * spec->width();
+    }
   };
 
+  /// As when a caller binds one buffer to a state and to the next.
+  [[nodiscard]] bool overlaps_an_input(const Tensor<float>& output) const {
+    return std::ranges::any_of(inputs_, [&](const Tensor<const float>& input) {
+      return std::less<>()(input.data, output.end()) && std::less<>()(output.data, input.end());
+    });
+  }
+
   template <class Float>
-  std::span<Float> view_of(Tensor<Float>& tensor) const {
+  std::span<Float> view_of(Tensor<Float>& tensor, bool needs_copy) const {
     const std::size_t size = axes::product(all_.rows) * tensor.spec->width();
-    if (tensor.layout.is_plain(all_.rows)) return {tensor.data, size};
+    if (!needs_copy && tensor.layout.is_plain(all_.rows)) return {tensor.data, size};
     tensor.copy.resize(size);
     return tensor.copy;
   }
@@ -203,7 +214,8 @@ Kernel::Kernel(Part part, Ort::ConstNode fused, std::shared_ptr<const Runtime> r
 void Kernel::compute(Ort::KernelContext context) const {
   Call call;
   for (std::size_t i = 0; i < input_places_.size(); ++i)
-    call.add_input(context.GetInput(input_places_[i]), part_.model.inputs()[i]);
+    call.add_input(context.GetInput(input_places_[i]), part_.model.inputs()[i],
+                   part_.input_ranks[i]);
   for (std::size_t i = 0; i < output_places_.size(); ++i) {
     const TensorSpec& spec = part_.model.outputs()[i];
     RowAxes rows = call.rows_of(part_.outputs[i]);

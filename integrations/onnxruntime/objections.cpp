@@ -28,6 +28,12 @@ bool is_image(const Value* value) {
                        [](auto size) { return size != 1; }) > 1;
 }
 
+bool squeezes_all_axes(const Node& node) {
+  const bool has_axes =
+      (node.inputs.size() > 1 && node.inputs[1] != nullptr) || !node.handle.GetAttributes().empty();
+  return node.op_type == "Squeeze" && !has_axes;
+}
+
 std::size_t weights_of(const Node& node) {
   std::size_t count = 0;
   if (node.op_type == "LinearRegressor") {
@@ -60,6 +66,8 @@ std::optional<std::string> objection_to(const Node& node) {
   if ((node.op_type == "Conv" || node.op_type.ends_with("Pool")) &&
       std::ranges::any_of(node.inputs, is_image))
     return "ONNX Runtime has better kernels for images";
+  if (squeezes_all_axes(node) && node.inputs[0]->may_vary)
+    return "a batch of one row would lose its axis";
   return std::nullopt;
 }
 

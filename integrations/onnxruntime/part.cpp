@@ -5,7 +5,7 @@
 #include <span>
 
 #include "onnx_export.hpp"
-#include "support/text.hpp"
+#include "support/axes.hpp"
 
 namespace denserun::ort {
 namespace {
@@ -14,8 +14,6 @@ template <class... Pieces>
 [[noreturn]] void give_up(const Pieces&... reason) {
   throw Error(ErrorCode::kUnsupportedModel, cat(reason...));
 }
-
-bool is_open(std::int64_t size) { return size < 0; }
 
 const Dims& dims_of(const Value& value) {
   if (value.type != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT)
@@ -50,17 +48,36 @@ Dims declared_rows(const Boundary& boundary, const Model& model) {
   return rows;
 }
 
-/// Whether the shape that ONNX Runtime has inferred, filled in as Part::Output says, holds any
-/// batch.
+/// Of the sizes before the first that is open.
+std::size_t product_before_open(const Dims& dims) {
+  return product_of_known({dims.begin(), std::ranges::find_if(dims, is_open)});
+}
+
+/// Whether the shape that ONNX Runtime has inferred, filled in as Part::Output says, has the rows
+/// where the importer has them.
 bool can_hold(const Dims& dims, const TensorSpec& spec, const Dims& rows) {
   const std::size_t values = product_of_known(rows) * spec.width();
   const auto open_axes = std::ranges::count_if(dims, is_open);
-  if (open_axes == 0)
-    return std::ranges::none_of(rows, is_open) && values == product_of_known(dims);
-  if (open_axes == 1) return values % product_of_known(dims) == 0;
+  if (std::ranges::none_of(rows, is_open) && open_axes == 0)
+    return values == product_of_known(dims);
+  if (std::ranges::count_if(rows, is_open) <= 1 && open_axes == 1) {
+    const std::size_t slices = axes::product(std::span(spec.row_shape).first(spec.source_row_axis));
+    return values % product_of_known(dims) == 0 &&
+           product_before_open(dims) == slices * product_before_open(rows);
+  }
   Dims expected = rows;
   expected.insert(expected.end(), spec.row_shape.begin(), spec.row_shape.end());
   return spec.source_row_axis == 0 && dims == expected;
+}
+
+/// The importer takes all inputs to have the same rows. In ONNX they need only fit where they meet,
+/// which a Reshape can bring about in other ways.
+void require_no_regrouping(const Node& node, const Boundary& boundary, const Dims& rows) {
+  if (node.op_type != "Reshape" && node.op_type != "Flatten") return;
+  const bool may_follow_other_input =
+      boundary.inputs.size() > 1 && node.inputs.back()->follows_shapes;
+  if (may_follow_other_input || std::ranges::count_if(rows, is_open) > 1)
+    give_up("it may put the rows in other groups");
 }
 
 std::vector<std::size_t> find_sources(const Snapshot& graph, const Value& output,
@@ -90,6 +107,7 @@ Part import_part(const Snapshot& graph, const NodeIds& nodes) {
   const std::string file = to_onnx(graph, nodes, boundary);
   Part part{Model::from_bytes(file.data(), file.size())};
   const Dims rows = declared_rows(boundary, part.model);
+  for (const NodeId id : nodes) require_no_regrouping(graph.nodes()[id], boundary, rows);
   for (std::size_t i = 0; i < boundary.outputs.size(); ++i) {
     const Value& output = *boundary.outputs[i];
     const TensorSpec& spec = part.model.outputs()[i];
@@ -99,6 +117,12 @@ Part import_part(const Snapshot& graph, const NodeIds& nodes) {
       give_up("the shape of ", quote(output.name), " does not follow from the number of rows");
     part.outputs.push_back({dims_of(output), std::move(sources)});
   }
+  const auto joins_all = [&](const Part::Output& output) {
+    return output.sources.size() == boundary.inputs.size();
+  };
+  if (std::ranges::none_of(part.outputs, joins_all))
+    give_up("its inputs need not have the same rows");
+  for (const Value* input : boundary.inputs) part.input_ranks.push_back(dims_of(*input).size());
   return part;
 }
 

@@ -18,7 +18,9 @@ struct Part {
   };
 
   Model model;
-  std::vector<Output> outputs;  ///< In the model's order.
+  // In the model's order.
+  std::vector<std::size_t> input_ranks;
+  std::vector<Output> outputs;
 };
 
 /// Throws Error if the nodes are not row-wise, or the shape of an output would be in doubt.

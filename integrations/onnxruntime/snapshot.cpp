@@ -24,6 +24,13 @@ bool computes_from_shapes(const Node& node) {
          (std::ranges::any_of(node.inputs, follows) && std::ranges::all_of(node.inputs, is_fixed));
 }
 
+/// A file's shapes are mere hints to ONNX Runtime, and one that was exported with a fixed batch
+/// often keeps that size everywhere but in its inputs.
+void doubt_fixed_batch(Value& value) {
+  if (value.dims && !value.dims->empty() && std::ranges::none_of(*value.dims, is_open))
+    value.dims->front() = -1;
+}
+
 void read_type(Value& value) {
   const OrtTypeInfo* known = nullptr;
   const Ort::Status status(Ort::GetApi().GetValueInfoTypeInfo(value.handle, &known));
@@ -51,9 +58,11 @@ Snapshot::Snapshot(Ort::ConstGraph graph) : opsets_(graph.GetOperatorSets()) {
 void Snapshot::add(Ort::ConstNode handle) {
   const NodeId id = nodes_.size();
   Node node{.op_type = handle.GetOperatorType(), .handle = handle};
+  bool may_vary = false;
   const auto read = [&](Ort::ConstValueInfo input) {
     Value& value = find(input);
     value.consumers.push_back(id);
+    may_vary = may_vary || value.may_vary;
     if (value.producer) node.producers.push_back(*value.producer);
     return &value;
   };
@@ -66,6 +75,8 @@ void Snapshot::add(Ort::ConstNode handle) {
     if (value == nullptr) continue;
     value->producer = id;
     value->follows_shapes = computes_from_shapes(node);
+    value->may_vary = may_vary;
+    if (may_vary && !value->follows_shapes) doubt_fixed_batch(*value);
   }
   infer_width_from_weights(nodes_.emplace_back(std::move(node)));
 }
@@ -80,6 +91,7 @@ Value& Snapshot::find(Ort::ConstValueInfo handle) {
            .is_graph_output = handle.IsGraphOutput(),
            .handle = handle};
   read_type(value);
+  value.may_vary = !value.dims || std::ranges::any_of(*value.dims, is_open);
   return value;
 }
 
@@ -91,7 +103,7 @@ void Snapshot::infer_width_from_weights(const Node& node) {
     return;
   std::optional<Dims>& dims = values_.at(node.inputs[0]->name).dims;
   const Value& weights = *node.inputs[1];
-  if (dims && !dims->empty() && dims->back() < 0 && weights.is_constant && weights.dims &&
+  if (dims && !dims->empty() && is_open(dims->back()) && weights.is_constant && weights.dims &&
       weights.dims->size() == 2)
     dims->back() = weights.dims->at(is_flag_set(node.handle, "transB") ? 1 : 0);
 }

@@ -17,6 +17,8 @@ using Dims = std::vector<std::int64_t>;  ///< Negative where a size is open.
 using NodeId = std::size_t;              ///< A node's place in an order of execution.
 using NodeIds = std::vector<NodeId>;     ///< Ascending.
 
+inline bool is_open(std::int64_t size) { return size < 0; }
+
 struct Value {
   std::string name;
   /// Undefined unless it is a tensor.
@@ -27,6 +29,8 @@ struct Value {
   bool is_overridable = false;
   /// Computed from shapes and constants alone, as the importer does once, at load.
   bool follows_shapes = false;
+  /// It is, or comes from, an input of the graph whose size is open.
+  bool may_vary = false;
   bool is_graph_output = false;
   std::optional<NodeId> producer;
   NodeIds consumers;

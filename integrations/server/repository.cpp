@@ -16,7 +16,7 @@ bool is_named_like_a_model(const fs::path& file) {
          (file.extension() == ".bin" || file.extension() == ".onnx");
 }
 
-std::vector<fs::path> models_in(const fs::path& folder) try {
+std::vector<fs::path> models_in(const fs::path& folder) {
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     std::error_code left_to_the_load;
@@ -25,9 +25,6 @@ std::vector<fs::path> models_in(const fs::path& folder) try {
   }
   std::ranges::sort(files);
   return files;
-} catch (const fs::filesystem_error& error) {
-  throw Error(ErrorCode::kIo,
-              cat(printable(folder.string()), ": cannot read: ", error.code().message()));
 }
 
 /// Whether a request that was read for one is right for the other.
@@ -53,28 +50,30 @@ bool try_to_replace(const OpenModel& old, const Model& model) try {
 
 Repository::Repository(Runtime runtime, Paths sources, const Log& log)
     : runtime_(std::move(runtime)), sources_(std::move(sources)), log_(log) {
-  for (const auto& [name, files] : find_files()) {
+  const Listing found = find_files();
+  if (!found.troubles.empty()) throw Error(ErrorCode::kIo, found.troubles.front());
+  for (const auto& [name, files] : found.files) {
     const bool was_named = std::ranges::find_first_of(files, sources_) != files.end();
     was_named ? load_and_note(name, files) : try_to_load(name, files);
   }
 }
 
-void Repository::reload(std::optional<Paths> sources) try {
+void Repository::reload(std::optional<Paths> sources) {
   if (sources) sources_ = std::move(*sources);
-  const std::map<std::string, Paths> found = find_files();
+  const Listing found = find_files();
+  // What cannot be read may be a folder whose disk has gone, or a mistyped name.
+  for (const std::string& trouble : found.troubles) log_.say("keeping the old models: ", trouble);
   // Removals come first, since they free the GPU's memory for the others.
   for (const auto& [name, entry] : entries()) {
-    if (found.contains(name)) continue;
+    if (found.files.contains(name) || !found.troubles.empty()) continue;
     publish(name, std::nullopt);
     log_.say("removed model ", quote(name));
   }
-  for (const auto& [name, files] : found) try_to_load(name, files);
-} catch (const Error& error) {
-  log_.say("keeping the old models: ", error.what());
+  for (const auto& [name, files] : found.files) try_to_load(name, files);
 }
 
 void Repository::load(const std::string& name) {
-  const std::map<std::string, Paths> found = find_files();
+  const std::map<std::string, Paths> found = find_files().files;
   const auto files = found.find(name);
   if (files == found.end())
     throw Refusal(Status::kNotFound, "there is no file for model " + quote(name));
@@ -98,15 +97,17 @@ std::optional<Repository::Entry> Repository::find(std::string_view name) const {
   return entry == entries_.end() ? std::nullopt : std::optional(entry->second);
 }
 
-std::map<std::string, Repository::Paths> Repository::find_files() const {
-  std::map<std::string, Paths> found;
+Repository::Listing Repository::find_files() const {
+  Listing found;
   for (const fs::path& source : sources_) {
-    // What is not there may be a folder whose disk has gone, which must not remove its models.
-    std::error_code error;
-    const fs::file_status status = fs::status(source, error);
-    const bool is_folder = fs::is_directory(status) || !fs::exists(status);
-    for (const fs::path& file : is_folder ? models_in(source) : Paths{source})
-      found[file.stem()].push_back(file);
+    try {
+      const bool is_file = fs::exists(source) && !fs::is_directory(source);
+      for (const fs::path& file : is_file ? Paths{source} : models_in(source))
+        found.files[file.stem()].push_back(file);
+    } catch (const fs::filesystem_error& error) {
+      found.troubles.push_back(
+          cat(printable(source.string()), ": cannot read: ", error.code().message()));
+    }
   }
   return found;
 }

@@ -49,8 +49,12 @@ class Repository {
  private:
   using Paths = std::vector<std::filesystem::path>;
 
-  /// The files for each name, of which there should be one.
-  [[nodiscard]] std::map<std::string, Paths> find_files() const;
+  struct Listing {
+    std::map<std::string, Paths> files;  ///< For each name, of which there should be one.
+    std::vector<std::string> troubles;   ///< Of the sources that cannot be read.
+  };
+
+  [[nodiscard]] Listing find_files() const;
   void load_and_note(const std::string& name, const Paths& files);
   void try_to_load(const std::string& name, const Paths& files);
   [[nodiscard]] std::shared_ptr<const OpenModel> open(const std::string& name, const Model& model,

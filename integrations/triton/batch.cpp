@@ -171,12 +171,19 @@ void answer_together(std::span<Exchange* const> batch, const Placement& placemen
   }
 }
 
-/// The fault may lie in one request's values, which must not cost the others their answers.
 void answer_all(std::span<Exchange* const> batch, const Placement& placement) {
-  if (batch.size() > 1 && !failure_of([&] { answer_together(batch, placement); })) return;
+  if (batch.empty()) return;
+  const Owned<Failure> failure = failure_of([&] { answer_together(batch, placement); });
+  if (!failure) return;
+  const FailureCode code = TRITONSERVER_ErrorCode(failure.get());
   for (Exchange* exchange : batch) {
-    if (Owned<Failure> failure = failure_of([&] { answer_together({&exchange, 1}, placement); }))
-      exchange->failure = std::move(failure);
+    // One request's values must not cost the others their answers.
+    if (code == FailureCode::kInvalidArgument && batch.size() > 1) {
+      answer_all({&exchange, 1}, placement);
+    } else {
+      exchange->failure.reset(
+          TRITONSERVER_ErrorNew(code, TRITONSERVER_ErrorMessage(failure.get())));
+    }
   }
 }
 

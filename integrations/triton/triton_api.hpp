@@ -37,6 +37,7 @@ inline constexpr std::uint32_t kReleaseAll = 1;
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 Failure* TRITONSERVER_ErrorNew(FailureCode code, const char* message);
+FailureCode TRITONSERVER_ErrorCode(Failure* failure);
 const char* TRITONSERVER_ErrorMessage(Failure* failure);
 void TRITONSERVER_ErrorDelete(Failure* failure);
 Failure* TRITONSERVER_LogMessage(Severity severity, const char* file, int line,

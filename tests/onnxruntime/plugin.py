@@ -51,17 +51,24 @@ def node(op_type, inputs, output, **attributes):
     return helper.make_node(op_type, inputs.split(), output.split(), **attributes)
 
 
-def model_of(nodes, inputs, outputs, **constants):
-    """`inputs` maps names to shapes, and `outputs` has names with spaces between them."""
+def model_of(nodes, inputs, outputs, hints=None, **constants):
+    """`inputs` and `hints` map names to shapes, and `outputs` has names with spaces between."""
+
+    def declare(name, shapes):
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, (shapes or {}).get(name))
+
     graph = helper.make_graph(
         nodes,
         "test",
+        [declare(name, inputs) for name in inputs],
         [
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
-            for name, shape in inputs.items()
+            declare(name, hints)
+            if name in (hints or {})
+            else helper.make_empty_tensor_value_info(name)
+            for name in outputs.split()
         ],
-        [helper.make_empty_tensor_value_info(name) for name in outputs.split()],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+        value_info=[declare(name, hints) for name in hints or {} if name not in outputs.split()],
     )
     opsets = [helper.make_opsetid("", 17)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()

@@ -4,6 +4,7 @@ import itertools
 import random
 
 import numpy as np
+import onnxruntime as ort
 import pytest
 from onnx import numpy_helper
 from plugin import assert_same, count_parts, floats, model_of, node, open_alone, open_with_plugin
@@ -87,6 +88,62 @@ def test_outputs_have_onnxs_shapes(shape):
             1,
             {"x": floats(2, 5, 4)},
         )
+
+
+def test_a_batch_size_that_is_left_over_in_the_file_is_not_believed():
+    nodes = [node("Atan", "x", "a"), node("MatMul", "a w", "h"), node("Softmax", "h", "y", axis=0)]
+    hints = {"a": [1, 4], "h": [1, 3], "y": [1, 3]}
+    compare(model_of(nodes, {"x": ["n", 4]}, "y", hints, w=floats(4, 3)), 1, {"x": floats(5, 4)})
+    for stale in ([1, "t", 3], ["n", 1, 3]):
+        model = model_of(
+            [node("MatMul", "x w", "y")], {"x": ["n", "t", 4]}, "y", {"y": stale}, w=floats(4, 3)
+        )
+        compare(model, 0, {"x": floats(5, 2, 4)})
+
+
+def test_a_squeeze_takes_away_the_axis_of_a_single_row():
+    nodes = [node("MatMul", "x w", "h"), node("Squeeze", "h", "y")]
+    model = model_of(nodes, {"x": ["n", 4]}, "y", {"y": ["n"]}, w=floats(4, 1))
+    compare(model, 1, {"x": floats(1, 4)}, {"x": floats(3, 4)})
+
+
+@pytest.mark.parametrize(
+    "joining",
+    [
+        [node("Reshape", "h flat", "a"), node("Reshape", "z flat", "b"), node("Add", "a b", "y")],
+        [node("Shape", "z", "shape"), node("Reshape", "h shape", "y")],
+    ],
+)
+def test_inputs_that_meet_after_a_reshape_are_not_broadcast(joining):
+    inputs = {"x": ["n", "t", 4], "z": ["m", "u", 3]}
+    model = model_of(
+        [node("MatMul", "x w", "h"), *joining], inputs, "y", w=floats(4, 3), flat=[-1, 3]
+    )
+    compare(
+        model,
+        1,
+        {"x": floats(5, 1, 4), "z": floats(1, 5, 3)},
+        {"x": floats(2, 5, 4), "z": floats(5, 2, 3)},
+    )
+
+
+def test_inputs_that_never_meet_need_not_fit_each_other():
+    nodes = [node("MatMul", "x w", "h"), node("Add", "h a", "y"), node("Add", "h b", "z")]
+    model = model_of(nodes, {"x": ["n", 4], "a": ["m", 3], "b": ["k", 3]}, "y z", w=floats(4, 3))
+    compare(model, 1, {"x": floats(1, 4), "a": floats(5, 3), "b": floats(7, 3)})
+
+
+def test_a_state_may_be_updated_in_place():
+    weights, state = floats(4, 4), floats(3, 4)
+    expected = state @ weights
+    session = open_with_plugin(
+        model_of([node("MatMul", "x w", "y")], {"x": ["n", 4]}, "y", w=weights)
+    )
+    binding, value = session.io_binding(), ort.OrtValue.ortvalue_from_numpy(state)
+    binding.bind_ortvalue_input("x", value)
+    binding.bind_ortvalue_output("y", value)
+    session.run_with_iobinding(binding)
+    assert_same([value.numpy()], [expected])
 
 
 def test_a_width_that_only_the_weights_tell_is_checked_at_each_call():

@@ -6,6 +6,7 @@ import json
 import os
 import resource
 import select
+import signal
 import socket
 import subprocess
 import unittest
@@ -89,6 +90,16 @@ class LimitsTest(ServerTestCase):
         self.assertEqual(self.threads(), threads)
         self.server.terminate()
         self.assertEqual(self.server.wait(), 0)
+
+    def test_a_stop_answers_the_clients_that_the_kernel_has_let_in(self):
+        self.serve(MODEL)
+        self.server.send_signal(signal.SIGSTOP)
+        clients = [self.send(HEAD % len(BODY) + BODY) for _ in range(30)]
+        self.server.terminate()
+        self.server.send_signal(signal.SIGCONT)
+        for client in clients:
+            self.assertIn(b" 200 ", client.recv(4096))
+        self.server.wait()
 
     def test_it_serves_with_fewer_files_than_clients(self):
         self.serve(MODEL, preexec_fn=limited(resource.RLIMIT_NOFILE, 64))

@@ -92,6 +92,14 @@ class RepositoryTest(ServerTestCase):
         self.assertIn("keeping the old models", self.reload())
         self.assert_close(self.scores(), printed_scores())
 
+    def test_a_lost_file_does_not_hold_up_the_other_models(self):
+        named = shutil.copy(MODEL, self.folder / "named.onnx")
+        self.serve(self.models, named)
+        named.unlink()
+        self.put("b.onnx", MODEL)
+        self.assertRegex(self.reload(), "keeping the old models: .*named.onnx: cannot read")
+        self.assertEqual(self.states(), {"a": "READY", "b": "READY", "named": "READY"})
+
     def test_swaps_lose_no_request(self):
         rounded = self.folder / "rounded.bin"
         convert = [BUILD / "denserun", "convert", MODEL, rounded, "--weights", "bf16"]

@@ -72,8 +72,8 @@ class HttpServer::Impl {
       if (all_->is_stopping) return;
       if (signal == SIGHUP) return events.on_hangup();
       all_->is_stopping = true;
-      acceptor_.close(error);
       events.on_stop();
+      stop_listening();
     });
   }
 
@@ -81,12 +81,27 @@ class HttpServer::Impl {
   void accept() {
     acceptor_.async_accept(context_, [this](SystemError error, Socket socket) {
       is_accepting_ = false;
-      if (error || all_->is_stopping) return;
-      accept();
-      make_room();
-      Connection::start(std::move(socket), *all_);
+      if (error) return;
+      if (!all_->is_stopping) accept();
+      admit(std::move(socket));
     });
     is_accepting_ = true;
+  }
+
+  /// Clients that the kernel has let in may have sent their requests already.
+  void stop_listening() {
+    SystemError error;
+    acceptor_.non_blocking(true, error);
+    for (int left = Tcp::acceptor::max_listen_connections; !error && left > 0; --left) {
+      Socket socket = acceptor_.accept(context_, error);
+      if (!error) admit(std::move(socket));
+    }
+    acceptor_.close(error);
+  }
+
+  void admit(Socket socket) {
+    make_room();
+    Connection::start(std::move(socket), *all_);
   }
 
   /// A new connection, which may be a probe's, takes the place of the one that has waited longest.
