@@ -4,8 +4,10 @@
 #include "contender.hpp"
 
 #ifdef DENSERUN_HAS_ONE_DNN
-#include <omp.h>
 #include <oneapi/dnnl/dnnl.hpp>
+
+// Clang may have no omp.h.
+extern "C" void omp_set_num_threads(int count);
 #endif
 
 namespace denserun::bench {

@@ -42,6 +42,6 @@ def get_health() -> list[Health]:
     """One for each policy that a session is using."""
     texts: list[tuple[bytes, bytes]] = []
     visit = _Visit(lambda report, metrics, _: texts.append((report, metrics)))
-    if ctypes.CDLL(_LIBRARY).denserun_onnxruntime_health(visit, None) != 0:
+    if ctypes.CDLL(str(_LIBRARY)).denserun_onnxruntime_health(visit, None) != 0:
         raise ResourceExhaustedError("out of memory")
     return [read_health(report.decode(), metrics.decode()) for report, metrics in texts]

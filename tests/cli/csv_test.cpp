@@ -9,7 +9,7 @@ using namespace std::string_literals;
 
 void check_csv(const std::string& text, std::size_t width, const Floats& wanted,
                std::string_view note = "", const cli::CsvOptions& options = {}) {
-  INFO(cli::excerpt(text));
+  INFO(excerpt(text));
   const ReadRows rows = read_rows(text, {width}, options);
   CHECK(rows.values == wanted);
   CHECK(rows.notes.empty() == note.empty());
@@ -23,7 +23,7 @@ void check_same_table(const std::string& text, std::string_view note = "") {
 
 void check_csv_refused(const std::string& text, std::size_t width, std::string_view part,
                        const cli::CsvOptions& options = {}) {
-  INFO(cli::excerpt(text));
+  INFO(excerpt(text));
   check_error(ErrorCode::kInvalidArgument, part, [&] { read_rows(text, {width}, options); });
 }
 
