@@ -35,6 +35,10 @@ denserun_compile_by_folder(denserun_server)
 target_include_directories(denserun_server SYSTEM PRIVATE ${DENSERUN_BEAST_INCLUDE_DIR})
 target_compile_definitions(denserun_server PRIVATE
   BOOST_ASIO_DISABLE_CO_AWAIT BOOST_BEAST_USE_STD_STRING_VIEW)
+if(DENSERUN_SANITIZE MATCHES thread)
+  # GCC warns that the sanitizer cannot see Asio's fences. That could add a report, but hide none.
+  target_compile_options(denserun_server PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+endif()
 target_link_libraries(denserun_server PUBLIC denserun_server_core denserun::denserun PRIVATE denserun_cli11)
 
 add_executable(denserun-serve main.cpp)
