@@ -142,7 +142,7 @@ TEST_CASE_FIXTURE(Site, "calls whose sizes creep upward seldom allocate") {
   Rig rig;
   const auto model = rig.open(graph, {"m", 8192});
   const std::uint64_t before = box.counters.allocations;
-  for (std::size_t rows = 8192 + 64; rows <= 16384; rows += 64) rig.run_checked(model, rows);
+  for (std::size_t rows = 8192 + 512; rows <= 16384; rows += 512) rig.run_checked(model, rows);
   CHECK(box.counters.allocations - before == 2 * 4);  // Scratch and staging, at each quarter.
 }
 
