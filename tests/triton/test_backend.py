@@ -5,6 +5,7 @@ import json
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from nvidia import Triton, perf_analyzer
 from server import BUILD, DATA, MODEL, printed_scores
@@ -20,6 +21,12 @@ def parameters(**values):
 
 
 ON_GPU = parameters(gpu__mode="require")
+
+
+def batches_of(rows):
+    """Triton waits until it has that many."""
+    waiting = "dynamic_batching { max_queue_delay_microseconds: 60000000 }\n"
+    return f"max_batch_size: {rows}\n{waiting}"
 
 
 def tensors(**arrays):
@@ -62,8 +69,7 @@ def test_the_configuration_is_completed_from_a_model_bin(triton, tmp_path):
     "name", ["ppo_actor_critic", "dlrm_dynamo", "double_timestamps", "large_ids"]
 )
 def test_a_batch_is_one_call_and_each_request_gets_its_own_rows(triton, name):
-    waiting = "max_batch_size: 6\ndynamic_batching { max_queue_delay_microseconds: 60000000 }\n"
-    triton.load("m", DATA / name / "model.onnx", waiting + ON_GPU)
+    triton.load("m", DATA / name / "model.onnx", batches_of(6) + ON_GPU)
     metadata = triton.client.get_model_metadata("m")
     inputs, outputs = (
         {
@@ -87,6 +93,27 @@ def test_a_batch_is_one_call_and_each_request_gets_its_own_rows(triton, name):
             np.testing.assert_allclose(result.as_numpy(key), rows[share], rtol=1e-4, atol=1e-4)
     assert triton.metric("nv_inference_exec_count") == 1
     assert triton.metric("denserun_rows_total", 'processor="gpu"', 'model="m"') == 6
+
+
+def test_one_refused_request_does_not_cost_its_batch_their_answers(triton, tmp_path):
+    # A score chooses between ids, so an id that float32 would round is refused.
+    choice = """<ir_version: 8, opset_import: ["" : 17]>
+        choice (int64[N, 1] id, float[N, 1] score) => (int64[N, 1] chosen)
+        <float half = {0.5}, int64 none = {-1}> {
+            keep = Greater(score, half)
+            chosen = Where(keep, id, none)
+        }"""
+    onnx.save(onnx.parser.parse_model(choice), tmp_path / "choice.onnx")
+    triton.load("m", tmp_path / "choice.onnx", batches_of(3) + ON_GPU)
+    score = np.ones((1, 1), np.float32)
+    first, refused, last = (
+        triton.client.async_infer("m", tensors(id=np.array([[each]]), score=score))
+        for each in [7, 2**24 + 1, 9]
+    )
+    assert [call.get_result().as_numpy("chosen").item() for call in (first, last)] == [7, 9]
+    with pytest.raises(InferenceServerException, match="row 1 has or leads to the integer"):
+        refused.get_result()
+    assert triton.metric("nv_inference_exec_count") == 1
 
 
 def test_a_configuration_of_ones_own_and_a_bad_request(triton):
