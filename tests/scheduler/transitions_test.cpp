@@ -70,24 +70,28 @@ TEST_CASE_FIXTURE(Scripted, "under auto each size goes where it is faster, and c
   gpu.job_time = 1ms;
   Rig rig({"gpu.mode=auto"}, gpus);
   const auto model = rig.open(graph);
-  model->cpu_cost.set(1, 100us);
-  model->cpu_cost.set(100, 10ms);
-  // The GPU moves the clock, so the CPU cannot be measured beside it.
+  // The GPU moves the clock, so the CPU cannot be measured beside it, by the prober or by a call.
   model->cpu_cost.claim_refresh(50, TimePoint() + 1000h);
-  CHECK(after_call(rig, model, 2) == "0+2 gpu []");
-  CHECK(after_call(rig, model, 50) == "50+0 gpu []");
+  const auto call = [&](std::size_t rows) {
+    model->cpu_cost.clear();
+    model->cpu_cost.set(1, 100us);
+    model->cpu_cost.set(100, 10ms);
+    return after_call(rig, model, rows);
+  };
+  CHECK(call(2) == "0+2 gpu []");
+  CHECK(call(50) == "50+0 gpu []");
 
   gpu.job_time = 50ms;
-  for (int i = 0; i < 20; ++i) rig.run_checked(model, 50);
-  CHECK(after_call(rig, model, 50) == "0+50 gpu []");
+  for (int i = 0; i < 20; ++i) call(50);
+  CHECK(call(50) == "0+50 gpu []");
 
   // No call goes there to find this out. The prober does.
   gpu.job_time = 1ms;
   const std::size_t jobs = gpu.jobs().size();
   rig.advance(CostCurve::kRefreshInterval);
-  CHECK(after_call(rig, model, 50) == "0+50 gpu []");
+  CHECK(call(50) == "0+50 gpu []");
   CHECK(gpu.jobs().size() == jobs);
-  CHECK(after_call(rig, model, 50) == "50+0 gpu []");
+  CHECK(call(50) == "50+0 gpu []");
 }
 
 TEST_CASE_FIXTURE(Scripted, "the first jobs of a size, which are cold, do not set its cost") {
