@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(denserun VERSION 0.2.0 LANGUAGES CXX
+project(denserun VERSION 0.3.0 LANGUAGES CXX
   DESCRIPTION "Runs dense networks through cuBLAS, and survives GPU failures")
 
 option(DENSERUN_BUILD_EXAMPLES "Build the denserun command and the examples" ${PROJECT_IS_TOP_LEVEL})

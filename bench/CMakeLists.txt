@@ -34,7 +34,7 @@ set_source_files_properties(machine.cpp xsmm.cpp PROPERTIES COMPILE_OPTIONS "${f
 
 # The peers are optional. `./dev bench` installs them, and says where with CMAKE_PREFIX_PATH.
 if(TARGET onnx_runtime)
-  denserun_add_benchmark(exports_bench denserun::denserun onnx_runtime)
+  denserun_add_benchmark(exports_bench denserun::denserun denserun_support onnx_runtime)
   denserun_add_benchmark(plugin_bench denserun::denserun denserun_onnx_writer)
   target_sources(plugin_bench PRIVATE peers.cpp)
   add_dependencies(plugin_bench denserun_onnxruntime)

@@ -90,7 +90,8 @@ void measure_round_trip() {
   testing::NoObserver observer;
   const std::unique_ptr<Backend> bare = cuda_backend_factory({0, 1 << 20, true, {}})(observer);
   Floats staging(layer.inputs + 1);
-  if (bare->start() || bare->load(1, graph)) throw std::runtime_error("the backend did not start");
+  if (bare->start() || bare->load(1, DeviceGraph(graph)))
+    throw std::runtime_error("the backend did not start");
 
   const std::function<void()> through_worker = [&] { session.run(workload.input, output); };
   const std::function<void()> direct = [&] { bare->run({1, 1, false}, staging); };

@@ -50,7 +50,6 @@ add_library(denserun_core STATIC
   cpu/cpu_model.cpp
   cpu/dispatch.cpp
   cpu/packed_weights.cpp
-  cpu/stray_indices.cpp
   cpu/thread_pool.cpp
   cuda/cuda_backend.cpp
   cuda/device.cpp
@@ -81,15 +80,17 @@ add_library(denserun_core STATIC
   explain/ranking.cpp
   explain/symptoms.cpp
   import/file_kind.cpp
+  import/layer_order.cpp
+  import/onnx_attributes.cpp
   import/onnx_classical.cpp
   import/onnx_constant.cpp
   import/onnx_einsum.cpp
   import/onnx_elementwise.cpp
+  import/onnx_halves.cpp
   import/onnx_import.cpp
   import/onnx_integers.cpp
   import/onnx_layers.cpp
   import/onnx_node.cpp
-  import/onnx_notes.cpp
   import/onnx_proto.cpp
   import/onnx_quantised.cpp
   import/onnx_recurrent.cpp
@@ -105,6 +106,7 @@ add_library(denserun_core STATIC
   import/tensor_indexing.cpp
   import/tensor_layout.cpp
   import/tensor_math.cpp
+  import/value_facts.cpp
   isolation/channel.cpp
   isolation/exit_gate.cpp
   isolation/isolated_backend.cpp
@@ -115,6 +117,7 @@ add_library(denserun_core STATIC
   isolation/thread_enclosure.cpp
   model/batch.cpp
   model/description.cpp
+  model/device_graph.cpp
   model/evaluation.cpp
   model/exactness.cpp
   model/folding.cpp
@@ -122,16 +125,19 @@ add_library(denserun_core STATIC
   model/functions.cpp
   model/fusion.cpp
   model/graph.cpp
-  model/intake.cpp
+  model/host_operations.cpp
+  model/host_program.cpp
   model/model_file.cpp
+  model/plan.cpp
   model/reference.cpp
   model/repeated_samples.cpp
   model/rounding.cpp
+  model/row_check.cpp
   model/samples.cpp
   model/scratch_plan.cpp
   model/selections.cpp
+  model/upgrade.cpp
   model/weight_types.cpp
-  model/wide_evaluation.cpp
   policy/printer.cpp
   policy/reader.cpp
   recovery/breaker.cpp
@@ -165,6 +171,7 @@ add_library(denserun_core STATIC
   telemetry/log.cpp
   telemetry/report.cpp
   telemetry/reporter.cpp
+  api/binding.cpp
   api/c_api.cpp
   api/doctor.cpp
   api/drill.cpp

@@ -1,12 +1,9 @@
 #pragma once
 
-// How an array of any shape is read as rows.
+// The sizes of an array's axes.
 
-#include <algorithm>
-#include <array>
 #include <functional>
 #include <numeric>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,28 +23,12 @@ inline std::string describe(Sizes shape) {
   return cat('(', join(shape, ", "), shape.size() == 1 ? ",)" : ")");
 }
 
-/// The axes of `shape` that count rows. The others must be `row_shape`, or that as one flat axis,
-/// or that without its axes of size one.
-inline std::optional<Sizes> find_leading(Sizes shape, Sizes row_shape) {
-  // Single values often come as a column, and their rows should not gain an axis from that.
-  if (row_shape.empty()) return shape.size() == 2 && shape[1] == 1 ? shape.first(1) : shape;
-
-  const auto before = [&](Sizes row) -> std::optional<Sizes> {
-    if (shape.size() < row.size() || !std::ranges::equal(shape.last(row.size()), row)) return {};
-    return shape.first(shape.size() - row.size());
-  };
-  if (const auto leading = before(row_shape)) return leading;
-  if (const auto leading = before(std::array{product(row_shape)})) return leading;
-  std::vector squeezed(row_shape.begin(), row_shape.end());
-  std::erase(squeezed, 1);
-  // For rows of one value, only a plain list is taken to lack the row's axis.
-  return squeezed.empty() && shape.size() > 1 ? std::nullopt : before(squeezed);
-}
-
-/// Whether pairing the rows of two arrays in order would be a mistake, though they are equally
-/// many. A plain list of rows pairs with any layout.
-inline bool conflict(Sizes leading, Sizes other) {
-  return leading.size() > 1 && other.size() > 1 && !std::ranges::equal(leading, other);
+/// Any number of rows, on that axis: "(2, rows, 8)".
+inline std::string describe_rows(Sizes row_shape, std::size_t row_axis) {
+  std::vector<std::string> sizes;
+  for (const std::size_t size : row_shape) sizes.push_back(cat(size));
+  sizes.insert(sizes.begin() + static_cast<std::ptrdiff_t>(row_axis), "rows");
+  return cat('(', join(sizes, ", "), ')');
 }
 
 }  // namespace denserun::axes

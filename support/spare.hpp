@@ -1,15 +1,23 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 
 namespace denserun {
 
-/// Keeps one object for reuse, so that its users allocate only when they overlap. It takes no lock.
+/// Keeps objects for reuse, so that their users allocate only when more of them overlap than ever
+/// did before. It takes no lock.
 template <class Object>
 class Spare {
   struct GiveBack {
-    void operator()(Object* object) const { delete owner->spare_.exchange(object); }
+    void operator()(Object* object) const {
+      for (std::atomic<Object*>& shelf : owner->shelves_) {
+        Object* empty = nullptr;
+        if (shelf.compare_exchange_strong(empty, object)) return;
+      }
+      delete object;
+    }
     Spare* owner;
   };
 
@@ -17,19 +25,24 @@ class Spare {
   using Loan = std::unique_ptr<Object, GiveBack>;
 
   Spare() = default;
-  explicit Spare(const auto& source) : spare_(new Object(source)) {}
+  explicit Spare(const auto& source) { borrow(source); }
   Spare(const Spare&) = delete;
   Spare& operator=(const Spare&) = delete;
-  ~Spare() { delete spare_.load(); }
+  ~Spare() {
+    for (std::atomic<Object*>& shelf : shelves_) delete shelf.load();
+  }
 
-  /// The one that is kept, or else a new one made from `source`, which must always be the same.
+  /// One that is kept, or else a new one made from `source`, which must always be the same.
   Loan borrow(const auto& source) {
-    Object* spare = spare_.exchange(nullptr);
-    return {spare != nullptr ? spare : new Object(source), {this}};
+    for (std::atomic<Object*>& shelf : shelves_) {
+      if (shelf.load(std::memory_order_relaxed) == nullptr) continue;
+      if (Object* spare = shelf.exchange(nullptr)) return {spare, {this}};
+    }
+    return {new Object(source), {this}};
   }
 
  private:
-  std::atomic<Object*> spare_ = nullptr;
+  std::array<std::atomic<Object*>, 64> shelves_{};
 };
 
 }  // namespace denserun

@@ -3,34 +3,41 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <variant>
+
+#include "support/text.hpp"
 
 namespace denserun {
 
-/// A number with all the digits that it came with. Neither type holds every value of the other.
-using WideNumber = std::variant<std::int64_t, double>;
+/// A number with all the digits that it came with. It is unsigned only beyond int64.
+using WideNumber = std::variant<std::int64_t, double, std::uint64_t>;
+
+inline WideNumber from_unsigned(std::uint64_t number) {
+  return number <= INT64_MAX ? WideNumber(static_cast<std::int64_t>(number)) : number;
+}
 
 /// The nearest float or double.
 template <class Real>
 Real rounded_to(WideNumber number) {
-  const auto* integer = std::get_if<std::int64_t>(&number);
-  return integer != nullptr ? static_cast<Real>(*integer)
-                            : static_cast<Real>(*std::get_if<double>(&number));
+  return std::visit([](auto value) { return static_cast<Real>(value); }, number);
 }
 
 /// Nothing for a fraction, for NaN, and beyond int64.
 inline std::optional<std::int64_t> as_integer(WideNumber number) {
   if (const auto* integer = std::get_if<std::int64_t>(&number)) return *integer;
-  const double real = *std::get_if<double>(&number);
+  const auto real = rounded_to<double>(number);
   if (!(real >= -0x1p63 && real < 0x1p63) || real != std::trunc(real)) return std::nullopt;
   return static_cast<std::int64_t>(real);
 }
 
-/// Whether it is an integer that has more digits than `Real` does.
-template <class Real>
-bool loses_digits_as(WideNumber number) {
-  const auto* integer = std::get_if<std::int64_t>(&number);
-  return integer != nullptr && as_integer(double{rounded_to<Real>(number)}) != *integer;
+/// A whole number gets all its digits, and a float no more than it has.
+inline std::string to_string(WideNumber number) {
+  const auto* real = std::get_if<double>(&number);
+  if (real == nullptr) return std::visit([](auto value) { return cat(value); }, number);
+  if (const std::optional<std::int64_t> whole = as_integer(number)) return cat(*whole);
+  if (std::isnan(*real)) return "NaN";
+  return static_cast<float>(*real) == *real ? cat(static_cast<float>(*real)) : cat(*real);
 }
 
 }  // namespace denserun

@@ -111,6 +111,7 @@ endif()
 denserun_add_tests(unit_tests unit
   ${abi_test}
   backend/backend_cases_test.cpp
+  binding_test.cpp
   cli/cli_test.cpp
   cli/columns_test.cpp
   cli/csv_test.cpp

@@ -33,7 +33,7 @@ struct CHost {
     REQUIRE(denserun_runtime_create(policy, keep, &log, &runtime, nullptr) == DENSERUN_OK);
     REQUIRE(denserun_model_load(folder.path("model.bin").c_str(), &model, nullptr) == DENSERUN_OK);
     REQUIRE(denserun_session_open(runtime, model, "c", 3, &session, nullptr) == DENSERUN_OK);
-    for (const InputView& view : rows.input_views()) inputs.push_back({view.data(), view.size()});
+    for (const Floats& input : rows.inputs) inputs.push_back({input.data(), input.size()});
     for (const OutputView& view : rows.output_views())
       outputs.push_back({view.data(), view.size(), static_cast<denserun_type>(view.type())});
   }
@@ -158,7 +158,8 @@ TEST_CASE_FIXTURE(CHost,
   const std::string file = source_path("tests/data/large_ids/model.onnx");
   REQUIRE(denserun_model_load(file.c_str(), &model, nullptr) == DENSERUN_OK);
   REQUIRE(denserun_session_open(runtime, model, nullptr, 0, &session, nullptr) == DENSERUN_OK);
-  CHECK(denserun_model_input_exact_type(model, 0) == DENSERUN_INT64);
+  std::size_t count = 0;
+  CHECK(denserun_model_inputs(model, &count)->type == DENSERUN_INT64);
   const std::int64_t id = 123456789;
   const double next = 123456790;
   std::int64_t same = -1;
@@ -175,6 +176,14 @@ TEST_CASE_FIXTURE(CHost,
   const std::uint64_t before = allocations_by_this_thread();
   call();
   CHECK(allocations_by_this_thread() == before);
+}
+
+TEST_CASE_FIXTURE(CHost, "a row that has no answer is named, and nothing is written") {
+  rows.inputs[0].back() = kNaN;
+  const Rows before = rows;
+  check_failure(run(), DENSERUN_INVALID_ARGUMENT,
+                cat("row ", rows.count, ": a class cannot be chosen"));
+  CHECK((rows.floats == before.floats && rows.integers == before.integers));
 }
 
 }  // namespace

@@ -32,6 +32,13 @@ Policy PolicyArguments::load() const {
   return policy;
 }
 
+Policy PolicyArguments::load_for(const ModelArguments& model) const {
+  Policy policy = load();
+  for (const std::string& warning : policy.warnings_for({model.session_name()}))
+    say("warning: " + warning);
+  return policy;
+}
+
 Model ModelArguments::load() const {
   LoadOptions all = options;
   for (const std::string& dim : dims) add_dim(dim, all.dims);

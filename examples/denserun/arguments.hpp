@@ -10,11 +10,15 @@
 
 namespace denserun::cli {
 
+struct ModelArguments;
+
 struct PolicyArguments {
   std::vector<std::string> files;
   std::vector<std::string> assignments;
 
   [[nodiscard]] Policy load() const;
+  /// Also says which [model.NAME] tables are not this model's.
+  [[nodiscard]] Policy load_for(const ModelArguments& model) const;
 };
 
 struct ModelArguments {

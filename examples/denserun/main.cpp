@@ -30,8 +30,9 @@ constexpr const char* kCommandComesFirst = "a command comes first, before MODEL 
 constexpr std::string_view kServe = "serve";
 
 /// Those that would have no effect before a command.
-constexpr std::array kRunOptions{"MODEL",   "--outputs", "--activations", "--columns", "--dim",
-                                 "--input", "--output",  "--report",      "--keep",    "--labels"};
+constexpr std::array kRunOptions{"MODEL",     "--outputs", "--activations", "--layers",
+                                 "--columns", "--dim",     "--input",       "--output",
+                                 "--report",  "--keep",    "--labels"};
 
 /// An option that may be repeated, with one value each time.
 CLI::Option* add_repeatable(CLI::App& app, const std::string& names, const std::string& value_name,
@@ -61,11 +62,16 @@ void add_answers(CLI::App& app, std::optional<bool>& answer, const char* yes, co
   add(no, false, "")->excludes(first);
 }
 
-void add_csv_options(CLI::App& app, CsvOptions& csv) {
-  add_answers(app, csv.header, "--header", "--no-header", "A header comes before the rows");
-  add_answers(app, csv.index_column, "--index-column", "--no-index-column",
+void add_read_options(CLI::App& app, ReadOptions& reading) {
+  app.add_flag_callback(
+      "--rows-first", [&reading] { reading.order = AxisOrder::kRowsFirst; },
+      "A recurrent state in .npy is (rows, layers, size), and not as the model's source has it");
+  app.add_flag("--by-position", reading.by_position,
+               "Read the columns of CSV in order, whatever its header says");
+  add_answers(app, reading.header, "--header", "--no-header", "A header comes before the rows");
+  add_answers(app, reading.index_column, "--index-column", "--no-index-column",
               "The first column is an index, an id or a label, to be skipped");
-  add_answers(app, csv.decimal_comma, "--decimal-comma", "--decimal-point",
+  add_answers(app, reading.decimal_comma, "--decimal-comma", "--decimal-point",
               "1,234 is a little more than one");
 }
 
@@ -87,6 +93,8 @@ CLI::Option* add_model(CLI::App& command, ModelArguments& model,
   add_list(command, "--outputs", model.options.outputs, "Keep only these outputs of the model");
   add_list(command, "--activations", model.options.activations,
            "For safetensors: what follows each layer, as in relu,relu,softmax");
+  add_list(command, "--layers", model.options.layers,
+           "For safetensors: the names of its layers, in order");
   add_list(command, "--columns", model.options.columns,
            "Name each value of an input row, so that a CSV header can be matched to them");
   add_repeatable(command, "--dim", "NAME=SIZE", model.dims,
@@ -150,13 +158,13 @@ class CommandLine {
                    ".npy, CSV or -; without it, the model's sample rows are run and checked");
     add_repeatable(app_, "-o,--output", "[NAME=]FILE", run_.outputs,
                    ".npy, CSV or -; without it, the first output is printed");
-    add_repeatable(app_, "--keep", "COLUMN", run_.csv.keep,
+    add_repeatable(app_, "--keep", "COLUMN", run_.reading.keep,
                    "Copy a column of the CSV input, such as an id, to the start of each CSV row");
     app_.add_flag("--labels", run_.uses_labels,
                   "Write a class's text label to CSV, and not its number");
     app_.add_option("--report", run_.report, "Write the health report as JSON")->type_name("FILE");
     add_policy_options(app_, run_.policy);
-    add_csv_options(app_, run_.csv);
+    add_read_options(app_, run_.reading);
   }
 
   void add_convert() {
@@ -181,7 +189,7 @@ class CommandLine {
     add_repeatable(convert, "-i,--input", "[NAME=]FILE", convert_.inputs,
                    ".npy, CSV or -: rows on which to see what --weights does")
         ->needs(weights);
-    add_csv_options(convert, convert_.csv);
+    add_read_options(convert, convert_.reading);
   }
 
   void add_model_commands() {
@@ -206,7 +214,7 @@ class CommandLine {
         ->check(CLI::Range(0.0, 3600.0));
     bench.add_flag("--json", json_, "Print JSON");
     add_policy_options(bench, run_.policy);
-    add_csv_options(bench, bench_.csv);
+    add_read_options(bench, bench_.reading);
 
     app_.add_subcommand(std::string(kServe), "Serve models over HTTP")
         ->prefix_command()

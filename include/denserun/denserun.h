@@ -70,12 +70,25 @@ typedef struct denserun_model denserun_model;
 typedef enum denserun_type {
   DENSERUN_FLOAT32 = 0,
   DENSERUN_INT64 = 1,
-  DENSERUN_FLOAT64 = 2  ///< For inputs only.
+  DENSERUN_FLOAT64 = 2,
+  // The others are for inputs only.
+  DENSERUN_BOOL = 3,  ///< One byte.
+  DENSERUN_INT8 = 4,
+  DENSERUN_UINT8 = 5,
+  DENSERUN_INT16 = 6,
+  DENSERUN_UINT16 = 7,
+  DENSERUN_INT32 = 8,
+  DENSERUN_UINT32 = 9,
+  DENSERUN_UINT64 = 10,
+  DENSERUN_FLOAT16 = 11,
+  DENSERUN_BFLOAT16 = 12
 } denserun_type;
 
 /// One input or output of a model.
 typedef struct denserun_tensor_spec {
   const char* name;  ///< It lasts as long as the model's handle.
+  /// An input takes any type, but refuses a value that this one cannot hold. An output takes this
+  /// one, or either of FLOAT32 and FLOAT64 for the other.
   denserun_type type;
   size_t width;  ///< The number of values in one row.
 } denserun_tensor_spec;
@@ -90,14 +103,9 @@ DENSERUN_API const denserun_tensor_spec* denserun_model_inputs(const denserun_mo
                                                                size_t* count);
 DENSERUN_API const denserun_tensor_spec* denserun_model_outputs(const denserun_model* model,
                                                                 size_t* count);
-/// The type in which an input loses no digit, as ids need int64. Its spec says float32, which every
-/// input takes. `index` must be below the number of inputs.
-DENSERUN_API denserun_type denserun_model_input_exact_type(const denserun_model* model,
-                                                           size_t index);
-
 DENSERUN_API void denserun_model_free(denserun_model* model);
 
-// Runtimes: one GPU under one policy.
+// Runtimes: the GPUs of one policy.
 
 typedef struct denserun_runtime denserun_runtime;
 
@@ -147,7 +155,7 @@ typedef struct denserun_input {
   size_t size;
 } denserun_input;
 
-/// The same in any of the three types.
+/// The same in any type.
 typedef struct denserun_typed_input {
   const void* data;
   size_t size;
@@ -180,13 +188,15 @@ DENSERUN_API denserun_status denserun_session_open(const denserun_runtime* runti
 /// first.
 DENSERUN_API bool denserun_session_wait_ready(const denserun_session* session, int64_t timeout_us);
 /// Computes every row: one view per input and output, in model order, none overlapping an output.
-/// Rows move to the CPU in time to meet the timeout. `outcome` may be NULL.
+/// Rows move to the CPU in time to meet the timeout. `outcome` may be NULL. A row that has no
+/// answer, such as an id outside its table, gives DENSERUN_INVALID_ARGUMENT, and then nothing is
+/// written.
 DENSERUN_API denserun_status denserun_session_run(const denserun_session* session,
                                                   const denserun_input* inputs, size_t input_count,
                                                   const denserun_output* outputs,
                                                   size_t output_count, int64_t timeout_us,
                                                   denserun_outcome* outcome, char** error);
-/// The same for inputs that may be int64 or float64.
+/// The same for inputs of any type.
 DENSERUN_API denserun_status denserun_session_run_typed(const denserun_session* session,
                                                         const denserun_typed_input* inputs,
                                                         size_t input_count,

@@ -2,6 +2,7 @@
 
 // The whole API. It compiles as C++17; start with runtime.hpp.
 
+#include "denserun/binding.hpp"
 #include "denserun/doctor.hpp"
 #include "denserun/drill.hpp"
 #include "denserun/error.hpp"

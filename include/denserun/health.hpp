@@ -34,6 +34,7 @@ struct Fact {
 
 /// Something that went wrong with the GPU. Repeats are counted, not listed.
 struct Incident {
+  int device = 0;           ///< The number of the GPU that it happened on.
   std::string failure;      ///< The kind of failure: a key of the policy's [on_failure].
   std::string cause;        ///< Such as "handle_oom", or "unknown". Later versions add causes.
   std::string explanation;  ///< The cause in a sentence.
@@ -46,7 +47,6 @@ struct Incident {
   bool active = false;  ///< Whether a fallback or workaround is still in force because of it.
   std::chrono::system_clock::time_point first_seen;
   std::chrono::system_clock::time_point last_seen;
-  int device = 0;  ///< The number of the GPU that it happened on.
 };
 
 struct ModelHealth {
@@ -87,17 +87,20 @@ struct DENSERUN_API Health {
   State state = State::kStarting;
   /// The GPU cannot come back while this process lives.
   bool restart_required = false;
-  /// Rows answered since the Runtime was made, and how many of the GPU's the CPU checked.
+  std::string policy_hash;
+
+  std::vector<ModelHealth> models;  ///< One per open session.
+  std::vector<GpuHealth> gpus;      ///< Empty until a session has wanted one.
+  GpuInfo gpu;                      ///< Of the first of `gpus`.
+  std::vector<Incident> incidents;  ///< Oldest first.
+
+  // Rows answered since the Runtime was made.
   std::uint64_t gpu_rows = 0;
   std::uint64_t cpu_rows = 0;
-  std::uint64_t checked_rows = 0;
-  std::vector<ModelHealth> models;  ///< One per open session.
-  std::vector<Incident> incidents;  ///< Oldest first.
-  GpuInfo gpu;                      ///< Of the first of `gpus`.
-  std::string policy_hash;
-  std::vector<GpuHealth> gpus;    ///< Empty until a session has wanted one.
-  std::uint64_t late_rows = 0;    ///< Of calls that were answered after their deadlines.
-  std::uint64_t hedged_rows = 0;  ///< That went elsewhere because a job was overdue.
+  std::uint64_t checked_rows = 0;  ///< Of the GPU's, by the CPU.
+  std::uint64_t late_rows = 0;     ///< Of calls that were answered after their deadlines.
+  std::uint64_t hedged_rows = 0;   ///< That went elsewhere because a job was overdue.
+
   Histogram call_seconds;
   Histogram queue_seconds;  ///< From when a chunk is ready until its job is formed.
   Histogram job_rows;

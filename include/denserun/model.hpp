@@ -15,24 +15,26 @@ namespace denserun {
 /// One input or output of a model.
 struct DENSERUN_API TensorSpec {
   std::string name;
-  /// The type of view that an output needs. For an input it is kFloat32, which any of them takes.
+  /// For an input, its type in the model's source. It takes a view of any type, but refuses a value
+  /// that this one cannot hold. For an output, the type of its view: kInt64, or else kFloat32 or
+  /// kFloat64, each of which also takes a view of the other.
   ElementType type = ElementType::kFloat32;
   /// The shape of one row, such as {28, 28}. Empty for one value per row.
   std::vector<std::size_t> row_shape;
-  /// An output that depends on no input, such as a version number. Every row gets a copy of it.
-  bool is_constant = false;
-  /// For an input, the name of each value in a row. Empty if the model does not know them. Views
-  /// are always read in order; the command and the Python package match tables to these names.
-  std::vector<std::string> columns = {};
-  /// For an output that numbers classes whose labels are texts, the label of each number from 0.
-  std::vector<std::string> labels = {};
-  /// For an input, the type of view that loses no digit: kInt64 for ids, or kFloat64 for times.
-  ElementType exact_type = ElementType::kFloat32;
-  /// For an input, whether a call may give one row of it to go with all rows of the others.
-  bool broadcasts = false;
   /// The axis that counts rows in the source file, such as 1 for a recurrent state of (layers,
   /// rows, size). A view holds whole rows one after another, whatever this is.
   std::size_t source_row_axis = 0;
+
+  /// For an input, whether a call may give one row of it to go with all rows of the others.
+  bool broadcasts = false;
+  /// For an input, the name of each value in a row. Empty if the model does not know them. Views
+  /// are always read in order; the command and the Python package match tables to these names.
+  std::vector<std::string> columns = {};
+
+  /// For an output, whether it depends on no input, as a version number. Every row gets a copy.
+  bool is_constant = false;
+  /// For an output that numbers classes whose labels are texts, the label of each number from 0.
+  std::vector<std::string> labels = {};
 
   /// The number of values in one row.
   [[nodiscard]] std::size_t width() const noexcept;
@@ -61,6 +63,8 @@ struct LoadOptions {
   std::vector<std::string> outputs;
   /// For safetensors, which does not store them: what follows each layer, such as "relu" or "none".
   std::vector<std::string> activations;
+  /// For safetensors: its layers' names in order, where their numbers and widths leave a doubt.
+  std::vector<std::string> layers = {};
   /// A name for each value in a row of the first input, then of the next, and so on. They take the
   /// place of any that the file has.
   std::vector<std::string> columns = {};
@@ -70,14 +74,6 @@ struct LoadOptions {
   /// Rounds the dense layers' weights to this type. With 16 bits they take half the room in a
   /// model.bin, and a single row is quicker on the CPU. The answers move by that rounding.
   WeightType weights = WeightType::kFloat32;
-};
-
-/// Rows in which a model is asked for an entry that one of its tables does not have.
-struct StrayIndices {
-  std::size_t rows = 0;  ///< How many. If there are none, the other fields say nothing.
-  std::size_t first_row = 0;
-  float first_index = 0;
-  std::size_t entries = 0;  ///< Of the table that `first_index` misses.
 };
 
 /// A trained network. It is immutable, cheap to copy and safe to share among threads.
@@ -91,7 +87,8 @@ class DENSERUN_API Model {
   static Model from_bytes(const void* data, std::size_t size, const LoadOptions& options = {});
 
   /// Writes a model.bin. The file is replaced whole or not at all. Throws Error: kIo.
-  void save(const std::filesystem::path& file) const;
+  /// Returns the file's hash, which is hash() unless the model was read from an older format.
+  std::string save(const std::filesystem::path& file) const;
 
   /// What save() would write.
   [[nodiscard]] std::string to_bytes() const;
@@ -100,16 +97,12 @@ class DENSERUN_API Model {
   [[nodiscard]] const std::vector<TensorSpec>& outputs() const noexcept;
   [[nodiscard]] const Samples& samples() const noexcept;
 
-  /// What the importer decided that a person should check, such as the order of a state dict's
-  /// layers. They are not saved.
+  /// What the importer has to say of the file, such as the order of a state dict's layers. They are
+  /// not saved.
   [[nodiscard]] const std::vector<std::string>& notes() const noexcept;
 
-  /// A look-up outside its table, as of an id that an embedding has never seen, gives NaN, which a
-  /// later argmax or comparison may hide. This finds such rows, on the CPU. `inputs` are as for
-  /// Session::run. Throws Error: kInvalidArgument.
-  [[nodiscard]] StrayIndices find_stray_indices(Inputs inputs) const;
-
-  /// Sixteen hex digits that identify the model: the checksum of its model.bin.
+  /// Sixteen hex digits that identify the model: the checksum of the model.bin that it was read
+  /// from, or else of the one that save() writes.
   [[nodiscard]] const std::string& hash() const noexcept;
 
   /// Its inputs, layers and outputs as text for people. The layout may change.

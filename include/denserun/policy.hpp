@@ -60,6 +60,11 @@ class DENSERUN_API Policy {
   /// What was accepted but looks like a mistake. A Runtime logs these.
   [[nodiscard]] const std::vector<std::string>& warnings() const noexcept;
 
+  /// For a program that knows the names of all its sessions: a warning for each [model.NAME] that
+  /// applies to none of them.
+  [[nodiscard]] std::vector<std::string> warnings_for(
+      const std::vector<std::string>& sessions) const;
+
  private:
   friend struct Internals;
   struct Impl;

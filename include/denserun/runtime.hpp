@@ -71,8 +71,9 @@ class DENSERUN_API Session {
   ///
   /// With a deadline, rows move to the CPU in time to meet it if the GPU is slow to answer.
   ///
-  /// Throws Error: kInvalidArgument before anything is written; or, where the policy forbids the
-  /// CPU, kGpuUnavailable or kDeadlineExceeded, which leave the outputs unspecified.
+  /// Throws Error: kInvalidArgument, with nothing written, for views that do not fit or a row that
+  /// has no answer, such as an id outside its table; or, where the policy forbids the CPU,
+  /// kGpuUnavailable or kDeadlineExceeded, which leave the outputs unspecified.
   Outcome run(Inputs inputs, Outputs outputs, Deadline deadline = {}) const;
 
   /// The same, with the error returned and not thrown.
@@ -121,7 +122,10 @@ class DENSERUN_API Runtime {
   void reload(const Policy& policy) const;
 
  private:
+  friend struct Internals;
   struct Impl;
+  explicit Runtime(std::shared_ptr<Impl> impl);
+
   std::shared_ptr<Impl> impl_;
 };
 

@@ -10,40 +10,65 @@
 
 namespace denserun {
 
-enum class ElementType { kFloat32, kInt64, kFloat64 };
+/// The numbers are stored in model.bin.
+enum class ElementType {
+  kFloat32 = 0,
+  kInt64 = 1,
+  kFloat64 = 2,
+  kBool = 3,  ///< One byte.
+  kInt8 = 4,
+  kUint8 = 5,
+  kInt16 = 6,
+  kUint16 = 7,
+  kInt32 = 8,
+  kUint32 = 9,
+  kUint64 = 10,
+  kFloat16 = 11,
+  kBfloat16 = 12,
+};
+
+template <class T>
+inline constexpr bool kIsElement = std::is_arithmetic_v<T> && !std::is_same_v<T, long double>;
+
+template <class T, class = std::enable_if_t<kIsElement<T>>>
+constexpr ElementType element_type_of() noexcept {
+  using Type = ElementType;
+  if (std::is_same_v<T, bool>) return Type::kBool;
+  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? Type::kFloat32 : Type::kFloat64;
+  if (sizeof(T) == 1) return std::is_signed_v<T> ? Type::kInt8 : Type::kUint8;
+  if (sizeof(T) == 2) return std::is_signed_v<T> ? Type::kInt16 : Type::kUint16;
+  if (sizeof(T) == 4) return std::is_signed_v<T> ? Type::kInt32 : Type::kUint32;
+  return std::is_signed_v<T> ? Type::kInt64 : Type::kUint64;
+}
 
 // Views convert implicitly so that a call can be given plain containers.
 // NOLINTBEGIN(google-explicit-constructor, bugprone-forwarding-reference-overload)
 
-/// Rows that denserun reads: contiguous floats, int64s or doubles, one row after another, owned by
-/// the caller. Every input takes each of the three; see TensorSpec::exact_type.
+/// Rows that denserun reads: contiguous numbers of any type, one row after another, owned by the
+/// caller. A value that the model's input cannot hold is refused; see TensorSpec::type.
 class InputView {
-  template <class Element>
-  static constexpr bool kIsWide =
-      std::is_same_v<Element, std::int64_t> || std::is_same_v<Element, double>;
+  /// A char is text, and no number.
+  template <class T>
+  static constexpr bool kIsNumber = kIsElement<T> && !std::is_same_v<T, char>;
 
  public:
   /// `size` counts values, not rows or bytes.
+  InputView(const void* data, std::size_t size, ElementType type) noexcept
+      : data_(data), size_(size), type_(type) {}
   InputView(const float* data, std::size_t size) noexcept
-      : data_(data), size_(size), type_(ElementType::kFloat32) {}
-  template <class Element, class = std::enable_if_t<kIsWide<Element>>>
+      : InputView(data, size, ElementType::kFloat32) {}
+  template <class Element, class = std::enable_if_t<kIsNumber<Element>>>
   InputView(const Element* data, std::size_t size) noexcept
-      : data_(data),
-        size_(size),
-        type_(std::is_integral_v<Element> ? ElementType::kInt64 : ElementType::kFloat64) {}
+      : InputView(data, size, element_type_of<Element>()) {}
 
   /// Views anything with `data()` and `size()`, such as a vector, an array or a span.
-  template <class Container, class Pointer = decltype(std::declval<const Container&>().data()),
-            class = std::enable_if_t<std::is_convertible_v<Pointer, const float*> ||
-                                     kIsWide<std::remove_const_t<std::remove_pointer_t<Pointer>>>>>
+  template <
+      class Container, class Pointer = decltype(std::declval<const Container&>().data()),
+      class = std::enable_if_t<kIsNumber<std::remove_const_t<std::remove_pointer_t<Pointer>>>>>
   InputView(const Container& values) noexcept
       : InputView(values.data(), static_cast<std::size_t>(values.size())) {}
 
-  /// Null unless the values are floats.
-  [[nodiscard]] const float* data() const noexcept {
-    return type_ == ElementType::kFloat32 ? static_cast<const float*>(data_) : nullptr;
-  }
-  [[nodiscard]] const void* untyped_data() const noexcept { return data_; }
+  [[nodiscard]] const void* data() const noexcept { return data_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] ElementType type() const noexcept { return type_; }
 
@@ -53,18 +78,23 @@ class InputView {
   ElementType type_;
 };
 
-/// Rows that denserun writes: contiguous floats or int64s, owned by the caller.
+/// Rows that denserun writes: contiguous floats, doubles or int64s, owned by the caller.
 class OutputView {
  public:
   /// `size` counts values, not rows or bytes.
+  OutputView(void* data, std::size_t size, ElementType type) noexcept
+      : data_(data), size_(size), type_(type) {}
   OutputView(float* data, std::size_t size) noexcept
-      : data_(data), size_(size), type_(ElementType::kFloat32) {}
+      : OutputView(data, size, ElementType::kFloat32) {}
+  OutputView(double* data, std::size_t size) noexcept
+      : OutputView(data, size, ElementType::kFloat64) {}
   OutputView(std::int64_t* data, std::size_t size) noexcept
-      : data_(data), size_(size), type_(ElementType::kInt64) {}
+      : OutputView(data, size, ElementType::kInt64) {}
 
   /// Views anything with a writable `data()` and a `size()`.
   template <class Container, class Pointer = decltype(std::declval<Container>().data()),
             class = std::enable_if_t<std::is_same_v<Pointer, float*> ||
+                                     std::is_same_v<Pointer, double*> ||
                                      std::is_same_v<Pointer, std::int64_t*>>>
   OutputView(Container&& values) noexcept
       : OutputView(values.data(), static_cast<std::size_t>(values.size())) {}

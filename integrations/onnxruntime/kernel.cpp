@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "denserun/binding.hpp"
 #include "support/axes.hpp"
 #include "support/text.hpp"
 
@@ -10,52 +11,36 @@ namespace denserun::ort {
 namespace {
 
 /// The sizes of the axes that count rows.
-using RowAxes = std::vector<std::size_t>;
+using RowAxes = Shape;
 
-/// How a tensor holds its rows: each in `slices` pieces, with the same piece of all rows together.
-struct Layout {
-  RowAxes rows;
-  std::size_t slices = 1;
-
-  [[nodiscard]] bool is_plain(const RowAxes& all) const {
-    return slices == 1 && axes::product(rows) == axes::product(all);
-  }
-};
-
-std::size_t slices_of(const TensorSpec& spec) {
-  return axes::product(std::span(spec.row_shape).first(spec.source_row_axis));
-}
-
+template <class Item>
 std::vector<std::size_t> places_among(const std::vector<Ort::ConstValueInfo>& values,
-                                      const std::vector<TensorSpec>& specs) {
+                                      const std::vector<Item>& items) {
   std::vector<std::size_t> places;
-  for (const TensorSpec& spec : specs) {
-    const auto found = std::ranges::find(values, spec.name, &Ort::ConstValueInfo::GetName);
-    if (found == values.end()) throw std::logic_error("the fused node lacks " + quote(spec.name));
+  for (const Item& item : items) {
+    const auto found = std::ranges::find(values, item.name, &Ort::ConstValueInfo::GetName);
+    if (found == values.end()) throw std::logic_error("the fused node lacks " + quote(item.name));
     places.push_back(found - values.begin());
   }
   return places;
 }
 
-Layout layout_of(Ort::ConstValue input, const TensorSpec& spec, std::size_t declared_rank) {
+/// In ONNX Runtime a tensor has just the axes that the graph gives it.
+RowAxes row_axes_of(Ort::ConstValue input, const TensorSpec& spec, std::size_t declared_rank) {
   ONNXTensorElementDataType type{};
   const std::int64_t* dims = nullptr;
   std::size_t rank = 0;
   Ort::ThrowOnError(
       Ort::GetApi().GetTensorElementTypeAndShapeDataReference(input, &type, &dims, &rank));
-  RowAxes sizes(dims, dims + rank);
-  const auto before = std::span(spec.row_shape).first(spec.source_row_axis);
-  const auto after = std::span(spec.row_shape).subspan(spec.source_row_axis);
-  if (rank != declared_rank || !std::ranges::equal(std::span(sizes).first(before.size()), before) ||
-      !std::ranges::equal(std::span(sizes).last(after.size()), after)) {
-    throw Error(ErrorCode::kInvalidArgument,
-                cat(quote(spec.name), " has the shape ", axes::describe(sizes),
-                    ", but its rows have the shape ", axes::describe(spec.row_shape), ", in ",
-                    declared_rank, " axes"));
-  }
-  sizes.resize(sizes.size() - after.size());
-  sizes.erase(sizes.begin(), sizes.begin() + std::ssize(before));
-  return {std::move(sizes), slices_of(spec)};
+  Shape shape(dims, dims + rank);
+  Layout layout = input_layout(spec, shape, AxisOrder::kSource);
+  if (rank == declared_rank && spec.row_shape.empty()) return shape;
+  if (rank == declared_rank && layout.row_shape == spec.row_shape)
+    return std::move(layout.row_axes);
+  throw Error(ErrorCode::kInvalidArgument,
+              cat(quote(spec.name), " has the shape ", axes::describe(shape),
+                  ", but its rows have the shape ", axes::describe(spec.row_shape), ", in ",
+                  declared_rank, " axes"));
 }
 
 /// Broadcasts `all` with `rows`, as NumPy does.
@@ -84,18 +69,14 @@ std::size_t matching_row(std::size_t row, const RowAxes& to, const RowAxes& from
   return match;
 }
 
-void copy_rows(const float* source, const Layout& from, float* target, const Layout& to,
+/// Both tensors have their rows on the axis that `spec` gives.
+void copy_rows(const float* source, const RowAxes& from, float* target, const RowAxes& to,
                const TensorSpec& spec) {
-  const std::size_t slices = slices_of(spec);
-  const std::size_t piece = spec.width() / slices;
-  const auto offset = [&](const Layout& layout, std::size_t row, std::size_t slice) {
-    return piece *
-           (layout.slices == 1 ? row * slices + slice : slice * axes::product(layout.rows) + row);
-  };
-  for (std::size_t row = 0, rows = axes::product(to.rows); row < rows; ++row) {
-    const std::size_t match = matching_row(row, to.rows, from.rows);
-    for (std::size_t slice = 0; slice < slices; ++slice)
-      std::copy_n(source + offset(from, match, slice), piece, target + offset(to, row, slice));
+  const std::size_t pieces = Layout{{}, spec.source_row_axis, spec.row_shape}.pieces();
+  const std::size_t size = spec.width() / pieces;
+  for (std::size_t piece = 0; piece < pieces; ++piece, source += axes::product(from) * size) {
+    for (std::size_t row = 0, rows = axes::product(to); row < rows; ++row)
+      target = std::copy_n(source + matching_row(row, to, from) * size, size, target);
   }
 }
 
@@ -116,78 +97,54 @@ Dims shape_of(const Part::Output& output, const TensorSpec& spec, const RowAxes&
   return dims;
 }
 
-/// One call's tensors. Nearly always the session can use ONNX Runtime's own memory.
-class Call {
- public:
-  void add_input(Ort::ConstValue value, const TensorSpec& spec, std::size_t rank) {
-    inputs_.push_back({value.GetTensorData<float>(), layout_of(value, spec, rank), &spec});
-    stretch(all_.rows, inputs_.back().layout.rows);
+/// One of ONNX Runtime's tensors. The call uses its memory, unless it needs a copy.
+template <class Float>
+struct Operand {
+  Float* data;
+  RowAxes rows;
+  const TensorSpec& spec;
+  std::vector<float> copy = {};
+
+  [[nodiscard]] const float* end() const { return data + axes::product(rows) * spec.width(); }
+
+  std::span<Float> with_rows(std::size_t count, bool needs_copy = false) {
+    if (!needs_copy && count == axes::product(rows)) return {data, count * spec.width()};
+    copy.resize(count * spec.width());
+    return copy;
   }
-
-  [[nodiscard]] RowAxes rows_of(const Part::Output& output) const {
-    RowAxes rows;
-    for (const std::size_t source : output.sources) stretch(rows, inputs_[source].layout.rows);
-    return rows;
-  }
-
-  void add_output(Ort::UnownedValue value, RowAxes rows, const TensorSpec& spec) {
-    outputs_.push_back(
-        {value.GetTensorMutableData<float>(), {std::move(rows), slices_of(spec)}, &spec});
-  }
-
-  void run(const Session& session) {
-    // An empty input leaves the other inputs' outputs with rows to be computed.
-    const auto has_rows = [](const auto& tensor) { return axes::product(tensor.layout.rows) > 0; };
-    if (std::ranges::none_of(outputs_, has_rows)) return;
-    std::ranges::replace(all_.rows, 0, 1);
-    std::vector<InputView> inputs;
-    std::vector<OutputView> outputs;
-    for (Tensor<const float>& input : inputs_) {
-      inputs.emplace_back(view_of(input, false));
-      if (!input.copy.empty() && has_rows(input))
-        copy_rows(input.data, input.layout, input.copy.data(), all_, *input.spec);
-    }
-    for (Tensor<float>& output : outputs_)
-      outputs.emplace_back(view_of(output, overlaps_an_input(output)));
-    session.run(inputs, outputs);
-    for (const Tensor<float>& output : outputs_) {
-      if (!output.copy.empty())
-        copy_rows(output.copy.data(), all_, output.data, output.layout, *output.spec);
-    }
-  }
-
- private:
-  template <class Float>
-  struct Tensor {
-    Float* data;
-    Layout layout;
-    const TensorSpec* spec;
-    std::vector<float> copy = {};
-
-    [[nodiscard]] const float* end() const {
-      return data + axes::product(layout.rows) * spec->width();
-    }
-  };
-
-  /// As when a caller binds one buffer to a state and to the next.
-  [[nodiscard]] bool overlaps_an_input(const Tensor<float>& output) const {
-    return std::ranges::any_of(inputs_, [&](const Tensor<const float>& input) {
-      return std::less<>()(input.data, output.end()) && std::less<>()(output.data, input.end());
-    });
-  }
-
-  template <class Float>
-  std::span<Float> view_of(Tensor<Float>& tensor, bool needs_copy) const {
-    const std::size_t size = axes::product(all_.rows) * tensor.spec->width();
-    if (!needs_copy && tensor.layout.is_plain(all_.rows)) return {tensor.data, size};
-    tensor.copy.resize(size);
-    return tensor.copy;
-  }
-
-  Layout all_;
-  std::vector<Tensor<const float>> inputs_;
-  std::vector<Tensor<float>> outputs_;
 };
+
+/// As when a caller binds one buffer to a state and to the next.
+bool overlaps(const Operand<float>& output, const std::vector<Operand<const float>>& inputs) {
+  return std::ranges::any_of(inputs, [&](const Operand<const float>& input) {
+    return std::less<>()(input.data, output.end()) && std::less<>()(output.data, input.end());
+  });
+}
+
+/// `all` has the rows of all the inputs, broadcast together.
+void run(const Model& model, const Session& session, RowAxes all,
+         std::vector<Operand<const float>>& inputs, std::vector<Operand<float>>& outputs) {
+  const auto has_rows = [](const auto& operand) { return axes::product(operand.rows) > 0; };
+  if (std::ranges::none_of(outputs, has_rows)) return;
+  // An empty input leaves the other inputs' outputs with rows to be computed.
+  std::ranges::replace(all, 0, 1);
+  const std::size_t rows = axes::product(all);
+
+  std::vector<Tensor> tensors;
+  for (auto& input : inputs) {
+    tensors.push_back({input.with_rows(rows).data(), ElementType::kFloat32,
+                       Layout{{rows}, input.spec.source_row_axis, input.spec.row_shape}.shape()});
+    if (!input.copy.empty() && has_rows(input))
+      copy_rows(input.data, input.rows, input.copy.data(), all, input.spec);
+  }
+  std::vector<OutputView> views;
+  for (auto& output : outputs) views.emplace_back(output.with_rows(rows, overlaps(output, inputs)));
+  Binding(model, tensors, AxisOrder::kSource).run(session, views);
+  for (const auto& output : outputs) {
+    if (!output.copy.empty())
+      copy_rows(output.copy.data(), all, output.data, output.rows, output.spec);
+  }
+}
 
 }  // namespace
 
@@ -197,6 +154,7 @@ Kernel::Kernel(Part part, Ort::ConstNode fused, std::shared_ptr<const Runtime> r
       part_(std::move(part)),
       input_places_(places_among(fused.GetInputs(), part_.model.inputs())),
       output_places_(places_among(fused.GetOutputs(), part_.model.outputs())),
+      constant_places_(places_among(fused.GetInputs(), part_.constants)),
       runtime_(std::move(runtime)),
       session_(runtime_->open(part_.model, {name})) {
   CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext* /*context*/,
@@ -211,19 +169,41 @@ Kernel::Kernel(Part part, Ort::ConstNode fused, std::shared_ptr<const Runtime> r
   ReleaseState = [](OrtNodeComputeInfo* /*self*/, void* /*state*/) {};
 }
 
-void Kernel::compute(Ort::KernelContext context) const {
-  Call call;
-  for (std::size_t i = 0; i < input_places_.size(); ++i)
-    call.add_input(context.GetInput(input_places_[i]), part_.model.inputs()[i],
-                   part_.input_ranks[i]);
-  for (std::size_t i = 0; i < output_places_.size(); ++i) {
-    const TensorSpec& spec = part_.model.outputs()[i];
-    RowAxes rows = call.rows_of(part_.outputs[i]);
-    const Ort::UnownedValue value =
-        context.GetOutput(output_places_[i], shape_of(part_.outputs[i], spec, rows));
-    call.add_output(value, std::move(rows), spec);
+void Kernel::adopt_constants(Ort::KernelContext context) const {
+  std::vector<Constant> constants;
+  bool differs = false;
+  for (std::size_t i = 0; i < constant_places_.size(); ++i) {
+    constants.push_back({part_.constants[i].name, context.GetInput(constant_places_[i])});
+    differs = differs || constants[i].hash() != part_.constants[i].hash;
   }
-  call.run(session_);
+  if (differs) session_.replace(part_.source.import(constants));
+}
+
+void Kernel::compute(Ort::KernelContext context) const {
+  if (!has_constants_) {
+    const std::lock_guard lock(mutex_);
+    if (!has_constants_) adopt_constants(context);
+    has_constants_ = true;
+  }
+  RowAxes all;
+  std::vector<Operand<const float>> inputs;
+  for (const TensorSpec& spec : part_.model.inputs()) {
+    const std::size_t i = inputs.size();
+    const Ort::ConstValue value = context.GetInput(input_places_[i]);
+    inputs.push_back(
+        {value.GetTensorData<float>(), row_axes_of(value, spec, part_.input_ranks[i]), spec});
+    stretch(all, inputs.back().rows);
+  }
+  std::vector<Operand<float>> outputs;
+  for (const TensorSpec& spec : part_.model.outputs()) {
+    const std::size_t i = outputs.size();
+    RowAxes rows;
+    for (const std::size_t source : part_.outputs[i].sources) stretch(rows, inputs[source].rows);
+    Ort::UnownedValue value =
+        context.GetOutput(output_places_[i], shape_of(part_.outputs[i], spec, rows));
+    outputs.push_back({value.GetTensorMutableData<float>(), std::move(rows), spec});
+  }
+  run(part_.model, session_, std::move(all), inputs, outputs);
 }
 
 }  // namespace denserun::ort

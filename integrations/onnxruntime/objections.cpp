@@ -34,15 +34,37 @@ bool squeezes_all_axes(const Node& node) {
   return node.op_type == "Squeeze" && !has_axes;
 }
 
-std::size_t weights_of(const Node& node) {
-  std::size_t count = 0;
-  if (node.op_type == "LinearRegressor") {
-    Ort::ConstOpAttr attribute;
-    std::vector<float> coefficients;
-    if (node.handle.GetAttributeByName("coefficients", attribute).IsOK() && attribute != nullptr)
-      check(attribute.GetValueArray(coefficients));
-    return coefficients.size();
+template <class Result>
+Result attribute_or(const Node& node, const char* name, Result otherwise) {
+  Ort::ConstOpAttr attribute;
+  if (!node.handle.GetAttributeByName(name, attribute).IsOK() || attribute == nullptr)
+    return otherwise;
+  if constexpr (std::is_arithmetic_v<Result> || std::is_same_v<Result, std::string>) {
+    check(attribute.GetValue(otherwise));
+  } else {
+    check(attribute.GetValueArray(otherwise));
   }
+  return otherwise;
+}
+
+/// A model must give the same answers with the plugin as without it.
+bool departs_from_onnx(const Node& node) {
+  using std::string_literals::operator""s;
+  if (node.op_type == "LinearRegressor")
+    return attribute_or<std::int64_t>(node, "targets", 1) == 1 &&
+           attribute_or(node, "post_transform", "NONE"s) != "NONE";
+  if (!attribute_or(node, "auto_pad", ""s).starts_with("SAME")) return false;
+  const auto largest = [&](const char* name) {
+    const Dims sizes = attribute_or(node, name, Dims());
+    return sizes.empty() ? 1 : std::ranges::max(sizes);
+  };
+  return largest("dilations") > 1 || largest("strides") > largest("kernel_shape");
+}
+
+std::size_t weights_of(const Node& node) {
+  if (node.op_type == "LinearRegressor")
+    return attribute_or(node, "coefficients", std::vector<float>()).size();
+  std::size_t count = 0;
   if (std::ranges::count(kLayers, node.op_type) == 0) return 0;
   for (const Value* input : node.inputs) {
     if (input != nullptr && input->is_constant && input->dims)
@@ -58,7 +80,7 @@ std::optional<std::string> objection_to(const Node& node) {
   if (!node.handle.GetEpName().empty()) return "another provider has it";
   if (std::ranges::any_of(node.inputs, is_overridable))
     return "its weights are among the graph's inputs too, so that a call could change them";
-  // Alone, denserun would compute other types in float32, and give NaN for a bad index.
+  // The kernel hands the library float32 alone.
   if (!std::ranges::all_of(node.inputs, has_usable_type) ||
       !std::ranges::all_of(node.outputs, has_usable_type))
     return "it works on other types than float32";
@@ -66,6 +88,7 @@ std::optional<std::string> objection_to(const Node& node) {
   if ((node.op_type == "Conv" || node.op_type.ends_with("Pool")) &&
       std::ranges::any_of(node.inputs, is_image))
     return "ONNX Runtime has better kernels for images";
+  if (departs_from_onnx(node)) return "ONNX Runtime computes it otherwise than ONNX says";
   if (squeezes_all_axes(node) && node.inputs[0]->may_vary)
     return "a batch of one row would lose its axis";
   return std::nullopt;

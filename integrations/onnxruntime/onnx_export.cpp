@@ -4,6 +4,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "support/hash.hpp"
 #include "support/text.hpp"
 
 namespace denserun::ort {
@@ -72,32 +73,36 @@ void write_value_info(pbf_writer info, const Value& value) {
     pbf_writer(shape, 1).add_int64(1, size);
 }
 
-void write_graph(pbf_writer out, const Snapshot& graph, const NodeIds& nodes,
-                 const Boundary& boundary) {
+}  // namespace
+
+std::uint64_t Constant::hash() const {
+  return hash_bytes(
+      {static_cast<const char*>(value.GetTensorRawData()), value.GetTensorSizeInBytes()});
+}
+
+OnnxSource::OnnxSource(const Snapshot& graph, const NodeIds& nodes, const Boundary& boundary)
+    : opsets_(graph.opsets()) {
+  pbf_writer out(graph_);
   for (const NodeId id : nodes) write_node({out, 1}, graph.nodes()[id]);
-  for (const Value* constant : boundary.constants) {
-    Ort::ConstValue value;
-    check(constant->handle.GetInitializer(value));
-    write_tensor({out, 5}, constant->name, value);
-  }
   for (const Value* input : boundary.inputs) write_value_info({out, 11}, *input);
   for (const Value* output : boundary.outputs) write_value_info({out, 12}, *output);
 }
 
-}  // namespace
-
-std::string to_onnx(const Snapshot& graph, const NodeIds& nodes, const Boundary& boundary) {
+Model OnnxSource::import(const std::vector<Constant>& constants) const {
   constexpr int kIrVersion = 8;
+  std::string graph = graph_;
+  pbf_writer initializers(graph);
+  for (const auto& [name, value] : constants) write_tensor({initializers, 5}, name, value);
   std::string bytes;
   pbf_writer model(bytes);
   model.add_int64(1, kIrVersion);
-  write_graph({model, 7}, graph, nodes, boundary);
-  for (const auto& [domain, version] : graph.opsets()) {
+  model.add_message(7, std::exchange(graph, {}));
+  for (const auto& [domain, version] : opsets_) {
     pbf_writer opset(model, 8);
     opset.add_string(1, domain);
     opset.add_int64(2, version);
   }
-  return bytes;
+  return Model::from_bytes(bytes.data(), bytes.size());
 }
 
 }  // namespace denserun::ort

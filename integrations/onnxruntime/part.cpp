@@ -4,7 +4,6 @@
 #include <set>
 #include <span>
 
-#include "onnx_export.hpp"
 #include "support/axes.hpp"
 
 namespace denserun::ort {
@@ -97,6 +96,16 @@ std::vector<std::size_t> find_sources(const Snapshot& graph, const Value& output
   return sources;
 }
 
+Part import_with_constants(const OnnxSource& source, const std::vector<const Value*>& values) {
+  std::vector<Constant> constants;
+  for (const Value* value : values)
+    check(value->handle.GetInitializer(constants.emplace_back(Constant{value->name, {}}).value));
+  Part part{source, source.import(constants)};
+  for (const Constant& constant : constants)
+    part.constants.push_back({constant.name, constant.hash()});
+  return part;
+}
+
 }  // namespace
 
 Part import_part(const Snapshot& graph, const NodeIds& nodes) {
@@ -104,8 +113,7 @@ Part import_part(const Snapshot& graph, const NodeIds& nodes) {
   for (const auto* values : {&boundary.inputs, &boundary.outputs}) {
     for (const Value* value : *values) dims_of(*value);
   }
-  const std::string file = to_onnx(graph, nodes, boundary);
-  Part part{Model::from_bytes(file.data(), file.size())};
+  Part part = import_with_constants({graph, nodes, boundary}, boundary.constants);
   const Dims rows = declared_rows(boundary, part.model);
   for (const NodeId id : nodes) require_no_regrouping(graph.nodes()[id], boundary, rows);
   for (std::size_t i = 0; i < boundary.outputs.size(); ++i) {

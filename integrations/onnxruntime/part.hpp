@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "denserun/model.hpp"
-#include "snapshot.hpp"
+#include "onnx_export.hpp"
 
 namespace denserun::ort {
 
@@ -17,10 +17,17 @@ struct Part {
     std::vector<std::size_t> sources;
   };
 
+  struct Fingerprint {
+    std::string name;
+    std::uint64_t hash;
+  };
+
+  OnnxSource source;
   Model model;
+  std::vector<Fingerprint> constants = {};  ///< Those that the model was made with.
   // In the model's order.
-  std::vector<std::size_t> input_ranks;
-  std::vector<Output> outputs;
+  std::vector<std::size_t> input_ranks = {};
+  std::vector<Output> outputs = {};
 };
 
 /// Throws Error if the nodes are not row-wise, or the shape of an output would be in doubt.

@@ -83,7 +83,7 @@ void Provider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) {
   Partition chosen = partition(snapshot, min_weights_);
   explain(snapshot, chosen);
   const OrtNodeFusionOptions fusion{.ort_version_supported = kApiVersion,
-                                    .drop_constant_initializers = true};
+                                    .drop_constant_initializers = false};
   for (auto& [nodes, part] : chosen.claims) {
     std::vector<const OrtNode*> handles;
     for (const NodeId id : nodes) handles.push_back(snapshot.nodes()[id].handle);

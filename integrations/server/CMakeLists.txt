@@ -29,22 +29,14 @@ target_include_directories(denserun_server_core PUBLIC .)
 target_link_libraries(denserun_server_core
   PUBLIC denserun_integration denserun_json PRIVATE denserun_toml ${DENSERUN_STATIC_ZLIB} Threads::Threads)
 
-add_library(denserun_server STATIC http/connection.cpp http/http_server.cpp http/systemd.cpp program.cpp)
-denserun_configure(denserun_server)
-denserun_compile_by_folder(denserun_server)
-target_include_directories(denserun_server SYSTEM PRIVATE ${DENSERUN_BEAST_INCLUDE_DIR})
-target_compile_definitions(denserun_server PRIVATE
+add_executable(denserun-serve http/connection.cpp http/http_server.cpp http/systemd.cpp main.cpp)
+denserun_configure(denserun-serve)
+denserun_compile_by_folder(denserun-serve)
+target_include_directories(denserun-serve SYSTEM PRIVATE ${DENSERUN_BEAST_INCLUDE_DIR})
+target_compile_definitions(denserun-serve PRIVATE
   BOOST_ASIO_DISABLE_CO_AWAIT BOOST_BEAST_USE_STD_STRING_VIEW)
 if(DENSERUN_SANITIZE MATCHES thread)
   # GCC warns that the sanitizer cannot see Asio's fences. That could add a report, but hide none.
-  target_compile_options(denserun_server PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  target_compile_options(denserun-serve PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
-target_link_libraries(denserun_server PUBLIC denserun_server_core denserun::denserun PRIVATE denserun_cli11)
-
-add_executable(denserun-serve main.cpp)
-add_executable(denserun_service service_main.cpp)
-set_target_properties(denserun_service PROPERTIES OUTPUT_NAME service)
-foreach(target denserun-serve denserun_service)
-  denserun_configure(${target})
-  target_link_libraries(${target} PRIVATE denserun_server)
-endforeach()
+target_link_libraries(denserun-serve PRIVATE denserun_server_core denserun::denserun denserun_cli11)

@@ -165,8 +165,8 @@ std::string flag_of(const OptionKey& key) {
   return flag;
 }
 
-Configuration read_configuration(const Arguments& arguments, const Options& defaults) {
-  Configuration configuration{defaults};
+Configuration read_configuration(const Arguments& arguments) {
+  Configuration configuration;
   configuration.policy.set_package_dirs(package_dirs_from_environment());
   std::vector<std::filesystem::path> named;
   for (const std::string& path : arguments.paths) {

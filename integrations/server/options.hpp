@@ -58,6 +58,6 @@ struct Configuration {
 };
 
 /// Reads the files anew. The command line wins over them. Throws Error.
-Configuration read_configuration(const Arguments& arguments, const Options& defaults);
+Configuration read_configuration(const Arguments& arguments);
 
 }  // namespace denserun::server

@@ -30,8 +30,7 @@ std::vector<fs::path> models_in(const fs::path& folder) {
 /// Whether a request that was read for one is right for the other.
 bool have_same_ports(const std::vector<TensorSpec>& a, const std::vector<TensorSpec>& b) {
   return std::ranges::equal(a, b, [](const TensorSpec& x, const TensorSpec& y) {
-    return std::tie(x.name, x.exact_type, x.broadcasts) ==
-           std::tie(y.name, y.exact_type, y.broadcasts);
+    return std::tie(x.name, x.type, x.broadcasts) == std::tie(y.name, y.type, y.broadcasts);
   });
 }
 
@@ -48,8 +47,8 @@ bool try_to_replace(const OpenModel& old, const Model& model) try {
 
 }  // namespace
 
-Repository::Repository(Runtime runtime, Paths sources, const Log& log)
-    : runtime_(std::move(runtime)), sources_(std::move(sources)), log_(log) {
+Repository::Repository(Runtime runtime, Paths sources)
+    : runtime_(std::move(runtime)), sources_(std::move(sources)) {
   const Listing found = find_files();
   if (!found.troubles.empty()) throw Error(ErrorCode::kIo, found.troubles.front());
   for (const auto& [name, files] : found.files) {
@@ -62,12 +61,12 @@ void Repository::reload(std::optional<Paths> sources) {
   if (sources) sources_ = std::move(*sources);
   const Listing found = find_files();
   // What cannot be read may be a folder whose disk has gone, or a mistyped name.
-  for (const std::string& trouble : found.troubles) log_.say("keeping the old models: ", trouble);
+  for (const std::string& trouble : found.troubles) say("keeping the old models: ", trouble);
   // Removals come first, since they free the GPU's memory for the others.
   for (const auto& [name, entry] : entries()) {
     if (found.files.contains(name) || !found.troubles.empty()) continue;
     publish(name, std::nullopt);
-    log_.say("removed model ", quote(name));
+    say("removed model ", quote(name));
   }
   for (const auto& [name, files] : found.files) try_to_load(name, files);
 }
@@ -83,7 +82,7 @@ void Repository::load(const std::string& name) {
 void Repository::unload(const std::string& name) {
   if (!find(name)) throw Refusal(Status::kNotFound, "there is no model " + quote(name));
   publish(name, Entry());
-  log_.say("unloaded model ", quote(name));
+  say("unloaded model ", quote(name));
 }
 
 Repository::Entries Repository::entries() const {
@@ -124,8 +123,8 @@ void Repository::load_and_note(const std::string& name, const Paths& files) {
     const bool is_new = !old || old->model.hash() != model.hash();
     publish(name, Entry{is_new ? open(name, model, old.get()) : old});
     if (!is_new) return;
-    for (const std::string& note : model.notes()) log_.say("model ", quote(name), ": ", note);
-    log_.say(old ? "replaced" : "loaded", " model ", quote(name), " (hash ", model.hash(), ')');
+    for (const std::string& note : model.notes()) say("model ", quote(name), ": ", note);
+    say(old ? "replaced" : "loaded", " model ", quote(name), " (hash ", model.hash(), ')');
   } catch (const std::exception& error) {
     publish(name, Entry{old, error.what()});
     throw;
@@ -135,8 +134,8 @@ void Repository::load_and_note(const std::string& name, const Paths& files) {
 void Repository::try_to_load(const std::string& name, const Paths& files) try {
   load_and_note(name, files);
 } catch (const std::exception& error) {
-  log_.say(find(name).value_or(Entry()).open ? "keeping the old version of" : "cannot load",
-           " model ", quote(name), ": ", error.what());
+  say(find(name).value_or(Entry()).open ? "keeping the old version of" : "cannot load", " model ",
+      quote(name), ": ", error.what());
 }
 
 /// Replacing needs room on the GPU for one version only. A model with other inputs or outputs gets

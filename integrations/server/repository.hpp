@@ -31,9 +31,9 @@ class Repository {
   };
   using Entries = std::map<std::string, Entry, std::less<>>;
 
-  /// Loads them all, and refers to `log`. Throws Error if one of `sources` cannot be used. A bad
+  /// Loads them all. Throws Error if one of `sources` cannot be used. A bad
   /// file within a folder is only told of.
-  Repository(Runtime runtime, std::vector<std::filesystem::path> sources, const Log& log);
+  Repository(Runtime runtime, std::vector<std::filesystem::path> sources);
 
   /// Adds, replaces and removes models until they are those of `sources`, or else of the same ones
   /// as before. Where a file or a folder is bad, it keeps what it had and says why.
@@ -64,7 +64,6 @@ class Repository {
 
   const Runtime runtime_;
   Paths sources_;
-  const Log& log_;
   mutable std::mutex mutex_;
   Entries entries_;
 };

@@ -40,13 +40,20 @@ void push_or_refuse(WorkQueue& queue, std::function<Reply()> work,
 
 }  // namespace
 
-Service::Service(const Configuration& configuration, const Log& log)
+Service::Service(const Configuration& configuration)
     : options_(configuration.options),
-      log_(log),
       runtime_(configuration.policy),
-      repository_(runtime_, configuration.sources, log),
+      repository_(runtime_, configuration.sources),
       changes_("denserun-reload", 1, kMostQueuedChanges),
-      workers_("denserun-serve", options_.threads, options_.max_queued) {}
+      workers_("denserun-serve", options_.threads, options_.max_queued) {
+  report_unused_rules(configuration.policy);
+}
+
+void Service::report_unused_rules(const Policy& policy) const {
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : repository_.entries()) names.push_back(name);
+  for (const std::string& warning : policy.warnings_for(names)) say("warning: ", warning);
+}
 
 void Service::handle(const Request& request, Respond respond) {
   bool is_pending = false;
@@ -152,19 +159,20 @@ void Service::reload(ReadConfiguration read) {
 }
 
 void Service::reload_now(const ReadConfiguration& read) {
-  std::optional<std::vector<std::filesystem::path>> sources;
+  std::optional<Configuration> accepted;
   try {
     const Configuration configuration = read();
     runtime_.reload(configuration.policy);
-    sources = configuration.sources;
+    accepted = configuration;
     if (configuration.options != options_)
-      log_.say("changes to [server] take a restart, but for its models");
-    log_.say("policy reloaded");
+      say("changes to [server] take a restart, but for its models");
+    say("policy reloaded");
   } catch (const Error& error) {
-    log_.say("keeping the old policy: ", error.what());
+    say("keeping the old policy: ", error.what());
   }
-  repository_.reload(sources);
-  log_.say("reload done");
+  repository_.reload(accepted ? std::optional(accepted->sources) : std::nullopt);
+  if (accepted) report_unused_rules(accepted->policy);
+  say("reload done");
 }
 
 std::string Service::model_name(const Endpoint& endpoint) const {

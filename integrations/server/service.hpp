@@ -18,8 +18,8 @@ class Service final : public Handler {
  public:
   using ReadConfiguration = std::function<Configuration()>;
 
-  /// Loads the models, and refers to `log`. Throws Error.
-  Service(const Configuration& configuration, const Log& log);
+  /// Loads the models. Throws Error.
+  Service(const Configuration& configuration);
 
   void handle(const Request& request, Respond respond) override;
   void on_reply(const Request& request, Status status) override;
@@ -34,13 +34,13 @@ class Service final : public Handler {
   void start_inference(const Endpoint& endpoint, const Request& request, const Respond& respond);
   void start_change(const Endpoint& endpoint, const Request& request, const Respond& respond);
   void reload_now(const ReadConfiguration& read);
+  void report_unused_rules(const Policy& policy) const;
 
   /// /predict names no model, and means the only one.
   [[nodiscard]] std::string model_name(const Endpoint& endpoint) const;
   [[nodiscard]] std::shared_ptr<const OpenModel> require_model(const Endpoint& endpoint) const;
 
   const Options options_;
-  const Log& log_;
   const Runtime runtime_;
   Repository repository_;
   RequestMetrics metrics_;

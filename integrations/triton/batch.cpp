@@ -1,173 +1,169 @@
 #include "batch.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <optional>
 
-#include "common/answer.hpp"
+#include "common/protocol_names.hpp"
 #include "support/axes.hpp"
 #include "support/time.hpp"
+#include "support/values.hpp"
 
 namespace denserun::triton {
 namespace {
-
-using Shape = std::vector<std::size_t>;
 
 void require_host_memory(Memory memory, const std::string& name) {
   if (memory == Memory::kGpu)
     reject(quote(name), " is in a GPU's memory, which would be lost with that GPU; use the host's");
 }
 
-/// One input of one request.
-class InputTensor {
- public:
-  InputTensor(Request* request, const TensorSpec& spec) : spec_(spec) {
-    check(TRITONBACKEND_RequestInput(request, spec.name.c_str(), &input_));
-    const std::int64_t* sizes = nullptr;
-    std::uint32_t rank = 0;
-    check(
-        TRITONBACKEND_InputProperties(input_, nullptr, &type_, &sizes, &rank, &bytes_, &buffers_));
-    shape_.assign(sizes, sizes + rank);
-  }
-
-  [[nodiscard]] Shape row_axes() const {
-    const std::optional<axes::Sizes> leading = axes::find_leading(shape_, spec_.row_shape);
-    if (!leading)
-      reject("input ", quote(spec_.name), " has the shape ", axes::describe(shape_),
-             ", but its rows have the shape ", axes::describe(spec_.row_shape));
-    return {leading->begin(), leading->end()};
-  }
-
-  /// REQUIRES: it has a type that the configuration may give.
-  [[nodiscard]] Values values() const {
-    if (type_ == DataType::kFloat32) return read<float>();
-    if (type_ == DataType::kFloat64) return read<double>();
-    if (type_ == DataType::kInt64) return read<std::int64_t>();
-    const std::vector<std::int32_t> narrow = read<std::int32_t>();
-    return std::vector<std::int64_t>(narrow.begin(), narrow.end());
-  }
-
- private:
-  template <class Element>
-  [[nodiscard]] std::vector<Element> read() const {
-    if (bytes_ != axes::product(shape_) * sizeof(Element))
-      reject("input ", quote(spec_.name), " has ", count_of(bytes_, "byte"),
-             ", which does not fit its shape ", axes::describe(shape_));
-    std::vector<Element> values(bytes_ / sizeof(Element));
-    std::span rest = std::as_writable_bytes(std::span(values));
-    for (std::uint32_t i = 0; i < buffers_; ++i) {
-      const void* buffer = nullptr;
-      std::uint64_t size = 0;
-      Memory memory = Memory::kHost;
-      std::int64_t memory_id = 0;
-      check(TRITONBACKEND_InputBuffer(input_, i, &buffer, &size, &memory, &memory_id));
-      require_host_memory(memory, spec_.name);
-      size = std::min(size, rest.size());
-      std::copy_n(static_cast<const std::byte*>(buffer), size, rest.begin());
-      rest = rest.subspan(size);
-    }
-    return values;
-  }
-
-  const TensorSpec& spec_;
-  Input* input_ = nullptr;
-  DataType type_{};
-  Shape shape_;
-  std::uint64_t bytes_ = 0;
-  std::uint32_t buffers_ = 0;
-};
-
 /// A request on its way through a batch.
 struct Exchange {
   Request* request;
   Response* response = nullptr;
   Owned<Failure> failure = {};
-  Shape row_axes = {1};
   std::vector<Values> inputs = {};
-
-  [[nodiscard]] std::size_t rows() const { return axes::product(row_axes); }
+  std::optional<Binding> call = {};
 };
 
-void read_inputs(Exchange& exchange, const Model& model) {
-  bool has_rows = false;
-  for (const TensorSpec& spec : model.inputs()) {
-    const InputTensor input(exchange.request, spec);
-    const Shape own = input.row_axes();
-    exchange.inputs.push_back(input.values());
-    if (spec.broadcasts && axes::product(own) == 1) continue;
-    if (has_rows &&
-        (axes::product(own) != exchange.rows() || axes::conflict(own, exchange.row_axes)))
-      reject("the rows of input ", quote(spec.name), " are laid out as ", axes::describe(own),
-             ", but an earlier one's as ", axes::describe(exchange.row_axes));
-    if (!std::exchange(has_rows, true)) exchange.row_axes = own;
+/// Gathers the input's buffers in `values`. Triton has held their type to the configuration.
+Tensor read_input(Request* request, const std::string& name, Values& values) {
+  Input* input = nullptr;
+  check(TRITONBACKEND_RequestInput(request, name.c_str(), &input));
+  const std::int64_t* sizes = nullptr;
+  std::uint32_t rank = 0;
+  std::uint32_t buffers = 0;
+  check(TRITONBACKEND_InputProperties(input, nullptr, nullptr, &sizes, &rank, nullptr, &buffers));
+  for (std::uint32_t i = 0; i < buffers; ++i) {
+    const void* buffer = nullptr;
+    std::uint64_t size = 0;
+    Memory memory = Memory::kHost;
+    std::int64_t memory_id = 0;
+    check(TRITONBACKEND_InputBuffer(input, i, &buffer, &size, &memory, &memory_id));
+    require_host_memory(memory, name);
+    values.append_bytes({static_cast<const char*>(buffer), size});
   }
+  const Shape shape(sizes, sizes + rank);
+  if (values.bytes().size() != axes::product(shape) * traits_of(values.type()).bytes)
+    reject("input ", quote(name), " has ", count_of(values.bytes().size(), "byte"),
+           ", which does not fit its shape ", axes::describe(shape));
+  return {values.bytes().data(), values.type(), shape};
 }
 
-/// Triton has seen to it that each input has the same type in every request.
+void read_inputs(Exchange& exchange, const Placement& placement) {
+  std::vector<Tensor> tensors;
+  for (const TensorSpec& spec : placement.model.inputs()) {
+    Values& values = exchange.inputs.emplace_back(placement.ports.input(tensors.size()).type);
+    tensors.push_back(read_input(exchange.request, spec.name, values));
+  }
+  exchange.call.emplace(placement.model, tensors, placement.ports.order());
+}
+
 std::vector<Values> join_inputs(std::span<Exchange* const> batch, const Model& model) {
   std::vector<Values> joined;
   for (std::size_t i = 0; i < model.inputs().size(); ++i) {
-    const auto join_as = [&]<class Vector>(const Vector& /*first*/) {
-      Vector all;
-      for (const Exchange* exchange : batch) {
-        const Vector& own = std::get<Vector>(exchange->inputs[i]);
-        // A row that broadcasts is repeated.
-        const std::size_t end = all.size() + exchange->rows() * model.inputs()[i].width();
-        while (all.size() < end) all.insert(all.end(), own.begin(), own.end());
-      }
-      joined.emplace_back(std::move(all));
-    };
-    std::visit(join_as, batch[0]->inputs[i]);
+    Values& all = joined.emplace_back(batch[0]->inputs[i].type());
+    for (const Exchange* exchange : batch) {
+      // A row that broadcasts is repeated.
+      const std::size_t end = all.size() + exchange->call->rows() * model.inputs()[i].width();
+      while (all.size() < end) all.append_bytes(bytes_in(exchange->call->inputs()[i]));
+    }
   }
   return joined;
 }
 
-void write_output(const Exchange& exchange, const TensorSpec& spec, const Values& values,
-                  std::size_t first_row) {
-  std::vector<std::int64_t> shape(exchange.row_axes.begin(), exchange.row_axes.end());
-  shape.insert(shape.end(), spec.row_shape.begin(), spec.row_shape.end());
-  const bool is_integer = spec.type == ElementType::kInt64;
-  Output* output = nullptr;
-  check(TRITONBACKEND_ResponseOutput(exchange.response, &output, spec.name.c_str(),
-                                     is_integer ? DataType::kInt64 : DataType::kFloat32,
-                                     shape.data(), static_cast<std::uint32_t>(shape.size())));
-  const std::size_t row_bytes = spec.width() * (is_integer ? sizeof(std::int64_t) : sizeof(float));
-  const std::string_view bytes =
-      bytes_in(values).substr(first_row * row_bytes, exchange.rows() * row_bytes);
+/// An output of one request, in the type and shape that the configuration gives it.
+struct Declared {
+  const std::string& name;
+  Dims shape;
+  Values values;
+};
+
+Declared declare(const TensorSpec& spec, const Port& port, const Layout& layout, InputView rows) {
+  Values values(port.type);
+  if (rows.type() == port.type) values.append_bytes(bytes_in(rows));
+  for (std::size_t i = values.size(); i < rows.size(); ++i) {
+    if (!values.append(number_at(rows, i)))
+      reject("output ", quote(spec.name), ' ', explain_misfit(port.type, number_at(rows, i)));
+  }
+  return {spec.name, shape_for(port, spec, layout), std::move(values)};
+}
+
+template <class Object>
+void fill(Object* object,
+          Failure* (*get_buffer)(Object*, void**, std::uint64_t, Memory*, std::int64_t*),
+          const Declared& output) {
   void* buffer = nullptr;
   Memory memory = Memory::kHost;
   std::int64_t memory_id = 0;
-  check(TRITONBACKEND_OutputBuffer(output, &buffer, bytes.size(), &memory, &memory_id));
-  require_host_memory(memory, spec.name);
-  std::ranges::copy(bytes, static_cast<char*>(buffer));
+  check(get_buffer(object, &buffer, output.values.bytes().size(), &memory, &memory_id));
+  require_host_memory(memory, output.name);
+  std::ranges::copy(output.values.bytes(), static_cast<char*>(buffer));
 }
 
-void write_answer(const Exchange& exchange, const Model& model, const Answer& answer,
-                  std::size_t first_row) {
+DataType triton_type(const Values& values) {
+  return TRITONSERVER_StringToDataType(std::string(datatype_of(values.type())).c_str());
+}
+
+void write_output(Response* response, const Declared& output) {
+  Output* made = nullptr;
+  check(TRITONBACKEND_ResponseOutput(response, &made, output.name.c_str(),
+                                     triton_type(output.values), output.shape.data(),
+                                     static_cast<std::uint32_t>(output.shape.size())));
+  fill(made, TRITONBACKEND_OutputBuffer, output);
+}
+
+void write_state(Request* request, const Declared& output) {
+  SequenceState* made = nullptr;
+  check(TRITONBACKEND_StateNew(&made, request, output.name.c_str(), triton_type(output.values),
+                               output.shape.data(),
+                               static_cast<std::uint32_t>(output.shape.size())));
+  fill(made, TRITONBACKEND_StateBuffer, output);
+  check(TRITONBACKEND_StateUpdate(made));
+}
+
+void write_answer(const Exchange& exchange, const Placement& placement, const Outcome& outcome,
+                  std::vector<Values>& outputs, std::size_t first_row) {
+  const Binding& call = *exchange.call;
+  const std::vector<TensorSpec>& specs = placement.model.outputs();
+  const auto own_rows = [&](std::size_t i) {
+    return part_of(outputs[i].writable(), first_row * specs[i].width(),
+                   call.rows() * specs[i].width());
+  };
+  const auto declared = [&](std::size_t i) {
+    const OutputView rows = own_rows(i);
+    return declare(specs[i], placement.ports.output(i), call.output_layout(i),
+                   {rows.data(), rows.size(), rows.type()});
+  };
+  std::vector<Declared> states;
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    call.arrange_output(i, own_rows(i));
+    if (placement.ports.output(i).is_state) states.push_back(declared(i));
+  }
   check(TRITONBACKEND_ResponseSetStringParameter(exchange.response, "processor",
-                                                 processor_of(answer.outcome)));
-  check(TRITONBACKEND_ResponseSetBoolParameter(exchange.response, "degraded",
-                                               answer.outcome.degraded));
+                                                 processor_of(outcome)));
+  check(TRITONBACKEND_ResponseSetBoolParameter(exchange.response, "degraded", outcome.degraded));
   for (std::uint32_t i = 0; i < get(TRITONBACKEND_RequestOutputCount, exchange.request); ++i) {
     const char* name = nullptr;
     check(TRITONBACKEND_RequestOutputName(exchange.request, i, &name));
-    const std::size_t index =
-        std::ranges::find(model.outputs(), name, &TensorSpec::name) - model.outputs().begin();
-    write_output(exchange, model.outputs().at(index), answer.outputs[index], first_row);
+    write_output(exchange.response, declared(find_port(specs, name, "output")));
   }
+  // Last, so that a request that fails leaves its sequence where it was.
+  for (const Declared& state : states) write_state(exchange.request, state);
 }
 
 /// Throws before it has touched any response.
 void answer_together(std::span<Exchange* const> batch, const Placement& placement) {
   std::size_t rows = 0;
-  for (const Exchange* exchange : batch) rows += exchange->rows();
-  const Answer answer =
-      answer_rows(placement.session, placement.model, join_inputs(batch, placement.model), rows);
-  placement.metrics.count(answer.outcome);
+  for (const Exchange* exchange : batch) rows += exchange->call->rows();
+  const std::vector<Values> inputs = join_inputs(batch, placement.model);
+  std::vector<Values> outputs = room_for(placement.model.outputs(), rows);
+  const Outcome outcome = placement.session.run(views_of(inputs), writable_views_of(outputs));
+  placement.metrics.count(outcome);
   std::size_t first_row = 0;
   for (Exchange* exchange : batch) {
     exchange->failure =
-        failure_of([&] { write_answer(*exchange, placement.model, answer, first_row); });
-    first_row += exchange->rows();
+        failure_of([&] { write_answer(*exchange, placement, outcome, outputs, first_row); });
+    first_row += exchange->call->rows();
   }
 }
 
@@ -205,9 +201,9 @@ void execute(Instance* instance, const Placement& placement, std::span<Request* 
     exchange.request = requests[i];
     exchange.failure = failure_of([&] {
       check(TRITONBACKEND_ResponseNew(&exchange.response, exchange.request));
-      read_inputs(exchange, placement.model);
+      read_inputs(exchange, placement);
       batch.push_back(&exchange);
-      rows += exchange.rows();
+      rows += exchange.call->rows();
     });
   }
 
@@ -217,7 +213,7 @@ void execute(Instance* instance, const Placement& placement, std::span<Request* 
 
   ignore(TRITONBACKEND_ModelInstanceReportBatchStatistics(instance, rows, start, compute_start, end,
                                                           end));
-  for (const auto& [request, response, failure, row_axes, inputs] : exchanges) {
+  for (const auto& [request, response, failure, inputs, call] : exchanges) {
     ignore(TRITONBACKEND_ModelInstanceReportStatistics(instance, request, !failure, start,
                                                        compute_start, end, end));
     if (response != nullptr)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/answer.hpp"
 #include "common/host_policy.hpp"
+#include "common/protocol_names.hpp"
 #include "support/file.hpp"
 
 namespace denserun::triton {
@@ -13,30 +13,14 @@ using Json = nlohmann::json;
 
 constexpr int kUsualLargestBatch = 1024;
 
-std::string type_name(ElementType type) { return cat("TYPE_", datatype_of(type)); }
-
-Json describe_port(const TensorSpec& spec, ElementType type, bool is_batched) {
-  Json port{{"name", spec.name}, {"data_type", type_name(type)}, {"dims", spec.row_shape}};
+Json describe_port(const TensorSpec& spec, bool is_batched) {
+  Json port{{"name", spec.name},
+            {"data_type", cat("TYPE_", datatype_of(spec.type))},
+            {"dims", spec.row_shape}};
   if (!is_batched) port["dims"].insert(port["dims"].begin(), -1);
   // Triton has no other way to say that a row is a scalar.
   if (port["dims"].empty()) port.update({{"dims", {1}}, {"reshape", {{"shape", Json::array()}}}});
   return port;
-}
-
-const Json* find_port(const Json& ports, const std::string& name) {
-  const auto found = std::find_if(ports.begin(), ports.end(),
-                                  [&](const Json& port) { return port.at("name") == name; });
-  return found == ports.end() ? nullptr : &*found;
-}
-
-const TensorSpec& find_spec(const std::vector<TensorSpec>& specs, const Json& port,
-                            const char* kind) {
-  const auto& name = port.at("name").get_ref<const std::string&>();
-  const auto found = std::ranges::find(specs, name, &TensorSpec::name);
-  if (found != specs.end()) return *found;
-  std::vector<std::string_view> names(specs.size());
-  std::ranges::transform(specs, names.begin(), &TensorSpec::name);
-  reject("config.pbtxt: the model has no ", kind, ' ', quote(name), "; it has ", quote_all(names));
 }
 
 }  // namespace
@@ -83,37 +67,21 @@ void Configuration::complete(const Model& model) {
   const bool is_batched = json_["max_batch_size"] > 0;
   if (is_batched && !json_.contains("dynamic_batching") && !json_.contains("sequence_batching"))
     json_["dynamic_batching"] = Json::object();
+  std::vector<std::string> listed = inputs_from_batcher(json_);
+  for (const Json& port : json_["input"]) listed.push_back(port.at("name"));
   for (const TensorSpec& spec : model.inputs()) {
-    if (find_port(json_["input"], spec.name) == nullptr)
-      json_["input"].push_back(describe_port(spec, spec.exact_type, is_batched));
+    if (std::ranges::count(listed, spec.name) == 0)
+      json_["input"].push_back(describe_port(spec, is_batched));
   }
   if (json_["output"].empty()) {
     for (const TensorSpec& spec : model.outputs())
-      json_["output"].push_back(describe_port(spec, spec.type, is_batched));
+      json_["output"].push_back(describe_port(spec, is_batched));
   }
 
   const std::string text = json_.dump();
   Message* message = nullptr;
   check(TRITONSERVER_MessageNewFromSerializedJson(&message, text.data(), text.size()));
   check(TRITONBACKEND_ModelSetConfig(handle_, kConfigVersion, Owned<Message>(message).get()));
-}
-
-void Configuration::require_fit(const Model& model) const {
-  for (const Json& port : json_.at("input")) {
-    const TensorSpec& spec = find_spec(model.inputs(), port, "input");
-    constexpr std::array kTypes{"TYPE_FP32", "TYPE_FP64", "TYPE_INT32", "TYPE_INT64"};
-    if (std::ranges::count(kTypes, port.at("data_type").get<std::string>()) == 0)
-      reject("config.pbtxt: input ", quote(spec.name), " must be one of ", join(kTypes, ", "));
-  }
-  for (const TensorSpec& spec : model.inputs()) {
-    if (find_port(json_.at("input"), spec.name) == nullptr)
-      reject("config.pbtxt: input ", quote(spec.name), " is missing");
-  }
-  for (const Json& port : json_.at("output")) {
-    const TensorSpec& spec = find_spec(model.outputs(), port, "output");
-    if (port.at("data_type") != type_name(spec.type))
-      reject("config.pbtxt: output ", quote(spec.name), " must be ", type_name(spec.type));
-  }
 }
 
 }  // namespace denserun::triton

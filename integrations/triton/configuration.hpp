@@ -6,6 +6,7 @@
 #include "calls.hpp"
 #include "denserun/model.hpp"
 #include "denserun/policy.hpp"
+#include "ports.hpp"
 
 namespace denserun::triton {
 
@@ -20,7 +21,7 @@ class Configuration {
   /// Adds the inputs, the outputs and the batching that it leaves out, unless Triton was told not
   /// to.
   void complete(const Model& model);
-  void require_fit(const Model& model) const;
+  [[nodiscard]] Ports ports(const Model& model) const { return {json_, model}; }
 
  private:
   ModelHandle* handle_;

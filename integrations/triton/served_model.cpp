@@ -35,7 +35,7 @@ ServedModel::ServedModel(ModelHandle* handle, Configuration configuration)
   for (const std::string& note : model_.notes())
     log(Severity::kInfo, cat("model ", quote(name_), ": ", note));
   configuration.complete(model_);
-  configuration.require_fit(model_);
+  ports_ = configuration.ports(model_);
 }
 
 Placement& ServedModel::place(InstanceKind kind, int device) {
@@ -46,7 +46,7 @@ Placement& ServedModel::place(InstanceKind kind, int device) {
   if (!placements_.contains(runtime.get()))
     placements_.emplace(
         runtime.get(),
-        Placement{model_, runtime, runtime->open(model_, {name_}), {name_, version_}});
+        Placement{model_, *ports_, runtime, runtime->open(model_, {name_}), {name_, version_}});
   return placements_.at(runtime.get());
 }
 

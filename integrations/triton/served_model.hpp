@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "configuration.hpp"
@@ -13,6 +14,7 @@ namespace denserun::triton {
 /// What an instance runs its batches with.
 struct Placement {
   Model model;
+  const Ports& ports;
   std::shared_ptr<const Runtime> runtime;
   Session session;
   ModelMetrics metrics;
@@ -34,6 +36,7 @@ class ServedModel {
   const std::string version_;
   const Policy policy_;
   const Model model_;
+  std::optional<Ports> ports_;
   std::mutex mutex_;
   std::map<const Runtime*, Placement> placements_;
 };

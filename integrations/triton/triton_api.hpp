@@ -21,10 +21,11 @@ struct Request;
 struct Response;
 struct Input;
 struct Output;
+struct SequenceState;
 
 enum class FailureCode : std::uint32_t { kInternal = 1, kInvalidArgument = 3, kUnavailable = 4 };
 enum class Severity : std::uint32_t { kInfo, kWarning, kError };
-enum class DataType : std::uint32_t { kInt32 = 8, kInt64 = 9, kFloat32 = 11, kFloat64 = 12 };
+enum class DataType : std::uint32_t {};
 enum class Memory : std::uint32_t { kHost, kPinned, kGpu };
 enum class InstanceKind : std::uint32_t { kAuto, kCpu, kGpu, kModel };
 enum class MetricKind : std::uint32_t { kCounter, kGauge };
@@ -42,6 +43,8 @@ const char* TRITONSERVER_ErrorMessage(Failure* failure);
 void TRITONSERVER_ErrorDelete(Failure* failure);
 Failure* TRITONSERVER_LogMessage(Severity severity, const char* file, int line,
                                  const char* message);
+
+DataType TRITONSERVER_StringToDataType(const char* name);
 
 Failure* TRITONSERVER_MessageNewFromSerializedJson(Message** message, const char* json,
                                                    std::size_t size);
@@ -111,6 +114,12 @@ Failure* TRITONBACKEND_ResponseOutput(Response* response, Output** output, const
 Failure* TRITONBACKEND_ResponseSend(Response* response, std::uint32_t flags, Failure* failure);
 Failure* TRITONBACKEND_OutputBuffer(Output* output, void** buffer, std::uint64_t bytes,
                                     Memory* memory, std::int64_t* memory_id);
+
+Failure* TRITONBACKEND_StateNew(SequenceState** state, Request* request, const char* name,
+                                DataType type, const std::int64_t* shape, std::uint32_t rank);
+Failure* TRITONBACKEND_StateBuffer(SequenceState* state, void** buffer, std::uint64_t bytes,
+                                   Memory* memory, std::int64_t* memory_id);
+Failure* TRITONBACKEND_StateUpdate(SequenceState* state);
 }
 // NOLINTEND(readability-identifier-naming)
 

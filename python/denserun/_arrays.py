@@ -2,65 +2,79 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InvalidArgumentError
+from ._model import TensorSpec
 
 Array = NDArray[Any]
 
 
-def as_float32(values: object, subject: str) -> NDArray[np.float32]:
-    """A contiguous array of `values`, copied only if it must be. `subject` begins an error."""
-    is_plain = type(values) is np.ndarray and values.dtype.kind in "fiub"
-    array = cast(Array, values) if is_plain else _real_array(values, subject)
-    return array.astype(np.float32, order="C", copy=not array.flags.aligned)
+def as_input(values: object, spec: TensorSpec, subject: str) -> Array:
+    """A contiguous array of numbers with all the digits of `values` that the input would use.
 
-
-def as_input(values: object, exact_dtype: "np.dtype[Any]", subject: str) -> Array:
-    """The same, in int64 or float64 if the input would use their digits."""
-    if exact_dtype == np.float32:
-        return as_float32(values, subject)
-    array = _real_array(values, subject)
-    if exact_dtype == np.int64 and (array.dtype == object or isinstance(values, list | tuple)):
-        array = _with_whole_ids(np.asarray(values, object), array, subject)
-    is_whole = array.dtype.kind in "iub"
-    fits_int64 = is_whole and int(array.max(initial=0)) < 2**63
-    if is_whole and not fits_int64 and exact_dtype == np.int64:
-        raise InvalidArgumentError(f"{subject} has a value beyond int64; give ids.view('int64')")
-    dtype = np.int64 if fits_int64 else np.float32 if array.dtype == np.float32 else np.float64
+    The library checks their range. `subject` begins an error.
+    """
+    if _is_column(values):
+        values = _column_values(values)
+    array = real_array(values, subject)
+    if array.dtype == object or (array.dtype.kind == "f" and isinstance(values, list | tuple)):
+        array = _from_objects(np.asarray(values, object), spec, subject)
+    dtype = array.dtype.newbyteorder("=") if array.dtype.char in "?bBhHiIlLqQefd" else np.float64
     return array.astype(dtype, order="C", copy=not array.flags.aligned)
 
 
-def _with_whole_ids(objects: Array, array: Array, subject: str) -> Array:
-    """`array`, unless making it of Python's numbers has cost an integer its digits."""
-    if not any(isinstance(each, Integral) and abs(int(each)) > 2**53 for each in objects.flat):
-        return array
-    if not all(-(2**63) <= each < 2**63 and each == int(each) for each in objects.flat):
-        raise InvalidArgumentError(
-            f"{subject} has integers beyond 2**53, and a value that int64 cannot hold"
-        )
-    return objects.astype(np.int64)
-
-
-def side_by_side(columns: Sequence[Array], subject: str) -> Array:
+def side_by_side(columns: Sequence[Array], spec: TensorSpec) -> Array:
     """Joins arrays along their last axis. NumPy would round large integers beside floats."""
     joined = np.concatenate(columns, axis=-1)
-    if joined.dtype.kind == "f" and any(
-        column.dtype.kind == "i" and np.abs(column.astype(np.float64)).max(initial=0) > 2**53
-        for column in columns
-    ):
-        raise InvalidArgumentError(
-            f"{subject} has integers beyond 2**53 beside a column of floats, "
-            "where they would lose digits; make all its columns int64"
-        )
+    if spec.dtype.kind in "iu" and joined.dtype.kind == "f":
+        objects = np.concatenate([column.astype(object) for column in columns], axis=-1)
+        return _from_objects(objects, spec, f'input "{spec.name}"')
     return joined
 
 
-def _real_array(values: object, subject: str) -> Array:
+def _is_column(values: object) -> bool:
+    """Whether it is one of pandas, Arrow or Polars, which make floats of integers with a gap."""
+    return hasattr(values, "null_count") or (hasattr(values, "isna") and np.ndim(cast(Any, values)) == 1)
+
+
+def _column_values(column: Any) -> Any:
+    """Python's own numbers if it has gaps, with NaN for those."""
+    if hasattr(column, "isna"):
+        has_gaps = not isinstance(column.dtype, np.dtype) and column.isna().any()
+        return column.astype(object).to_numpy(object, na_value=np.nan) if has_gaps else column
+    gaps = column.null_count() if callable(column.null_count) else column.null_count
+    if gaps == 0:
+        return column
+    items = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+    return [np.nan if item is None else item for item in items]
+
+
+def _from_objects(objects: Array, spec: TensorSpec, subject: str) -> Array:
+    """In float64, unless that would cost one of an integer input's values its digits."""
+    try:
+        floats = objects.astype(np.float64)
+    except OverflowError as error:
+        raise InvalidArgumentError(f"{subject} has a value beyond float64") from error
+    if spec.dtype.kind not in "iu" or not (np.abs(floats) >= 2**53).any():
+        return floats
+    limits = np.iinfo(spec.dtype)
+    for at, value in np.ndenumerate(objects):
+        is_whole = np.isfinite(floats[at]) and value == int(value)
+        is_rounded = isinstance(value, float | np.floating) and abs(value) >= 2**53
+        if not is_whole or is_rounded or not limits.min <= int(value) <= limits.max:
+            raise InvalidArgumentError(
+                f"row {at[0] + 1 if at else 1}: {subject} takes {spec.dtype}, "
+                f"which cannot hold {value}{' that came as a float' if is_rounded else ''}"
+            )
+    return np.array([int(value) for value in objects.flat], spec.dtype).reshape(objects.shape)
+
+
+def real_array(values: object, subject: str) -> Array:
     if np.ma.is_masked(values):
         raise InvalidArgumentError(f"{subject} has masked values; fill them first")
     try:
@@ -83,12 +97,21 @@ def _other_types(array: Array) -> list[str]:
     )
 
 
+def headings(table: Any) -> list[Any] | None:
+    """Those of a dict, an Arrow table, a DataFrame, or one of its rows as a Series."""
+    if isinstance(table, Mapping):
+        return list(table)
+    for attribute in ("column_names", "columns"):
+        if hasattr(table, attribute):
+            return list(getattr(table, attribute))
+    index = getattr(table, "index", None)
+    return list(table.index) if getattr(index, "inferred_type", "") == "string" else None
+
+
 def in_model_order(given: Sequence[Any], names: Sequence[str]) -> Sequence[Any]:
     """One item for each input, from a call's arguments or from its one dict or DataFrame."""
-    if len(given) == 1 and (
-        isinstance(given[0], Mapping) or (len(names) > 1 and hasattr(given[0], "columns"))
-    ):
-        keys = list(getattr(given[0], "columns", given[0]))
+    keys = headings(given[0]) if len(given) == 1 else None
+    if keys is not None and (isinstance(given[0], Mapping) or len(names) > 1):
         if not set(names) <= set(keys):
             raise InvalidArgumentError(
                 f"the model's inputs are {list(names)}, but the call has {keys}"

@@ -1,13 +1,12 @@
 """Finds a model's columns by name in a DataFrame, a dict or another table."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._arrays import Array, as_input, in_model_order, side_by_side
+from ._arrays import Array, as_input, headings, in_model_order, side_by_side
 from ._errors import InvalidArgumentError
 from ._model import TensorSpec
 
@@ -28,57 +27,55 @@ class Arranger:
     def __init__(self, specs: Sequence[TensorSpec]) -> None:
         self._specs = specs
         self._names = [spec.name for spec in specs]
-        self._has_warned = False
 
     def __call__(self, given: Sequence[Any]) -> tuple[Array, ...]:
         is_one_table = len(given) == 1 and not self._is_keyed_by_input(given[0])
         if is_one_table and (arrays := _pick(given[0], self._specs)):
             return arrays
-        return tuple(map(self._array_for, self._specs, in_model_order(given, self._names)))
+        return tuple(map(_array_for, self._specs, in_model_order(given, self._names)))
 
     def _is_keyed_by_input(self, table: Any) -> bool:
         may_be = isinstance(table, Mapping) or len(self._names) > 1
-        return may_be and set(self._names) <= set(_keys(table) or ())
-
-    def _array_for(self, spec: TensorSpec, values: Any) -> Array:
-        if arrays := _pick(values, [spec]):
-            return arrays[0]
-        if spec.columns and hasattr(values, "columns") and not self._has_warned:
-            self._has_warned = True
-            logging.getLogger("denserun").warning(
-                "the table names none of the model's columns, so it is read in order as %s",
-                list(spec.columns),
-            )
-        return as_input(values, spec.exact_dtype, f'input "{spec.name}"')
+        return may_be and set(self._names) <= set(headings(table) or ())
 
 
-def _keys(table: Any) -> list[Any] | None:
-    """The headings of a dict, an Arrow table, a DataFrame, or one of its rows as a Series."""
-    if isinstance(table, Mapping):
-        return list(table)
-    for attribute in ("column_names", "columns"):
-        if hasattr(table, attribute):
-            return list(getattr(table, attribute))
-    index = getattr(table, "index", None)
-    return list(table.index) if getattr(index, "inferred_type", "") == "string" else None
+def _array_for(spec: TensorSpec, values: Any) -> Array:
+    if arrays := _pick(values, [spec]):
+        return arrays[0]
+    keys = headings(values)
+    if keys is None or isinstance(values, Mapping) or getattr(values, "ndim", 2) != 2 or not keys:
+        return as_input(values, spec, f'input "{spec.name}"')
+    if spec.columns and keys != list(range(len(keys))):
+        raise InvalidArgumentError(
+            f"the table has none of the columns {list(spec.columns)}, but {keys}; rename them, "
+            "or give an array to have them read in order"
+        )
+    # One by one, since a table would bring its columns to a common type.
+    columns = (
+        [values.iloc[:, i] for i in range(len(keys))]
+        if hasattr(values, "iloc")
+        else [values[key] for key in keys]
+    )
+    return _join(columns, keys, spec)
+
+
+def _join(columns: Sequence[Any], keys: Sequence[Any], spec: TensorSpec) -> Array:
+    arrays = [as_input(column, spec, f'column "{key}"') for column, key in zip(columns, keys, strict=True)]
+    if len(shapes := {array.shape for array in arrays}) > 1:
+        raise InvalidArgumentError(f"the columns must have one shape, but have {sorted(shapes)}")
+    return side_by_side([array[..., np.newaxis] for array in arrays], spec)
 
 
 def _pick(table: Any, specs: Sequence[TensorSpec]) -> tuple[Array, ...]:
     """An array for each of `specs`, or none if the table has none of their columns."""
     names = [name for spec in specs for name in spec.columns]
-    keys = find_columns(names, _keys(table) or ()) if names else None
+    keys = find_columns(names, headings(table) or ()) if names else None
     if keys is None:
         return ()
-    dtypes = [spec.exact_dtype for spec in specs for _ in spec.columns]
-    columns = [
-        as_input(table[key], dtype, f'column "{key}"')
-        for key, dtype in zip(keys, dtypes, strict=True)
-    ]
-    if len(shapes := {column.shape for column in columns}) > 1:
-        raise InvalidArgumentError(f"the columns must have one shape, but have {sorted(shapes)}")
     arrays = []
     for spec in specs:
-        own, columns = columns[: len(spec.columns)], columns[len(spec.columns) :]
-        joined = side_by_side([column[..., np.newaxis] for column in own], f'input "{spec.name}"')
-        arrays.append(joined.reshape(own[0].shape + spec.row_shape))
+        own, keys = keys[: len(spec.columns)], keys[len(spec.columns) :]
+        flat = _join([table[key] for key in own], own, spec)
+        # Only flat rows show that they come first, where the source has them later.
+        arrays.append(flat if spec.source_row_axis else flat.reshape(flat.shape[:-1] + spec.row_shape))
     return tuple(arrays)

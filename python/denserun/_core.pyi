@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 _Path = str | os.PathLike[str]
 _Names = Sequence[str]
-_Spec = tuple[str, str, list[int], bool, list[str], list[str], str, bool, int]
+_Spec = tuple[str, str, list[int], int, bool, list[str], bool, list[str]]
 _Answer = tuple[tuple[NDArray[Any], ...], int, int, bool, bool, bool]
 
 class LoadOptions:
@@ -16,6 +16,7 @@ class LoadOptions:
         self,
         outputs: _Names,
         activations: _Names,
+        layers: _Names,
         columns: _Names,
         dims: Sequence[tuple[str, int]],
         /,
@@ -46,7 +47,7 @@ class Policy:
 class Runtime:
     @staticmethod
     def start(policy: Policy, /) -> Runtime: ...
-    def open(self, model: Model, name: str, max_rows: int, /) -> Session: ...
+    def open(self, model: Model, name: str, max_rows: int, rows_first: bool, /) -> Session: ...
     def report(self) -> tuple[str, str]: ...
     def reload(self, policy: Policy, /) -> None: ...
 

@@ -11,7 +11,6 @@ import numpy as np
 from . import _core
 
 _TOLERANCE = 1e-3
-_FLOAT32 = np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -20,20 +19,19 @@ class TensorSpec:
 
     name: str
     dtype: "np.dtype[Any]"
+    """For an input, its type in the source, which loses no digit. Any other is converted."""
     row_shape: tuple[int, ...]
     """The shape of one row, such as (28, 28). Empty for one value per row."""
+    source_row_axis: int
+    """The axis that counts rows in the source file, such as 1 for a recurrent layer's state."""
+    broadcasts: bool
+    """For an input, whether a call may give one row of it to go with all rows of the others."""
+    columns: tuple[str, ...]
+    """For an input, the name of each value in a row, if the model knows them."""
     is_constant: bool
     """Whether it is an output that depends on no input. Every row gets a copy of it."""
-    columns: tuple[str, ...] = ()
-    """For an input, the name of each value in a row, if the model knows them."""
-    labels: tuple[str, ...] = ()
+    labels: tuple[str, ...]
     """For an output that numbers classes whose labels are texts, the label of each number."""
-    exact_dtype: "np.dtype[Any]" = _FLOAT32
-    """For an input, the type that loses no digit: int64 for ids, or float64 for times."""
-    broadcasts: bool = False
-    """For an input, whether a call may give one row of it to go with all rows of the others."""
-    source_row_axis: int = 0
-    """The axis that counts rows in the source file, such as 1 for a recurrent layer's state."""
 
 
 class Model:
@@ -52,6 +50,7 @@ class Model:
         *,
         outputs: Sequence[str] = (),
         activations: Sequence[str] = (),
+        layers: Sequence[str] = (),
         columns: Sequence[str] = (),
         dims: Mapping[str, int] | None = None,
     ) -> "Model":
@@ -59,11 +58,12 @@ class Model:
 
         `outputs` names those to keep, in order; what only the others need is dropped.
         `activations` is for safetensors: what follows each layer, such as "relu" or "none".
+        `layers` names those layers in order, where their numbers and widths leave a doubt.
         `columns` names each value in a row of the inputs, so that a DataFrame goes by name.
         `dims` gives sizes to the axes that an ONNX file leaves open within a row, by name.
         """
         return Model(
-            _core.Model.load(os.fspath(file), _options(outputs, activations, columns, dims))
+            _core.Model.load(os.fspath(file), _options(outputs, activations, layers, columns, dims))
         )
 
     @staticmethod
@@ -72,12 +72,13 @@ class Model:
         *,
         outputs: Sequence[str] = (),
         activations: Sequence[str] = (),
+        layers: Sequence[str] = (),
         columns: Sequence[str] = (),
         dims: Mapping[str, int] | None = None,
     ) -> "Model":
         """The same from memory. ONNX external data cannot be found this way."""
         data = data if isinstance(data, bytes) else memoryview(data).tobytes()
-        return Model(_core.Model.from_bytes(data, _options(outputs, activations, columns, dims)))
+        return Model(_core.Model.from_bytes(data, _options(outputs, activations, layers, columns, dims)))
 
     @staticmethod
     def from_keras(model: Any, sample: Any = None, *, tolerance: float = _TOLERANCE) -> "Model":
@@ -107,9 +108,9 @@ class Model:
 
         `sample` is some rows, as an array or a DataFrame. Without it, random rows are used.
         """
-        from ._convert import convert, sklearn
+        from ._convert import sklearn
 
-        return convert(sklearn, estimator, sample, tolerance)
+        return sklearn.convert_estimator(estimator, sample, tolerance)
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Writes a model.bin. The file is replaced whole or not at all."""
@@ -129,7 +130,7 @@ class Model:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the importer decided that a person should check. They are logged, and not saved."""
+        """What the importer has to say of the file. They are logged, and not saved."""
         return tuple(self._core.notes())
 
     @property
@@ -151,7 +152,7 @@ class Model:
         return self.to_bytes()
 
     def __setstate__(self, state: bytes) -> None:
-        self._core = _core.Model.from_bytes(state, _options((), (), (), None))
+        self._core = _core.Model.from_bytes(state, _options((), (), (), (), None))
 
 
 def as_names(names: Sequence[str]) -> list[str]:
@@ -162,26 +163,19 @@ def as_names(names: Sequence[str]) -> list[str]:
 def _options(
     outputs: Sequence[str],
     activations: Sequence[str],
+    layers: Sequence[str],
     columns: Sequence[str],
     dims: Mapping[str, int] | None,
 ) -> _core.LoadOptions:
     # The library refuses a size of zero, and says why.
     sizes = [(name, max(size, 0)) for name, size in (dims or {}).items()]
-    return _core.LoadOptions(as_names(outputs), as_names(activations), as_names(columns), sizes)
+    return _core.LoadOptions(as_names(outputs), as_names(activations), as_names(layers), as_names(columns), sizes)
 
 
 def _specs(specs: "Sequence[_core._Spec]") -> tuple[TensorSpec, ...]:
     return tuple(
         TensorSpec(
-            name,
-            np.dtype(dtype),
-            tuple(shape),
-            is_constant,
-            tuple(columns),
-            tuple(labels),
-            np.dtype(exact),
-            broadcasts,
-            axis,
+            name, np.dtype(dtype), tuple(shape), axis, broadcasts, tuple(columns), constant, tuple(labels)
         )
-        for name, dtype, shape, is_constant, columns, labels, exact, broadcasts, axis in specs
+        for name, dtype, shape, axis, broadcasts, columns, constant, labels in specs
     )

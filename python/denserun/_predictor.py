@@ -95,7 +95,7 @@ class Predictor:
         with home.lock:
             if home.started is None:
                 runtime = Runtime(self._policy)
-                session = runtime.open(self._model, self._name)
+                session = runtime.open(self._model, self._name, rows_first=True)
                 session.wait_ready()
                 home.started = runtime, session
             return home.started
@@ -150,7 +150,7 @@ def _gather(table: Table, columns: Sequence[str], spec: TensorSpec) -> Array:
     if missing := [name for name in columns if name not in table.names]:
         raise InvalidArgumentError(f"the batch lacks the columns {missing}; it has {table.names}")
     arrays = [
-        as_input(_stacked(table.column(name), name), spec.exact_dtype, f'column "{name}"')
+        as_input(_stacked(table.column(name), name), spec, f'column "{name}"')
         for name in columns
     ]
     if len(arrays[0]) == 0:
@@ -158,7 +158,7 @@ def _gather(table: Table, columns: Sequence[str], spec: TensorSpec) -> Array:
     if len(arrays) > 1 or arrays[0].ndim == 1:
         arrays = [
             side_by_side(
-                [array.reshape(len(array), -1) for array in arrays], f'input "{spec.name}"'
+                [array.reshape(len(array), -1) for array in arrays], spec
             )
         ]
     # Otherwise several rows of the batch could be taken for one of the model's.

@@ -10,6 +10,8 @@ from typing import Any, Literal
 class Incident:
     """Something that went wrong with the GPU. Repeats are counted, not listed."""
 
+    device: int
+    """The number of the GPU that it happened on."""
     failure: str
     """The kind of failure: a key of the policy's [on_failure]."""
     cause: str
@@ -26,8 +28,6 @@ class Incident:
     """Whether a fallback or workaround is still in force because of it."""
     first_seen: datetime
     last_seen: datetime
-    device: int = 0
-    """The number of the GPU that it happened on."""
 
 
 @dataclass(frozen=True)
@@ -70,22 +70,23 @@ class Health:
     state: Literal["starting", "healthy", "degraded", "failed"]
     restart_required: bool
     """Whether the GPU cannot come back while this process lives."""
+    policy_hash: str
+    models: list[ModelHealth]
+    gpus: list[GpuHealth]
+    """Empty until a session has wanted one."""
+    gpu: GpuInfo
+    """The first one's `info`."""
+    incidents: list[Incident]
+    """Oldest first."""
     gpu_rows: int
     cpu_rows: int
     checked_rows: int
     """How many of the GPU's rows the CPU checked."""
-    models: list[ModelHealth]
-    incidents: list[Incident]
-    """Oldest first."""
-    gpu: GpuInfo
-    policy_hash: str
+    late_rows: int
+    hedged_rows: int
+    """How many rows went elsewhere because a job was overdue."""
     _json: str = field(repr=False, compare=False)
     _prometheus: str = field(repr=False, compare=False)
-    gpus: list[GpuHealth] = field(default_factory=list)
-    """Empty until a session has wanted one. `gpu` is the first one's `info`."""
-    late_rows: int = 0
-    hedged_rows: int = 0
-    """How many rows went elsewhere because a job was overdue."""
 
     def to_json(self) -> str:
         """The report, as in a status file."""
@@ -103,7 +104,7 @@ class Check:
     name: str
     result: Literal["pass", "warning", "fail", "skipped"]
     detail: str
-    device: int = 0
+    device: int
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from ._model import Model
 from ._packages import package_dirs
 from ._policy import Policy
 from ._reports import Checkup, Health, read_checkup, read_health
-from ._row_order import put_rows_back, put_rows_first
 
 # How soon a wait notices Ctrl-C.
 _SECONDS_PER_WAIT = 0.1
@@ -56,24 +55,18 @@ class Session(_OfOneProcess):
 
     def __init__(self, core: _core.Session, model: Model) -> None:
         self._core = core
-        self._adopt(model)
-
-    def _adopt(self, model: Model) -> None:
-        self._inputs, self._outputs = model.inputs, model.outputs
-        self._arrange = Arranger(self._inputs)
-        moves_rows = any(spec.source_row_axis for spec in self._inputs + self._outputs)
-        self._run_in_place = (lambda *_: None) if moves_rows else self._core.run
+        self._arrange = Arranger(model.inputs)
 
     def __call__(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Any:
         """Returns a new array, or a tuple of them if the model has several outputs.
 
         Give one array for each input in the model's order, or one dict by name. An array's last
-        axes are a row, and those before them are kept in the outputs. Contiguous float32 is read in
-        place, as are int64 and float64 where the model uses their digits, and other real numbers
-        are converted. If the model names its columns, one DataFrame or dict may hold them in any
-        order, among others. A recurrent state may be (layers, rows, size), as its file has it.
+        axes are a row, and those before them are kept in the outputs. Any real numbers will do, and
+        a contiguous array is not copied. If the model names its columns, one DataFrame or dict may
+        hold them in any order, among others. A recurrent state has the order that Runtime.open was
+        told. A row that has no answer raises InvalidArgumentError, which names it.
         """
-        outputs = (self._run_in_place(inputs, None) or self._convert_and_run(inputs, None))[0]
+        outputs = (self._core.run(inputs, None) or self._convert_and_run(inputs, None))[0]
         return outputs[0] if len(outputs) == 1 else outputs
 
     def run(
@@ -85,7 +78,7 @@ class Session(_OfOneProcess):
         """
         timeout = None if timeout is None else _seconds(timeout)
         return Outcome(
-            *(self._run_in_place(inputs, timeout) or self._convert_and_run(inputs, timeout))
+            *(self._core.run(inputs, timeout) or self._convert_and_run(inputs, timeout))
         )
 
     def replace(self, model: Model) -> None:
@@ -96,7 +89,7 @@ class Session(_OfOneProcess):
         """
         require_type(model, Model)
         self._core.replace(model._core)
-        self._adopt(model)
+        self._arrange = Arranger(model.inputs)
 
     def wait_ready(self, timeout: float | None = None) -> bool:
         """Waits until the GPU has been admitted for this model or given up on.
@@ -114,10 +107,9 @@ class Session(_OfOneProcess):
     def _convert_and_run(
         self, inputs: tuple[object, ...], timeout: float | None
     ) -> "_core._Answer":
-        arrays, as_in_source = put_rows_first(self._arrange(inputs), self._inputs)
-        answer = self._core.run(arrays, timeout)
+        answer = self._core.run(self._arrange(inputs), timeout)
         assert answer is not None
-        return (put_rows_back(answer[0], self._outputs), *answer[1:]) if as_in_source else answer
+        return answer
 
 
 class Runtime(_OfOneProcess):
@@ -129,16 +121,17 @@ class Runtime(_OfOneProcess):
     def __init__(self, policy: Policy | None = None) -> None:
         self._core = _core.Runtime.start(_for_this_python(policy))
 
-    def open(self, model: Model, name: str = "model", *, max_rows: int = 0) -> Session:
+    def open(self, model: Model, name: str = "model", *, max_rows: int = 0, rows_first: bool = False) -> Session:
         """Never waits for the GPU, which starts in the background while the CPU answers.
 
         `name` appears in the log and the health, and selects the policy's [model.NAME]. If
-        `max_rows` is given, both processors are warmed for calls of that size.
+        `max_rows` is given, both processors are warmed for calls of that size. Arrays have their
+        axes as the model's source does, such as (layers, rows, size), unless `rows_first`.
         """
         require_type(model, Model)
         if operator.index(max_rows) < 0:
             raise InvalidArgumentError(f"max_rows cannot be {max_rows}")
-        return Session(self._core.open(model._core, name, operator.index(max_rows)), model)
+        return Session(self._core.open(model._core, name, operator.index(max_rows), bool(rows_first)), model)
 
     def health(self) -> Health:
         return read_health(*self._core.report())

@@ -47,9 +47,8 @@ class ArrowTable:
             values = values.storage
         # Converting lists one by one would take longer than scoring them.
         if pyarrow.types.is_fixed_size_list(values.type) and values.null_count == 0:
-            flat = np.asarray(values.flatten().to_numpy(zero_copy_only=False))
-            return flat.reshape(len(values), values.type.list_size)
-        return np.asarray(values.to_numpy(zero_copy_only=False))
+            return _to_numpy(values.flatten()).reshape(len(values), values.type.list_size)
+        return _to_numpy(values)
 
     def with_columns(self, columns: Mapping[str, Array]) -> Any:
         import pyarrow
@@ -61,6 +60,18 @@ class ArrowTable:
                 values = pyarrow.FixedSizeListArray.from_arrays(values, math.prod(array.shape[1:]))
             table = table.append_column(name, values)
         return table
+
+
+def _to_numpy(values: Any) -> Array:
+    """Arrow would make floats of all the integers in a column with a gap."""
+    import pyarrow
+
+    inner = values
+    while hasattr(inner.type, "value_type") and hasattr(inner, "flatten"):
+        inner = inner.flatten()
+    if inner.null_count > 0 and pyarrow.types.is_integer(inner.type):
+        return np.fromiter(values.to_pylist(), object)
+    return np.asarray(values.to_numpy(zero_copy_only=False))
 
 
 def as_table(batch: Any) -> Table:

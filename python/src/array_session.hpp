@@ -5,8 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "denserun/runtime.hpp"
-#include "support/axes.hpp"
+#include "denserun/binding.hpp"
 #include "without_gil.hpp"
 
 namespace denserun::python {
@@ -15,11 +14,10 @@ namespace denserun::python {
 /// one build works with every version of NumPy.
 class ArraySession {
  public:
-  ArraySession(const Model& model, Session session);
+  ArraySession(Model model, Session session, AxisOrder order);
 
   /// Returns (outputs, gpu_rows, cpu_rows, degraded, verified, late). Or returns None, having done
-  /// nothing, unless `arrays` are one contiguous ndarray for each input, of a type that it reads in
-  /// place.
+  /// nothing, unless `arrays` are one contiguous ndarray of numbers for each input.
   [[nodiscard]] nanobind::object run(const nanobind::tuple& arrays,
                                      std::optional<double> timeout_seconds) const;
 
@@ -30,24 +28,19 @@ class ArraySession {
   /// It needs the GIL, and lets go of that meanwhile.
   void replace(const Model& model) {
     without_gil([&] { session_->replace(model); });
-    for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      inputs_[i].exact_type = model.inputs()[i].exact_type;
-      inputs_[i].broadcasts = model.inputs()[i].broadcasts;
-    }
+    model_ = model;
   }
 
  private:
-  [[nodiscard]] nanobind::object make_array(axes::Sizes leading, const TensorSpec& spec) const;
+  [[nodiscard]] nanobind::object make_output(std::size_t index, const Shape& sizes) const;
 
-  // A replacement has the same shapes and types, so these hold for it too.
-  std::vector<TensorSpec> inputs_;
-  std::vector<TensorSpec> outputs_;
+  Model model_;
+  AxisOrder order_;
   SlowToEnd<Session> session_;
   // NumPy's, looked up once.
   nanobind::object ndarray_;
   nanobind::object empty_;
-  nanobind::object float32_;
-  nanobind::object int64_;
+  std::vector<nanobind::object> output_dtypes_;  // A replacement has the same.
 };
 
 }  // namespace denserun::python

@@ -13,6 +13,7 @@
 #include "denserun/denserun.hpp"
 #include "log_relay.hpp"
 #include "support/columns.hpp"
+#include "support/elements.hpp"
 #include "support/file.hpp"
 #include "text.hpp"
 #include "without_gil.hpp"
@@ -63,21 +64,21 @@ nb::list list_of(const std::vector<Item>& items, auto convert) {
 }
 
 nb::tuple spec_as_tuple(const TensorSpec& spec) {
-  const auto dtype = [](ElementType type) {
-    return std::array{"float32", "int64", "float64"}.at(static_cast<std::size_t>(type));
-  };
-  return nb::make_tuple(to_str(spec.name), dtype(spec.type), spec.row_shape, spec.is_constant,
-                        list_of(spec.columns, to_str), list_of(spec.labels, to_str),
-                        dtype(spec.exact_type), spec.broadcasts, spec.source_row_axis);
+  // NumPy has no bfloat16.
+  const ElementType type = spec.type == ElementType::kBfloat16 ? ElementType::kFloat32 : spec.type;
+  return nb::make_tuple(to_str(spec.name), name_of(type), spec.row_shape, spec.source_row_axis,
+                        spec.broadcasts, list_of(spec.columns, to_str), spec.is_constant,
+                        list_of(spec.labels, to_str));
 }
 
 void bind_model(nb::module_& module) {
   using Sizes = std::vector<std::pair<std::string, std::size_t>>;
   nb::class_<LoadOptions>(module, "LoadOptions")
-      .def("__init__", [](LoadOptions* self, Texts outputs, Texts activations, Texts columns,
-                          const Sizes& dims) {
+      .def("__init__", [](LoadOptions* self, Texts outputs, Texts activations, Texts layers,
+                          Texts columns, const Sizes& dims) {
         new (self) LoadOptions{std::move(outputs),
                                std::move(activations),
+                               std::move(layers),
                                std::move(columns),
                                {dims.begin(), dims.end()}};
       });
@@ -145,8 +146,11 @@ void bind_runtime(nb::module_& module) {
     return Held(without_gil([&] { return Runtime(policy, {.on_log = log}); }));
   };
   const auto open = [](const Held& runtime, const Model& model, const std::string& name,
-                       std::size_t max_rows) {
-    return ArraySession(model, without_gil([&] { return runtime->open(model, {name, max_rows}); }));
+                       std::size_t max_rows, bool has_rows_first) {
+    return ArraySession(model, without_gil([&] {
+                          return runtime->open(model, {name, max_rows});
+                        }),
+                        has_rows_first ? AxisOrder::kRowsFirst : AxisOrder::kSource);
   };
   const auto report = [](const Held& runtime) {
     return reports_of(without_gil([&] { return runtime->health(); }));

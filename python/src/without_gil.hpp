@@ -49,6 +49,7 @@ class SlowToEnd {
     if (value_) without_gil([&] { value_.reset(); });
   }
 
+  const Value& operator*() const { return *value_; }
   const Value* operator->() const { return value_.get(); }
 
  private:

@@ -36,7 +36,7 @@ namespace {
 static_assert(DENSERUN_RESOURCE_EXHAUSTED == 1 + static_cast<int>(ErrorCode::kResourceExhausted));
 static_assert(DENSERUN_STATE_FAILED == static_cast<int>(State::kFailed));
 static_assert(DENSERUN_LOG_ERROR == static_cast<int>(LogLevel::kError));
-static_assert(DENSERUN_FLOAT64 == static_cast<int>(ElementType::kFloat64));
+static_assert(DENSERUN_BFLOAT16 == static_cast<int>(ElementType::kBfloat16));
 
 denserun_status fail(denserun_status status, const char* message, char** error) {
   if (error != nullptr) *error = ::strdup(message);
@@ -94,25 +94,20 @@ denserun_model* to_handle(const Model& model) {
 InputView to_view(const denserun_input& input) { return {input.data, input.size}; }
 
 /// C can put any number in an enumeration, and C++ may not read one that is out of range.
-std::underlying_type_t<denserun_type> number_of(const denserun_type& type) {
-  std::underlying_type_t<denserun_type> number = 0;
-  std::memcpy(&number, &type, sizeof(number));
-  return number;
+ElementType type_of(const denserun_type& type, const char* whose) {
+  int number = 0;
+  static_assert(sizeof number == sizeof type);
+  std::memcpy(&number, &type, sizeof number);
+  if (is_known(static_cast<ElementType>(number))) return static_cast<ElementType>(number);
+  throw Error(ErrorCode::kInvalidArgument, cat(whose, " has the unknown type ", number));
 }
 
 InputView to_view(const denserun_typed_input& input) {
-  const auto type = number_of(input.type);
-  if (type == DENSERUN_FLOAT32) return {static_cast<const float*>(input.data), input.size};
-  if (type == DENSERUN_INT64) return {static_cast<const std::int64_t*>(input.data), input.size};
-  if (type == DENSERUN_FLOAT64) return {static_cast<const double*>(input.data), input.size};
-  throw Error(ErrorCode::kInvalidArgument, cat("an input has the unknown type ", type));
+  return {input.data, input.size, type_of(input.type, "an input")};
 }
 
 OutputView to_view(const denserun_output& output) {
-  const auto type = number_of(output.type);
-  if (type == DENSERUN_FLOAT32) return {static_cast<float*>(output.data), output.size};
-  if (type == DENSERUN_INT64) return {static_cast<std::int64_t*>(output.data), output.size};
-  throw Error(ErrorCode::kInvalidArgument, cat("an output has the unknown type ", type));
+  return {output.data, output.size, type_of(output.type, "an output")};
 }
 
 template <class CView>
@@ -130,7 +125,7 @@ denserun_status run(const denserun_session* session, const CInput* inputs, size_
   return guard(error, [&] {
     auto& impl = Internals::impl_of(required(session, "session")->session);
     const CurrentModel::Use model(impl.model);
-    check_view_counts(model->intake.graph(), input_count, output_count);
+    check_view_counts(model->loaded->graph, input_count, output_count);
     const Deadline deadline =
         timeout_us < 0 ? std::nullopt : limit_after(std::chrono::microseconds(timeout_us));
     // Enough for 32 views, so that a call allocates nothing.
@@ -139,7 +134,7 @@ denserun_status run(const denserun_session* session, const CInput* inputs, size_
                                                std::pmr::new_delete_resource());
     const auto input_views = to_views(required(inputs, "inputs"), input_count, memory);
     const auto output_views = to_views(required(outputs, "outputs"), output_count, memory);
-    const Outcome answered = answer_call(*impl.engine, *model, input_views, output_views, deadline);
+    const Outcome answered = answer(*impl.engine, *model, input_views, output_views, deadline);
     if (outcome == nullptr) return;
     *outcome = {answered.gpu_rows, answered.cpu_rows, answered.degraded,
                 answered.verified, answered.late,     {}};
@@ -196,10 +191,6 @@ const denserun_tensor_spec* denserun_model_inputs(const denserun_model* model, s
 const denserun_tensor_spec* denserun_model_outputs(const denserun_model* model, size_t* count) {
   *count = model->outputs.size();
   return model->outputs.data();
-}
-
-denserun_type denserun_model_input_exact_type(const denserun_model* model, size_t index) {
-  return static_cast<denserun_type>(model->model.inputs()[index].exact_type);
 }
 
 void denserun_model_free(denserun_model* model) { delete model; }

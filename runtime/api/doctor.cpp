@@ -18,8 +18,7 @@
 namespace denserun {
 namespace {
 
-using Check = Checkup::Check;
-using Result = Check::Result;
+using Result = Checkup::Check::Result;
 
 /// The smallest size at which CUDA 11.2's GEMV is known to fail, with three inputs.
 constexpr std::size_t kTallRows = 1'638'400;
@@ -107,10 +106,10 @@ class Examination {
  public:
   explicit Examination(const Settings& settings) : engine_(Engine::make(trial_wiring(settings))) {}
 
-  Check try_product(const std::string& name, std::size_t rows, std::size_t inputs,
-                    std::size_t outputs) {
+  Checkup::Check try_product(const std::string& name, std::size_t rows, std::size_t inputs,
+                             std::size_t outputs) {
     const Model model = test_model(inputs, outputs);
-    const auto served = engine_->open(Internals::file_of(model), model.hash(), {name, rows});
+    const auto served = engine_->open(Internals::loaded_form(model), model.hash(), {name, rows});
     engine_->wait_until_ready(*served, std::nullopt);
     const Health now = health();
     const std::string shape = cat(rows, " x ", inputs, " -> ", outputs);
@@ -130,7 +129,8 @@ class Examination {
 };
 
 /// The steps up to the one that failed pass, and those after it are skipped.
-void check_start(const DeviceFacts& device, const Health& health, std::vector<Check>& checks) {
+void check_start(const DeviceFacts& device, const Health& health,
+                 std::vector<Checkup::Check>& checks) {
   const auto step = [&](const char* name, Stage before, Stage after, const std::string& detail) {
     if (device.stage >= after) {
       checks.push_back({name, Result::kPass, detail});
@@ -172,14 +172,14 @@ HostFacts inspect_box(const Settings& settings, const DeviceFacts& device) {
 /// Returns what it has learned of the GPU and the box.
 Scene check_gpu(const Settings& settings, Checkup& checkup) {
   Examination gpu(settings);
-  Check gemm = gpu.try_product("GEMM", 64, 256, 15);
+  Checkup::Check gemm = gpu.try_product("GEMM", 64, 256, 15);
   const DeviceFacts device = gpu.facts();
   check_start(device, gpu.health(), checkup.checks);
   if (device.stage != Stage::kKernels) gemm = {gemm.name, Result::kSkipped, ""};
   const bool go_on = gemm.result == Result::kPass || gemm.result == Result::kWarning;
   checkup.checks.push_back(gemm);
   checkup.checks.push_back(go_on ? gpu.try_product("GEMV", 1000, 784, 1)
-                                 : Check{"GEMV", Result::kSkipped, ""});
+                                 : Checkup::Check{"GEMV", Result::kSkipped, ""});
   checkup.health = gpu.health();
   return {{}, device, inspect_box(settings, device)};
 }
@@ -205,7 +205,7 @@ void conclude(Checkup& checkup, const std::string& gpu, Isolation isolation) {
   std::string_view finding = "works with a workaround";
   if (lacked_worker(checkup.health)) {
     finding = "was not examined";
-  } else if (std::ranges::count(checkup.checks, Result::kFail, &Check::result) > 0) {
+  } else if (std::ranges::count(checkup.checks, Result::kFail, &Checkup::Check::result) > 0) {
     finding = "cannot be used";
   } else if (cured != incidents.end()) {
     reason = &*cured;
@@ -218,7 +218,7 @@ void conclude(Checkup& checkup, const std::string& gpu, Isolation isolation) {
                                       : cat(gpu, ' ', finding, ": ", reason->explanation, " (",
                                             reason->cause, ").");
   if (reason != nullptr) checkup.fix = reason->advice;
-  const auto warning = std::ranges::find(checkup.checks, Result::kWarning, &Check::result);
+  const auto warning = std::ranges::find(checkup.checks, Result::kWarning, &Checkup::Check::result);
   if (reason == nullptr && warning != checkup.checks.end())
     checkup.verdict = cat(gpu, " works, with a warning (", warning->name, "): ", warning->detail);
 }
@@ -251,7 +251,7 @@ Examined examine(const Policy& policy, int device) {
   std::ranges::copy(check_access(facts), std::inserter(checkup.checks, checkup.checks.begin()));
   std::ranges::copy(check_condition(facts), std::back_inserter(checkup.checks));
   checkup.facts = list_all_facts(facts);
-  for (Check& check : checkup.checks) check.device = device;
+  for (Checkup::Check& check : checkup.checks) check.device = device;
   conclude(checkup, original.devices.is_set() ? cat("GPU ", device) : "The GPU",
            original.isolation);
   return {std::move(checkup), std::move(scene)};

@@ -21,7 +21,7 @@ struct Trial {
   Trial(const Model& source, const Settings& settings, const std::string& name,
         std::optional<FakedFailure> faked)
       : engine(Engine::make(trial_wiring(settings, faked))),
-        model(engine->open(Internals::file_of(source), source.hash(), {name})) {
+        model(engine->open(Internals::loaded_form(source), source.hash(), {name})) {
     engine->wait_until_ready(*model, std::nullopt);
   }
 
@@ -69,6 +69,8 @@ Drill::Rehearsal rehearse(FakedFailure faked, const Model& model, Settings setti
   const ModelRules rules = settings.rules_for(name);
   const bool needs_worker = faked.failure == Failure::kTimeout || faked.failure == Failure::kCrash;
   if (rules.mode == GpuMode::kOff) result.obstacle = "the policy keeps this model off the GPU";
+  const std::shared_ptr<const LoadedModel> loaded = Internals::loaded_form(model);
+  if (loaded->plan.is_host_only()) result.obstacle = "this model has no work for a GPU";
   if (needs_worker && settings.isolation == Isolation::kThread)
     result.obstacle = "on a thread it would harm this process";
   if (!result.obstacle.empty()) return result;
@@ -76,12 +78,12 @@ Drill::Rehearsal rehearse(FakedFailure faked, const Model& model, Settings setti
   // The call must meet the failure, even if the CPU would be faster.
   if (rules.mode == GpuMode::kAuto) settings.models[name].mode = GpuMode::kPrefer;
 
-  const std::shared_ptr<const ModelFile> file = Internals::core_of(model);
-  const RepeatedSamples rows(*file, std::max(kDrillRows, rules.min_rows));
+  const std::size_t count = std::max(kDrillRows, rules.min_rows);
+  const RepeatedSamples rows(loaded->samples, count, loaded->graph.outputs());
   SystemClock::time_point began = SystemClock::now();
   const Trial trial(model, settings, name, faked);
   if (faked.failure != Failure::kInitFailed) {
-    if (!trial.steer_to(faked.device, rows.batch().rows())) {
+    if (!trial.steer_to(faked.device, count)) {
       result.obstacle = real_obstacle(trial.engine->health(), faked.device);
       return result;
     }
@@ -89,10 +91,15 @@ Drill::Rehearsal rehearse(FakedFailure faked, const Model& model, Settings setti
   }
 
   try {
-    const Outcome outcome = answer(*trial.engine, *trial.model, rows.batch(), std::nullopt);
+    const Outcome outcome = answer(*trial.engine, *trial.model, rows.views().inputs,
+                                   rows.views().outputs, std::nullopt);
     result.gpu_rows = outcome.gpu_rows;
     result.cpu_rows = outcome.cpu_rows;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.row()) {
+      result.obstacle = cat("the model's sample rows have no answer (", error.what(), ')');
+      return result;
+    }
     result.refused = true;
   }
   result.milliseconds =

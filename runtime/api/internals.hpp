@@ -6,18 +6,18 @@
 
 namespace denserun {
 
+class Engine;
+
 /// What the library may see of its own public classes.
 struct Internals {
-  static std::shared_ptr<const ModelFile> file_of(const Model& model) {
-    return {model.impl_, &model.impl_->contents};
+  static std::shared_ptr<const LoadedModel> loaded_form(const Model& model) {
+    return {model.impl_, &model.impl_->loaded};
   }
-  static std::shared_ptr<const ModelFile> core_of(const Model& model) {
-    return model.impl_->intake.core_of(file_of(model));
-  }
-
   static const Settings& settings_of(const Policy& policy) {
     return policy.impl_->effective.settings;
   }
+  /// A runtime on an engine that is wired otherwise, as to another clock.
+  static Runtime runtime_on(std::shared_ptr<Engine> engine);
   static Session::Impl& impl_of(const Session& session) { return *session.impl_; }
 };
 

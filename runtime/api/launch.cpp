@@ -36,14 +36,6 @@ std::uint32_t make_seed() {
   return static_cast<std::uint32_t>(hash_bytes(cat(now, ' ', ::getpid())));
 }
 
-/// A shortage may be over by the next probe, and is no reason to give up the worker for good.
-bool may_pass(const std::runtime_error& error) {
-  constexpr std::array kShortages{EAGAIN, EMFILE, ENFILE, ENOMEM, ETIMEDOUT, ETXTBSY};
-  const auto* failure = dynamic_cast<const std::system_error*>(&error);
-  return failure != nullptr &&
-         std::ranges::find(kShortages, failure->code().value()) != kShortages.end();
-}
-
 }  // namespace
 
 std::filesystem::path worker_path(const Settings& settings) {
@@ -102,33 +94,17 @@ Connection CudaLauncher::operator()(const Settings& settings, const Cure& cure,
                             cure.cublas_folder,
                             0,
                             drill_};
-  if (settings.isolation == Isolation::kProcess ||
-      (settings.isolation == Isolation::kAuto && settings.worker_path != unusable_worker_path_)) {
-    try {
-      Connection worker = in_worker(settings, options, environment_for(cure), budget);
-      has_had_worker_ = true;
-      return worker;
-    } catch (const std::runtime_error& error) {
-      // A worker that once ran may be a replacement for one that crashed, and the same crash on a
-      // thread would take the host with it.
-      if (settings.isolation == Isolation::kProcess || has_had_worker_ || may_pass(error)) throw;
-      unusable_worker_path_ = settings.worker_path;
-      log_.write(
-          LogLevel::kWarning,
-          cat("no GPU worker: ", printable(error.what()),
-              "\n  action:   CUDA runs on a thread of this process, so a crash in it is fatal"
-              "\n  fix:      Put the denserun-worker of this build beside the library, or set "
-              "gpu.worker_path."));
-    }
-  }
+  // A crash in CUDA on a thread ends the host, so a missing worker is never made up for with one.
+  if (settings.isolation != Isolation::kThread)
+    return in_worker(settings, options, environment_for(cure), budget);
   return launch_thread(cuda_backend_factory(options), staging_bytes(settings));
 }
 
 Engine::Wiring real_wiring(Settings settings, std::optional<FakedFailure> drill) {
   const Environment environment = Environment::current();
-  const auto make_launcher = [environment, drill](int device, Log& log) {
+  const auto make_launcher = [environment, drill](int device) {
     const bool is_drilled = drill && drill->device == device;
-    return CudaLauncher(device, environment, log,
+    return CudaLauncher(device, environment,
                         is_drilled ? std::optional(drill->failure) : std::nullopt);
   };
   return {std::move(settings), make_launcher,           std::make_shared<Clock>(),

@@ -10,12 +10,11 @@ namespace denserun {
 /// Launches the CUDA backends of one GPU, in the isolation that the policy asks for.
 class CudaLauncher {
  public:
-  /// Refers to `log`. Its backends fake the failure `drill`, if there is one.
-  CudaLauncher(int device, Environment environment, Log& log, std::optional<Failure> drill)
-      : device_(device), environment_(std::move(environment)), log_(log), drill_(drill) {}
+  /// Its backends fake the failure `drill`, if there is one.
+  CudaLauncher(int device, Environment environment, std::optional<Failure> drill)
+      : device_(device), environment_(std::move(environment)), drill_(drill) {}
 
-  /// Throws the reason if it cannot. Under "auto", a missing or mismatched worker is logged once,
-  /// and backends get a thread until the policy names another worker or isolation.
+  /// Throws the reason if it cannot.
   Connection operator()(const Settings& settings, const Cure& cure, WaitBudget& budget);
 
   /// Launches a worker, whatever the policy's isolation.
@@ -29,11 +28,8 @@ class CudaLauncher {
 
   int device_;
   Environment environment_;
-  Log& log_;
   std::optional<Failure> drill_;
   std::shared_ptr<PrivateFolder> jit_cache_;
-  bool has_had_worker_ = false;
-  std::optional<std::string> unusable_worker_path_;
 };
 
 /// Throws std::runtime_error if it cannot be told.

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "api/model_impl.hpp"
-#include "cpu/stray_indices.hpp"
 #include "denserun/error.hpp"
 #include "import/file_kind.hpp"
 #include "import/onnx_import.hpp"
@@ -12,6 +11,7 @@
 #include "model/fusion.hpp"
 #include "model/refusal.hpp"
 #include "model/samples.hpp"
+#include "model/upgrade.hpp"
 #include "model/weight_types.hpp"
 #include "support/file.hpp"
 #include "support/hash.hpp"
@@ -38,14 +38,10 @@ std::size_t size_limit_of(const std::filesystem::path& file) {
 }  // namespace
 
 Model::Impl::Impl(ModelFile file, std::uint64_t checksum)
-    : contents(std::move(file)),
-      inputs(specs_of(contents.graph.inputs())),
-      outputs(specs_of(contents.graph.outputs())),
-      intake(contents.graph),
-      hash(to_hex(checksum)) {
-  if (contents.version >= 3) return;
-  loose_samples = std::exchange(contents.samples, tighten(contents.graph, contents.samples));
-}
+    : loaded(std::move(file)),
+      inputs(specs_of(loaded.graph.inputs())),
+      outputs(specs_of(loaded.graph.outputs())),
+      hash(to_hex(checksum)) {}
 
 std::shared_ptr<const Model::Impl> Model::Impl::of(Imported imported) {
   Graph& graph = imported.graph;
@@ -68,18 +64,21 @@ std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
   if (kind != FileKind::kSafetensors && !options.activations.empty()) {
     bad_option("activations are for safetensors alone; this model has its own");
   }
+  if (kind != FileKind::kSafetensors && !options.layers.empty())
+    bad_option("the order of layers is for safetensors alone; this model has its own");
   if (kind != FileKind::kOnnx && !options.dims.empty())
     bad_option("sizes of axes are for ONNX alone; all of this model's are fixed");
   Imported imported;
   if (kind == FileKind::kOnnx) {
     imported = import_onnx(bytes, folder, options);
   } else if (kind == FileKind::kSafetensors) {
-    imported = import_safetensors(bytes, options.activations);
+    imported = import_safetensors(bytes, options);
   } else if (options.outputs.empty() && options.columns.empty() &&
              options.weights == WeightType::kFloat32) {
-    return std::make_shared<Impl>(decode_model_file(bytes, owner), model_file_checksum(bytes));
+    return std::make_shared<Impl>(upgrade(decode_model_file(bytes, owner)),
+                                  model_file_checksum(bytes));
   } else {
-    imported.graph = decode_model_file(bytes, owner).graph;
+    imported.graph = upgrade(decode_model_file(bytes, owner)).graph;
   }
   if (kind != FileKind::kOnnx && !options.outputs.empty())
     imported.graph = keep_outputs(imported.graph, options.outputs);
@@ -105,29 +104,23 @@ Model Model::from_bytes(const void* data, std::size_t size, const LoadOptions& o
   return Model(Impl::read({static_cast<const char*>(data), size}, nullptr, std::nullopt, options));
 }
 
-EncodedModel Model::Impl::encode() const {
-  return encode_in_pieces(contents.graph, loose_samples ? *loose_samples : contents.samples,
-                          contents.version);
-}
-
-void Model::save(const std::filesystem::path& file) const {
-  const EncodedModel encoded = impl_->encode();
+std::string Model::save(const std::filesystem::path& file) const {
+  const EncodedModel encoded = encode_in_pieces(impl_->loaded.graph, impl_->loaded.samples);
   OutputFile output(file);
   for (const std::string_view piece : encoded.pieces) output.write(piece);
   output.commit();
+  return to_hex(encoded.checksum);
 }
 
-std::string Model::to_bytes() const { return impl_->encode().bytes(); }
-
-StrayIndices Model::find_stray_indices(Inputs inputs) const {
-  return denserun::find_stray_indices(impl_->intake, {inputs.data(), inputs.size()});
+std::string Model::to_bytes() const {
+  return encode_model_file(impl_->loaded.graph, impl_->loaded.samples);
 }
 
 const std::vector<TensorSpec>& Model::inputs() const noexcept { return impl_->inputs; }
 const std::vector<TensorSpec>& Model::outputs() const noexcept { return impl_->outputs; }
-const Samples& Model::samples() const noexcept { return impl_->contents.samples; }
+const Samples& Model::samples() const noexcept { return impl_->loaded.samples; }
 const std::vector<std::string>& Model::notes() const noexcept { return impl_->notes; }
 const std::string& Model::hash() const noexcept { return impl_->hash; }
-std::string Model::describe() const { return denserun::describe(impl_->contents.graph); }
+std::string Model::describe() const { return denserun::describe(impl_->loaded.graph); }
 
 }  // namespace denserun

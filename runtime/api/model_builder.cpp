@@ -2,15 +2,16 @@
 
 #include "api/model_impl.hpp"
 #include "model/fusion.hpp"
+#include "model/refusal.hpp"
 
 namespace denserun {
 namespace {
 
-std::vector<float> floats_in(const InputView& view) {
+std::vector<float> copy_as_floats(const InputView& view) {
   std::vector<float> floats(view.size());
-  visit_values(view, [&](const auto* values) {
-    for (float& each : floats) each = static_cast<float>(*values++);
-  });
+  const std::size_t fitting = convert(view, ElementType::kFloat32, floats);
+  if (fitting < view.size())
+    malformed("a layer ", explain_misfit(ElementType::kFloat32, number_at(view, fitting)));
   return floats;
 }
 
@@ -37,7 +38,8 @@ ModelBuilder::Value ModelBuilder::input(std::string name, std::vector<std::size_
 ModelBuilder::Value ModelBuilder::dense(Value x, InputView weights, InputView bias,
                                         Activation activation) {
   const std::size_t inputs = impl_->graph.width(static_cast<ValueId>(x));
-  return impl_->add(Dense{transpose(floats_in(weights), inputs), floats_in(bias), activation}, x);
+  return impl_->add(
+      Dense{transpose(copy_as_floats(weights), inputs), copy_as_floats(bias), activation}, x);
 }
 
 ModelBuilder::Value ModelBuilder::softmax(Value x) { return impl_->add(Softmax{}, x); }

@@ -7,8 +7,7 @@
 #include "denserun/model.hpp"
 #include "import/imported.hpp"
 #include "import/onnx_constant.hpp"
-#include "model/intake.hpp"
-#include "model/model_file.hpp"
+#include "model/loaded_model.hpp"
 
 namespace denserun {
 
@@ -22,14 +21,9 @@ struct Model::Impl {
                                           const onnx::ModelFolder& folder,
                                           const LoadOptions& options);
 
-  [[nodiscard]] EncodedModel encode() const;
-
-  ModelFile contents;
-  /// Those that a file of an older format came with. It is saved with them, and so keeps its hash.
-  std::optional<Samples> loose_samples;
+  LoadedModel loaded;
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
-  Intake intake;
   std::string hash;
   std::vector<std::string> notes;
 };

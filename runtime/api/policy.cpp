@@ -1,5 +1,6 @@
 #include "denserun/policy.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "api/policy_impl.hpp"
@@ -76,6 +77,18 @@ Policy& Policy::set_package_dirs(const std::vector<std::filesystem::path>& folde
   }
   impl_ = impl_->with([&](Impl& next) { next.package_dirs = absolute; });
   return *this;
+}
+
+std::vector<std::string> Policy::warnings_for(const std::vector<std::string>& sessions) const {
+  const std::vector<std::string_view> names(sessions.begin(), sessions.end());
+  std::vector<std::string> warnings;
+  for (const auto& [name, overrides] : impl_->effective.settings.models) {
+    if (std::ranges::count(names, name) > 0) continue;
+    warnings.push_back(cat(
+        "the policy's [model.", quote(name), "] has no effect, since no model here has that name",
+        names.empty() ? "" : cat("; the nearest is ", quote(nearest(name, names)))));
+  }
+  return warnings;
 }
 
 SessionPolicy Policy::for_session(const std::string& name) const {

@@ -24,6 +24,11 @@ struct Runtime::Impl {
   std::shared_ptr<Engine> engine;
 };
 
+Runtime Internals::runtime_on(std::shared_ptr<Engine> engine) {
+  return Runtime(std::make_shared<Runtime::Impl>(Runtime::Impl{std::move(engine)}));
+}
+
+Runtime::Runtime(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Runtime::Runtime() : Runtime(Policy()) {}
 
 Runtime::Runtime(const Policy& policy, RuntimeOptions options) try
@@ -37,7 +42,7 @@ Runtime::Runtime(const Policy& policy, RuntimeOptions options) try
 }
 
 Session Runtime::open(const Model& model, const SessionOptions& options) const try {
-  return Session(std::make_unique<Session::Impl>(impl_->engine, Internals::file_of(model),
+  return Session(std::make_unique<Session::Impl>(impl_->engine, Internals::loaded_form(model),
                                                  model.hash(), options));
 } catch (const std::system_error& error) {
   throw_exhausted(error);

@@ -21,8 +21,8 @@ Session::~Session() = default;
 
 Outcome Session::run(Inputs inputs, Outputs outputs, Deadline deadline) const try {
   const CurrentModel::Use model(impl_->model);
-  return answer_call(*impl_->engine, *model, {inputs.data(), inputs.size()},
-                     {outputs.data(), outputs.size()}, deadline);
+  return answer(*impl_->engine, *model, {inputs.data(), inputs.size()},
+                {outputs.data(), outputs.size()}, deadline);
 } catch (const std::bad_alloc&) {
   throw Error(out_of_memory());
 }
@@ -34,7 +34,7 @@ RunResult Session::try_run(Inputs inputs, Outputs outputs, Deadline deadline) co
 }
 
 void Session::replace(const Model& model) const try {
-  impl_->model.replace(Internals::file_of(model), model.hash());
+  impl_->model.replace(Internals::loaded_form(model), model.hash());
 } catch (const std::bad_alloc&) {
   throw Error(out_of_memory());
 } catch (const std::system_error& error) {

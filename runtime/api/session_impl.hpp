@@ -8,10 +8,10 @@
 namespace denserun {
 
 struct Session::Impl {
-  Impl(std::shared_ptr<Engine> shared_engine, std::shared_ptr<const ModelFile> file,
+  Impl(std::shared_ptr<Engine> shared_engine, std::shared_ptr<const LoadedModel> loaded,
        std::string hash, const SessionOptions& options)
       : engine(std::move(shared_engine)),
-        model(*engine, std::move(file), std::move(hash), options) {}
+        model(*engine, std::move(loaded), std::move(hash), options) {}
 
   const std::shared_ptr<Engine> engine;
   CurrentModel model;

@@ -8,7 +8,7 @@
 
 #include "backend/device_facts.hpp"
 #include "backend/fault.hpp"
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 
 namespace denserun {
 
@@ -41,7 +41,7 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::optional<Fault> start() = 0;
-  virtual std::optional<Fault> load(ModelId model, Graph graph) = 0;
+  virtual std::optional<Fault> load(ModelId model, DeviceGraph graph) = 0;
   /// Reads and writes `staging` as Staging lays it out, and not after it returns. The memory must
   /// outlive the backend, which may keep it registered with CUDA.
   virtual std::optional<Fault> run(const JobSpec& job, std::span<float> staging) = 0;

@@ -13,7 +13,7 @@ std::string_view name_of(FastOption option) {
   return kNames.at(static_cast<std::size_t>(option));
 }
 
-std::optional<std::size_t> rows_in_cuda_graph(const Graph& graph, std::size_t rows,
+std::optional<std::size_t> rows_in_cuda_graph(const DeviceGraph& graph, std::size_t rows,
                                               std::size_t most_rows) {
   // A small card takes about as long over this much as over the launches of a few layers.
   constexpr std::size_t kMostBytes = std::size_t{128} << 10;

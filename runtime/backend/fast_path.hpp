@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "backend/fault.hpp"
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 
 namespace denserun {
 
@@ -65,7 +65,7 @@ class OptionFaults {
 
 /// A CUDA graph has a fixed size, so jobs share one for each power of two, up to `most_rows`. This
 /// gives that size. It gives nothing where the padding would cost more than the launches do.
-std::optional<std::size_t> rows_in_cuda_graph(const Graph& graph, std::size_t rows,
+std::optional<std::size_t> rows_in_cuda_graph(const DeviceGraph& graph, std::size_t rows,
                                               std::size_t most_rows);
 
 }  // namespace denserun

@@ -29,7 +29,10 @@ constexpr std::string_view name_of(Failure failure) {
 }
 
 /// Whether the backend is of no further use after this kind of failure.
-constexpr bool is_fatal(Failure failure) { return failure >= Failure::kContextLost; }
+constexpr bool is_fatal(Failure failure) {
+  using enum Failure;
+  return failure == kContextLost || failure == kTimeout || failure == kCrash;
+}
 
 /// What went wrong, as observed. It is plain data, so that it can cross processes.
 struct Fault {

@@ -22,7 +22,7 @@ class FaultInjector final : public Backend {
     return faked(Call::kCublasCreate, status::kCublasNotInitialized);
   }
 
-  std::optional<Fault> load(ModelId model, Graph graph) override {
+  std::optional<Fault> load(ModelId model, DeviceGraph graph) override {
     graph_ = graph;
     return backend_->load(model, std::move(graph));
   }
@@ -59,7 +59,7 @@ class FaultInjector final : public Backend {
 
   Failure failure_;
   std::unique_ptr<Backend> backend_;
-  Graph graph_;
+  DeviceGraph graph_;
   std::optional<std::uint64_t> rows_that_fit_;  // Known from the first job that is a caller's.
 };
 

@@ -8,12 +8,12 @@
 namespace denserun {
 namespace {
 
-bool is_dense(const Node& node) { return std::holds_alternative<Dense>(node.operation); }
+bool is_dense(const DeviceNode& node) { return std::holds_alternative<Dense>(node.operation); }
 
-bool has_one_output(const Node& node) { return is_dense(node) && node.group_width() == 1; }
+bool has_one_output(const DeviceNode& node) { return is_dense(node) && node.group_width() == 1; }
 
 /// An upper bound: a node has at most three arrays, and each is aligned.
-std::size_t constant_floats(const Node& node, SharedArrays& shared) {
+std::size_t constant_floats(const DeviceNode& node, SharedArrays& shared) {
   if (std::holds_alternative<Select>(node.operation))
     return round_up(node.width, kConstantAlignment);
   const std::size_t parameters = count_parameters(node.operation);
@@ -23,9 +23,9 @@ std::size_t constant_floats(const Node& node, SharedArrays& shared) {
 }
 
 /// Floats per row for the widest padded product.
-std::size_t padded_width(const Graph& graph) {
+std::size_t padded_width(const DeviceGraph& graph) {
   std::size_t widest = 0;
-  for (const Node& node : graph.nodes()) {
+  for (const DeviceNode& node : graph.nodes()) {
     if (has_one_output(node)) widest = std::max(widest, kPaddedColumns * node.groups);
   }
   return widest;
@@ -33,25 +33,25 @@ std::size_t padded_width(const Graph& graph) {
 
 }  // namespace
 
-bool has_one_output_layer(const Graph& graph) {
+bool has_one_output_layer(const DeviceGraph& graph) {
   return std::ranges::any_of(graph.nodes(), has_one_output);
 }
 
-bool uses_gemv(const Graph& graph, std::size_t rows) {
-  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+bool uses_gemv(const DeviceGraph& graph, std::size_t rows) {
+  return std::ranges::any_of(graph.nodes(), [&](const DeviceNode& node) {
     return has_one_output(node) || (is_dense(node) && rows * node.groups == 1);
   });
 }
 
-std::size_t scratch_width(const Graph& graph) {
+std::size_t scratch_width(const DeviceGraph& graph) {
   return total_width(graph.inputs()) + plan_scratch(graph).width + padded_width(graph);
 }
 
-std::size_t most_rows_within(std::size_t memory_limit, const Graph& graph) {
+std::size_t most_rows_within(std::size_t memory_limit, const DeviceGraph& graph) {
   std::size_t floats = memory_limit / sizeof(float);
   std::size_t widest = padded_width(graph);
   SharedArrays shared;
-  for (const Node& node : graph.nodes()) {
+  for (const DeviceNode& node : graph.nodes()) {
     floats -= std::min(floats, constant_floats(node, shared));
     widest = std::max(widest, node.width);
   }

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 #include "support/numbers.hpp"
 
 namespace denserun {
@@ -19,16 +19,16 @@ inline constexpr std::size_t kPaddedColumns = 2;
 /// Arrays of constants start on multiples of this many floats.
 inline constexpr std::size_t kConstantAlignment = 64;
 
-bool has_one_output_layer(const Graph& graph);
+bool has_one_output_layer(const DeviceGraph& graph);
 
 /// Whether a job of this many rows calls GEMV, unless it is told to avoid that.
-bool uses_gemv(const Graph& graph, std::size_t rows);
+bool uses_gemv(const DeviceGraph& graph, std::size_t rows);
 
 /// Floats of scratch per row: the inputs, the computed values and a padded product.
-std::size_t scratch_width(const Graph& graph);
+std::size_t scratch_width(const DeviceGraph& graph);
 
 /// The most rows that fit beside the graph's constants in `memory_limit` bytes, and that keep
 /// every operand within cuBLAS's 32-bit indices. At least one.
-std::size_t most_rows_within(std::size_t memory_limit, const Graph& graph);
+std::size_t most_rows_within(std::size_t memory_limit, const DeviceGraph& graph);
 
 }  // namespace denserun

@@ -4,14 +4,14 @@
 
 namespace denserun {
 
-Staging::Staging(std::span<float> memory, const Graph& graph, std::size_t rows)
+Staging::Staging(std::span<float> memory, const DeviceGraph& graph, std::size_t rows)
     : memory_(memory), graph_(graph), all_rows_(rows), rows_{0, rows} {
   if (rows > memory.size_bytes() / bytes_per_row(graph)) {
     throw std::length_error("the rows do not fit in the staging memory");
   }
 }
 
-std::size_t Staging::bytes_per_row(const Graph& graph) {
+std::size_t Staging::bytes_per_row(const DeviceGraph& graph) {
   return (total_width(graph.inputs()) + total_width(graph.outputs())) * sizeof(float);
 }
 

@@ -2,8 +2,7 @@
 
 #include <span>
 
-#include "model/batch.hpp"
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 
 namespace denserun {
 
@@ -13,9 +12,9 @@ namespace denserun {
 class Staging {
  public:
   /// Throws std::length_error if the rows do not fit in `memory`.
-  Staging(std::span<float> memory, const Graph& graph, std::size_t rows);
+  Staging(std::span<float> memory, const DeviceGraph& graph, std::size_t rows);
 
-  [[nodiscard]] static std::size_t bytes_per_row(const Graph& graph);
+  [[nodiscard]] static std::size_t bytes_per_row(const DeviceGraph& graph);
 
   /// Some of its rows, in the same memory.
   [[nodiscard]] Staging part(RowRange rows) const;
@@ -29,7 +28,7 @@ class Staging {
                                       std::size_t column) const;
 
   std::span<float> memory_;
-  const Graph& graph_;
+  const DeviceGraph& graph_;
   std::size_t all_rows_;
   RowRange rows_;
 };

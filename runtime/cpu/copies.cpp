@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <numeric>
 
 namespace denserun {
@@ -59,8 +60,14 @@ void select_columns(const Select& select, std::size_t run, Matrix x, float* y) {
 }
 
 void look_up(const Lookup& lookup, Matrix indices, float* y) {
-  for (std::size_t row = 0; row < indices.rows; ++row)
-    y = lookup.copy_entry(indices.values[row], y);
+  const std::size_t width = lookup.entry_width;
+  for (std::size_t row = 0; row < indices.rows; ++row, y += width) {
+    if (const float* entry = lookup.find(indices.values[row])) {
+      copy_run(entry, width, y);
+    } else {
+      std::fill_n(y, width, std::numeric_limits<float>::quiet_NaN());
+    }
+  }
 }
 
 }  // namespace denserun

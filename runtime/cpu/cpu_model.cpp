@@ -26,7 +26,7 @@ constexpr std::size_t kWeightsOfLargeModel = std::size_t{1} << 19;
 constexpr std::size_t kFewRowsPerThread = 16;
 
 /// In multiply-adds. Reading or activating a value costs about as much as eight.
-std::size_t work_per_row(const Graph& graph) {
+std::size_t work_per_row(const DeviceGraph& graph) {
   return graph.weights_per_row() + 8 * graph.values_per_row();
 }
 
@@ -41,7 +41,7 @@ bool is_large(const PackedDense& layer, const Kernels& kernels) {
          layer.outputs >= 2 * kernels.strip_width;
 }
 
-std::size_t most_rows_by_columns(const Graph& graph, const PackedWeights& weights,
+std::size_t most_rows_by_columns(const DeviceGraph& graph, const PackedWeights& weights,
                                  const Kernels& kernels, const ThreadPool* pool) {
   std::size_t shared = 0;
   for (ValueId value = 0; value < graph.nodes().size(); ++value) {
@@ -55,19 +55,19 @@ std::size_t most_rows_by_columns(const Graph& graph, const PackedWeights& weight
 
 }  // namespace
 
-CpuModel::CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool)
+CpuModel::CpuModel(const DeviceGraph& graph, const Kernels& kernels, ThreadPool* pool)
     : CpuModel(graph, kernels, pool, plan_scratch(graph)) {}
 
-CpuModel::CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool,
+CpuModel::CpuModel(const DeviceGraph& graph, const Kernels& kernels, ThreadPool* pool,
                    const ScratchPlan& plan)
     : graph_(graph),
       kernels_(kernels),
       pool_(pool),
       weights_(graph, kernels),
       scratch_width_(plan.width),
-      dense_rows_per_row_(product_rows_per_row(graph)),
+      dense_rows_per_row_(graph.product_rows_per_row()),
       block_rows_(block_rows_for(plan)),
-      rows_per_thread_(divide_up(kWorkPerThread, work_per_row(graph))),
+      rows_per_thread_(divide_up(kWorkPerThread, std::max<std::size_t>(work_per_row(graph), 1))),
       most_rows_by_columns_(most_rows_by_columns(graph, weights_, kernels, pool)),
       scratch_(scratch_floats(block_rows_), pool == nullptr ? 1 : pool->threads()) {
   std::vector<std::size_t> indices = plan.offsets;
@@ -76,7 +76,7 @@ CpuModel::CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool,
     return Place{graph.nodes()[value].is_input(), indices[value], graph.width(value) / groups};
   };
   for (ValueId value = 0; value < graph.nodes().size(); ++value) {
-    const Node& node = graph.nodes()[value];
+    const DeviceNode& node = graph.nodes()[value];
     if (node.is_input()) continue;
     steps_.push_back(
         {&node.operation, weights_.layer(value), {}, place_of(value, node.groups), node.groups});
@@ -96,13 +96,13 @@ std::size_t CpuModel::scratch_floats(std::size_t rows) const {
   return workspace_floats(rows) + rows * scratch_width_;
 }
 
-void CpuModel::run(const Batch& batch, RowRange range) const {
+void CpuModel::run(const DeviceRows& batch, RowRange range) const {
   const bool by_columns = range.count <= most_rows_by_columns_ && pool_ != nullptr;
   if (pool_ != nullptr && !by_columns && range.count >= 2 * rows_per_thread_) {
     return run_shared(batch, range, std::min(pool_->threads(), range.count / rows_per_thread_));
   }
   const std::size_t rows = range.count <= block_rows_ ? range.count : even_rows(range.count, 1);
-  Block block(*this, batch.inputs(), rows, by_columns ? pool_->threads() : 1);
+  Block block(*this, batch.inputs, rows, by_columns ? pool_->threads() : 1);
   for (std::size_t first = range.first; first < range.end(); first += rows) {
     answer(block, batch, {first, std::min(rows, range.end() - first)});
   }
@@ -115,13 +115,13 @@ std::size_t CpuModel::even_rows(std::size_t rows, std::size_t threads) const {
 }
 
 /// Whichever thread is free takes the next blocks, so one that is held up holds up little.
-void CpuModel::run_shared(const Batch& batch, RowRange range, std::size_t threads) const {
+void CpuModel::run_shared(const DeviceRows& batch, RowRange range, std::size_t threads) const {
   const std::size_t rows = even_rows(range.count, threads);
   const std::size_t turn = rows * divide_up(rows_per_thread_ / 4 + 1, rows);
   std::atomic<std::size_t> next = range.first;
   pool_->share(threads, [&] {
     try {
-      Block block(*this, batch.inputs(), rows);
+      Block block(*this, batch.inputs, rows);
       for (std::size_t first = next.fetch_add(turn); first < range.end();
            first = next.fetch_add(turn)) {
         const std::size_t end = std::min(first + turn, range.end());
@@ -135,9 +135,13 @@ void CpuModel::run_shared(const Batch& batch, RowRange range, std::size_t thread
   if (next < range.end()) throw std::bad_alloc();
 }
 
-void CpuModel::answer(Block& block, const Batch& batch, RowRange rows) const {
+void CpuModel::answer(Block& block, const DeviceRows& batch, RowRange rows) const {
   block.compute(rows);
-  for (std::size_t i = 0; i < outputs_.size(); ++i) batch.store(i, rows, block.output(i));
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const std::size_t width = outputs_[i].width;
+    std::copy_n(block.output(i), rows.count * width,
+                floats_in(batch.outputs[i]) + rows.first * width);
+  }
 }
 
 CpuModel::Block::Block(const CpuModel& model, std::span<const InputView> inputs, std::size_t rows,
@@ -162,7 +166,7 @@ void CpuModel::Block::compute(RowRange range) {
 
 const float* CpuModel::Block::rows_at(const Place& place, std::size_t groups) const {
   if (!place.is_input) return values_ + place.index * capacity_;
-  return inputs_[place.index].data() + range_.first * groups * place.width;
+  return floats_in(inputs_[place.index]) + range_.first * groups * place.width;
 }
 
 Matrix CpuModel::Block::operand(const Step& step, std::size_t index) const {
@@ -221,7 +225,7 @@ void CpuModel::Block::compute(const Step& step) const {
       [&](const LayerNorm& op) { kernels.layer_norm(op, x(), y); },
       [&](const Lookup& op) { look_up(op, x(), y); },
       [&](const Product& op) { kernels.multiply_matrices(op.depth, x(0), x(1), y); },
-      [](const NotComputed auto&) {},
+      [](const Input&) {},
   };
   std::visit(kernel, *step.operation);
 }

@@ -8,14 +8,13 @@
 #include "cpu/packed_weights.hpp"
 #include "cpu/scratch_pool.hpp"
 #include "cpu/thread_pool.hpp"
-#include "model/batch.hpp"
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 #include "model/scratch_plan.hpp"
 
 namespace denserun {
 
 /// A graph with its weights packed for one instruction set. It is safe from many threads, and on
-/// one thread it takes no lock. It refers to the graph, which has nothing wide.
+/// one thread it takes no lock. It refers to the graph.
 class CpuModel {
   /// Where a value's rows are.
   struct Place {
@@ -26,7 +25,7 @@ class CpuModel {
 
   /// A node, with all that would otherwise be looked up or divided in each call.
   struct Step {
-    const Operation* operation;
+    const DeviceOperation* operation;
     const PackedDense* packed;
     std::vector<Place> operands;
     Place result;
@@ -75,23 +74,24 @@ class CpuModel {
   };
 
   /// Large calls are shared with `pool`, if there is one. It refers to that too.
-  CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool = nullptr);
+  CpuModel(const DeviceGraph& graph, const Kernels& kernels, ThreadPool* pool = nullptr);
 
-  [[nodiscard]] const Graph& graph() const { return graph_; }
+  [[nodiscard]] const DeviceGraph& graph() const { return graph_; }
   [[nodiscard]] std::size_t block_rows() const { return block_rows_; }
 
-  void run(const Batch& batch, RowRange range) const;
+  void run(const DeviceRows& batch, RowRange range) const;
 
  private:
-  CpuModel(const Graph& graph, const Kernels& kernels, ThreadPool* pool, const ScratchPlan& plan);
+  CpuModel(const DeviceGraph& graph, const Kernels& kernels, ThreadPool* pool,
+           const ScratchPlan& plan);
 
   [[nodiscard]] std::size_t workspace_floats(std::size_t rows) const;
   [[nodiscard]] std::size_t scratch_floats(std::size_t rows) const;
   [[nodiscard]] std::size_t even_rows(std::size_t rows, std::size_t threads) const;
-  void answer(Block& block, const Batch& batch, RowRange rows) const;
-  void run_shared(const Batch& batch, RowRange range, std::size_t threads) const;
+  void answer(Block& block, const DeviceRows& batch, RowRange rows) const;
+  void run_shared(const DeviceRows& batch, RowRange range, std::size_t threads) const;
 
-  const Graph& graph_;
+  const DeviceGraph& graph_;
   const Kernels& kernels_;
   ThreadPool* const pool_;
   const PackedWeights weights_;

@@ -72,9 +72,6 @@ void arithmetic(Arithmetic::Kind kind, Matrix a, Matrix b, float* y) {
                           [](float left, float right) { return left == right ? 1.0F : 0; });
     case Arithmetic::Kind::kMask:
       return combine_each(a, b, y, [](float left, float right) { return left == 0 ? 0 : right; });
-    case Arithmetic::Kind::kModulo:  // These two are the host's.
-    case Arithmetic::Kind::kRemainder:
-      return;
   }
 }
 

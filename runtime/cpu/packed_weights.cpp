@@ -111,7 +111,7 @@ void pack_strips(const Dense& dense, const Kernels& kernels, PackedDense& layer,
 
 }  // namespace
 
-PackedWeights::PackedWeights(const Graph& graph, const Kernels& kernels)
+PackedWeights::PackedWeights(const DeviceGraph& graph, const Kernels& kernels)
     : layers_(graph.nodes().size()) {
   // Layers that share their weights, in the same shape, use those of the first one.
   std::map<std::pair<const float*, std::size_t>, ValueId> first_users;

@@ -4,6 +4,7 @@
 
 #include "cpu/aligned_floats.hpp"
 #include "cpu/kernels.hpp"
+#include "model/device_graph.hpp"
 
 namespace denserun {
 
@@ -11,7 +12,7 @@ namespace denserun {
 /// allocation, in the order of their use, so that reading ahead carries on into the next layer.
 class PackedWeights {
  public:
-  PackedWeights(const Graph& graph, const Kernels& kernels);
+  PackedWeights(const DeviceGraph& graph, const Kernels& kernels);
 
   /// Null unless `value` is made by a dense layer.
   [[nodiscard]] const PackedDense* layer(ValueId value) const {

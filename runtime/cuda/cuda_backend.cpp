@@ -41,7 +41,7 @@ class CudaBackend final : public Backend {
     return failed.fault;
   }
 
-  std::optional<Fault> load(ModelId id, Graph graph) override {
+  std::optional<Fault> load(ModelId id, DeviceGraph graph) override {
     auto model = std::make_unique<GpuModel>(std::move(graph));
     try {
       if (model->constant_floats() > 0)

@@ -4,7 +4,7 @@
 
 #include "backend/footprint.hpp"
 #include "backend/staging.hpp"
-#include "model/batch.hpp"
+#include "model/device_graph.hpp"
 #include "model/scratch_plan.hpp"
 #include "support/overloaded.hpp"
 
@@ -17,7 +17,7 @@ static_assert(static_cast<unsigned>(ReduceArguments::Kind::kMax) ==
               static_cast<unsigned>(Reduce::Kind::kMax));
 
 /// The computed values come first, then the inputs; a padded product takes the last columns.
-std::vector<std::size_t> scratch_columns(const Graph& graph) {
+std::vector<std::size_t> scratch_columns(const DeviceGraph& graph) {
   ScratchPlan plan = plan_scratch(graph);
   for (const Port& input : graph.inputs()) {
     plan.offsets[input.value] = plan.width;
@@ -87,7 +87,7 @@ class GpuModel::Pass {
   }
 
   void queue(ValueId value) const {
-    const Node& node = model_.graph_.nodes()[value];
+    const DeviceNode& node = model_.graph_.nodes()[value];
     const Step step{node, model_.offsets_[value], rows_.count * node.groups, memory_of(value),
                     node.group_width()};
     try {
@@ -103,7 +103,7 @@ class GpuModel::Pass {
 
   /// A node, with each of its groups taken as a row.
   struct Step {
-    const Node& node;
+    const DeviceNode& node;
     const Offsets& offsets;
     std::size_t rows;
     float* y;
@@ -229,7 +229,7 @@ class GpuModel::Pass {
                                        static_cast<unsigned>(product.depth)});
   }
 
-  void queue(const NotComputed auto& /*other*/, const Step& /*step*/) const {}
+  void queue(const Input& /*uploaded*/, const Step& /*step*/) const {}
 
   const GpuModel& model_;
   const Device& device_;
@@ -240,11 +240,11 @@ class GpuModel::Pass {
   float* scratch_;
 };
 
-GpuModel::GpuModel(Graph graph)
+GpuModel::GpuModel(DeviceGraph graph)
     : graph_(std::move(graph)),
       scratch_width_(scratch_width(graph_)),
       scratch_columns_(scratch_columns(graph_)) {
-  for (const Node& node : graph_.nodes()) offsets_.push_back(place_constants(node));
+  for (const DeviceNode& node : graph_.nodes()) offsets_.push_back(place_constants(node));
 }
 
 std::size_t GpuModel::place(std::span<const float> values) {
@@ -260,7 +260,7 @@ std::size_t GpuModel::place_derived(std::vector<float> values) {
   return place(derived_arrays_.emplace_back(std::move(values)));
 }
 
-GpuModel::Offsets GpuModel::place_constants(const Node& node) {
+GpuModel::Offsets GpuModel::place_constants(const DeviceNode& node) {
   const Overloaded place_each{
       [&](const Dense& dense) {
         Offsets offsets{place(dense.weights), place(dense.bias)};

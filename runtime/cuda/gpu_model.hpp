@@ -11,7 +11,7 @@ namespace denserun::cuda {
 /// A graph, with its constants laid out for one allocation on the GPU.
 class GpuModel {
  public:
-  explicit GpuModel(Graph graph);
+  explicit GpuModel(DeviceGraph graph);
 
   [[nodiscard]] std::size_t constant_floats() const { return constant_floats_; }
   [[nodiscard]] std::size_t scratch_floats(std::size_t rows) const;
@@ -46,9 +46,9 @@ class GpuModel {
   [[nodiscard]] std::size_t rows_for_side_stream(std::size_t rows) const;
   std::size_t place(std::span<const float> values);
   std::size_t place_derived(std::vector<float> values);
-  Offsets place_constants(const Node& node);
+  Offsets place_constants(const DeviceNode& node);
 
-  Graph graph_;
+  DeviceGraph graph_;
   std::size_t scratch_width_;
   std::vector<std::size_t> scratch_columns_;  // By value.
   std::vector<std::vector<float>> derived_arrays_;

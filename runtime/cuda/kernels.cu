@@ -56,12 +56,47 @@ DENSERUN_DEVICE float mish(float x) {
 }
 
 /// Takes whole turns off an angle. A turn is the sum of three floats, whose products are not
-/// rounded.
+/// rounded. A float may miscount the turns by one, which a second pass puts right.
 DENSERUN_DEVICE float within_a_turn(float x) {
   const float turns = -__builtin_rintf(x * 0.159154943F);
   x = __builtin_fmaf(turns, 6.28318548F, x);
   x = __builtin_fmaf(turns, -1.74845553e-7F, x);
   return __builtin_fmaf(turns, -6.86049813e-15F, x);
+}
+
+/// A sum of turns without the whole ones, in two parts so that it keeps more digits than a float.
+struct Turns {
+  float coarse = 0;  // A multiple of 2^-12, which adds up exactly.
+  float fine = 0;
+
+  DENSERUN_DEVICE void add(float turns) {
+    const float part = turns - __builtin_rintf(turns);
+    const float steps = __builtin_rintf(part * 0x1p12F) * 0x1p-12F;
+    coarse += steps;
+    fine += part - steps;
+  }
+
+  /// The product is rounded in a way that no compiler may fuse, and its error is added too.
+  DENSERUN_DEVICE void add_product(float a, float b) {
+    const float product = __builtin_fmaf(a, b, 0);
+    add(product);
+    add(__builtin_fmaf(a, b, -product));
+  }
+};
+
+/// The same for an angle from a million on, with 168 bits of 1 / (2 pi), as Payne and Hanek do.
+DENSERUN_DEVICE float far_within_a_turn(float x) {
+  const float scaled = x * 0x1p-64F;  // The last of those bits would underflow.
+  Turns turns;
+  turns.add_product(scaled, 0xa2f983p38F);
+  turns.add_product(scaled, 0x6e4e44p14F);
+  turns.add_product(scaled, 0x1529fcp-10F);
+  turns.add_product(scaled, 0x2757d1p-34F);
+  turns.add_product(scaled, 0xf534ddp-58F);
+  turns.add_product(scaled, 0xc0db62p-82F);
+  turns.add_product(scaled, 0x95993cp-106F);
+  const float coarse = turns.coarse - __builtin_rintf(turns.coarse);
+  return __builtin_fmaf(coarse, 6.28318548F, turns.fine * 6.28318548F - coarse * 1.74845553e-7F);
 }
 
 /// Taylor's series, for x within a quarter turn of zero.
@@ -72,10 +107,9 @@ DENSERUN_DEVICE float small_sine(float x) {
   return x + x * s * (-1.66666667e-1F + s * (8.33333333e-3F + s * tail));
 }
 
-/// The hardware's own sine loses a digit with each digit of x. The second pass is for millions of
-/// turns, which a float miscounts.
+/// The hardware's own sine loses a digit with each digit of x.
 DENSERUN_DEVICE float sine_or_cosine(float x, bool is_cosine) {
-  const float angle = at_most(at_least(within_a_turn(within_a_turn(x)), -3.2F), 3.2F);
+  const float angle = magnitude(x) < 1e6F ? within_a_turn(within_a_turn(x)) : far_within_a_turn(x);
   const float size = magnitude(angle);
   if (is_cosine) return small_sine(1.57079637F - size - 4.37113883e-8F);
   if (size < 1.57079637F) return small_sine(angle);

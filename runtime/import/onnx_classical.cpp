@@ -78,17 +78,19 @@ Tensors binarizer(const NodeContext& node) {
   return {node.input().type == Tensor::Type::kReal ? to_reals(node.graph, y) : y};
 }
 
-/// Where `zeros` is off, an unknown category is an error, which a row can only show as NaN.
+/// Where `zeros` is off, a row with an unknown category has no answer.
 Tensors one_hot_encoder(const NodeContext& node) {
   const AttributeProto* categories = node.attribute("cats_int64s");
   if (categories == nullptr) unsupported("its categories must be integers");
-  const Tensor x = truncate(node.graph, node.input());
-  const Tensor hits =
-      to_reals(node.graph,
-               compare_with_each(node.graph, x, x.rank(), make_integer_list(categories->integers)));
-  if (node.flag("zeros", true)) return {hits};
-  return {
-      node.apply(Operator::kDivide, hits, reduce_along(node.graph, hits, {x.rank()}, Reduce{}))};
+  Tensor x = truncate(node.graph, node.input());
+  if (!node.flag("zeros", true) && !categories->integers.empty()) {
+    Check check{Check::Kind::kCategory, categories->integers};
+    std::ranges::sort(check.values);
+    x = where_branch_is_taken(node.graph, x, integer({check.values[0]}));
+    x = node.graph.checked(x, std::move(check));
+  }
+  const Tensor list = make_integer_list(categories->integers);
+  return {to_reals(node.graph, compare_with_each(node.graph, x, x.rank(), list))};
 }
 
 Tensors normalizer(const NodeContext& node) {
@@ -110,9 +112,9 @@ Tensor linear_scores(const NodeContext& node, Size scores) {
       reshape(node.graph, make_list(floats_of(node, "coefficients")), {scores, x.shape.back()});
   const Tensor y = multiply_matrices(node.graph, x, swap_last_axes(node.graph, weights));
   std::vector<float> intercepts = floats_of(node, "intercepts");
-  return intercepts.empty()
-             ? y
-             : node.apply(Operator::kAdd, y, make_constant({scores}, std::move(intercepts)));
+  if (intercepts.empty()) return to_floats(node.graph, y);
+  return to_floats(node.graph,
+                   node.apply(Operator::kAdd, y, make_constant({scores}, std::move(intercepts))));
 }
 
 Tensor post_transform(const NodeContext& node, const Tensor& scores) {

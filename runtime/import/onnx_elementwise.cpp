@@ -6,6 +6,7 @@
 #include "import/onnx_integers.hpp"
 #include "import/onnx_operators.hpp"
 #include "model/refusal.hpp"
+#include "support/scope_exit.hpp"
 
 namespace denserun::onnx {
 namespace {
@@ -62,24 +63,8 @@ Tensors power(const NodeContext& node) {
   return binary<Operator::kPower>(node);
 }
 
-/// Constants are spelled out too, since a size in a shape may count rows.
 Tensors modulo(const NodeContext& node) {
-  const Tensor& a = node.input(0);
-  const Tensor& b = node.input(1);
-  if (node.graph.stays_wide(std::array{a, b}, a.type))
-    return {node.apply(node.flag("fmod") ? Operator::kRemainder : Operator::kModulo, a, b)};
-  if (a.type == Tensor::Type::kReal)
-    unsupported("it can only take integers, or doubles that come straight from an input");
-  const auto rest_of = [&](const Tensor& x) {
-    const Tensor whole = node.apply(Operator::kMultiply, node.apply(Operator::kDivide, x, b), b);
-    return node.apply(Operator::kSubtract, x, whole);
-  };
-  const Tensor rest = rest_of(a);
-  if (node.flag("fmod")) return {rest};
-  if (rest.is_constant()) return {rest_of(node.apply(Operator::kAdd, rest, b))};
-  const Tensor signs_differ =
-      node.apply(Operator::kGreater, integer({0}), node.apply(Operator::kMultiply, rest, b));
-  return {node.apply(Operator::kAdd, rest, node.apply(Operator::kMask, signs_differ, b))};
+  return {remainder(node.graph, {!node.flag("fmod")}, node.input(0), node.input(1))};
 }
 
 // Truth values.
@@ -191,7 +176,9 @@ Tensors celu(const NodeContext& node) {
 }
 
 Tensors gelu(const NodeContext& node) {
-  const bool tanh = node.text_attribute("approximate", "none") == "tanh";
+  const std::string_view form = node.text_attribute("approximate", "none");
+  const bool tanh = form == "tanh";
+  if (!tanh && form != "none") malformed("there is no approximation ", quote(form));
   return {node.apply({tanh ? Function::kGeluTanh : Function::kGelu}, node.real_input())};
 }
 
@@ -237,8 +224,8 @@ Tensors clip(const NodeContext& node) {
   const auto bound = [&](std::size_t input, std::string_view name, float if_absent) {
     return node.has_input(input) ? node.input(input) : real(node.float_attribute(name, if_absent));
   };
-  const Tensor low = bound(1, "min", -kNoBound);
-  const Tensor high = bound(2, "max", kNoBound);
+  const Tensor low = bound(1, "min", std::numeric_limits<float>::lowest());
+  const Tensor high = bound(2, "max", std::numeric_limits<float>::max());
   if (node.graph.is_wide(node.input())) {
     const Tensor raised =
         node.apply(Operator::kMax, node.input(), bound_or_self(node, 1, "min", node.input()));
@@ -257,7 +244,8 @@ Tensors clip(const NodeContext& node) {
 Tensors identity(const NodeContext& node) { return {node.input()}; }
 
 Tensors dropout(const NodeContext& node) {
-  if (node.has_input(2) && node.constant(2).uniform_value() != 0.0F) {
+  if (node.is_training_by_default() ||
+      (node.has_input(2) && node.constant(2).uniform_value() != 0.0F)) {
     unsupported("it is in training mode; export the model in evaluation mode");
   }
   if (node.node.outputs.size() < 2) return {node.input()};
@@ -271,8 +259,10 @@ Tensors cast(const NodeContext& node) {
   if (to == DataType::kBool) return {is_zero(node, is_zero(node, node.input()))};
   if (to != DataType::kInt32 && to != DataType::kInt64)
     unsupported("a cast to ONNX's element type ", static_cast<int>(to), " is not supported");
-  Tensor whole = truncate(node.graph, node.input());
-  if (to == DataType::kInt32 && whole.stored_type != to) return {as_int32(node.graph, whole)};
+  const bool is_int32 = to == DataType::kInt32;
+  Tensor whole = truncate(node.graph, node.graph.widen(node.input()), is_int32 ? 32 : 64);
+  const bool may_wrap = node.input().type == Tensor::Type::kInteger || whole.is_constant();
+  if (is_int32 && may_wrap && whole.stored_type != to) return {as_int32(node.graph, whole)};
   whole.stored_type = to;
   return {whole};
 }
@@ -280,7 +270,8 @@ Tensors cast(const NodeContext& node) {
 Tensors cast_like(const NodeContext& node) {
   const Tensor& like = node.input(1);
   if (like.type != Tensor::Type::kReal) unsupported("it can only cast to floats");
-  const bool has_doubles = node.graph.stays_wide({&like, 1}, like.type);
+  const bool has_doubles =
+      like.stored_type == DataType::kDouble || node.graph.stays_wide({&like, 1}, like.type);
   return {has_doubles ? to_doubles(node.graph, node.input()) : to_floats(node.graph, node.input())};
 }
 
@@ -296,12 +287,19 @@ Tensors branch(const NodeContext& node) {
     unsupported("its condition must be one value");
   if (condition.is_constant())
     return outputs_of(condition.uniform_value() != 0.0F ? "then_branch" : "else_branch");
-  Tensors outputs = outputs_of("then_branch");
-  const Tensors others = outputs_of("else_branch");
+  const std::optional<Tensor> outer = node.graph.branch_condition;
+  const ScopeExit leave([&] { node.graph.branch_condition = outer; });
+  const auto outputs_where = [&](const Tensor& is_taken, std::string_view name) {
+    node.graph.branch_condition = outer ? node.apply(Operator::kMin, *outer, is_taken) : is_taken;
+    return outputs_of(name);
+  };
+  const Tensor is_then = reshape(node.graph, condition, {});
+  Tensors outputs = outputs_where(is_then, "then_branch");
+  const Tensors others = outputs_where(is_zero(node, is_then), "else_branch");
   if (!std::ranges::equal(outputs, others, {}, &Tensor::shape, &Tensor::shape))
     unsupported("its branches give different shapes, and its condition is not known at load");
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    outputs[i] = choose(node.graph, reshape(node.graph, condition, {}), outputs[i], others[i]);
+    outputs[i] = choose(node.graph, is_then, outputs[i], others[i]);
   return outputs;
 }
 

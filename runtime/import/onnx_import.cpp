@@ -13,6 +13,8 @@ namespace onnx {
 namespace {
 
 constexpr std::int64_t kOldestOpset = 6;
+/// The newest whose operators have been compared with their translations.
+constexpr std::int64_t kNewestOpset = 29;
 
 void choose_outputs(ModelProto& model, const std::vector<std::string>& chosen) {
   std::vector<std::string_view> names;
@@ -100,7 +102,14 @@ Imported import_onnx(std::string_view bytes, const onnx::ModelFolder& folder,
   onnx::check_opset(model);
   onnx::check_inputs(model);
   onnx::fix_axes(model, options.dims);
-  return onnx::translate(model, folder);
+  Imported imported = onnx::translate(model, folder);
+  if (model.opset > onnx::kNewestOpset) {
+    imported.notes.push_back(
+        cat("ONNX opset ", model.opset,
+            " is newer than this denserun, so its operators are read as in opset ",
+            onnx::kNewestOpset));
+  }
+  return imported;
 }
 
 }  // namespace denserun

@@ -24,7 +24,7 @@ Tensor as_int32(TensorGraph& graph, const Tensor& x) {
   if (graph.is_wide(x)) {
     const Tensor half = integer({std::int64_t{1} << 31});
     y = combine(graph, Operator::kAdd, y, half);
-    y = combine(graph, Operator::kModulo, y, integer({std::int64_t{1} << 32}));
+    y = remainder(graph, {true}, y, integer({std::int64_t{1} << 32}));
     y = combine(graph, Operator::kSubtract, y, half);
   } else if (x.is_constant()) {
     graph.spend(x.count() * (sizeof(Size) / sizeof(float)));

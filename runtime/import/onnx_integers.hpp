@@ -6,7 +6,7 @@
 
 namespace denserun::onnx {
 
-/// x as int32 holds it. What has been through fp32 is too small to wrap around.
+/// x as int32 holds it. What is in fp32 is refused long before it would wrap around.
 Tensor as_int32(TensorGraph& graph, const Tensor& x);
 
 /// Gives a node's integer outputs the element type of its data, and wraps their sums and products

@@ -54,7 +54,7 @@ Tensor deviation_of(const NodeContext& node, const Tensor& variance) {
 }
 
 Tensors batch_norm(const NodeContext& node) {
-  if (node.flag("training_mode")) {
+  if (node.is_training_by_default() || node.flag("training_mode")) {
     throw MixesRows(
         "in training mode it would mix the rows of a batch; export the model in evaluation mode");
   }
@@ -151,7 +151,11 @@ template <bool kSmallest>
 Tensors arg_extreme(const NodeContext& node) {
   const std::size_t axis = node.axis(0);
   Tensor x = node.input();
-  if (kSmallest) x = node.apply(Operator::kMultiply, x, integer({-1}));
+  // The least integer has no negative, but it does have a complement.
+  if (kSmallest) {
+    x = x.type == Tensor::Type::kInteger ? node.apply(Operator::kSubtract, integer({-1}), x)
+                                         : node.apply(Operator::kMultiply, x, integer({-1}));
+  }
   const bool from_the_end = node.flag("select_last_index");
   if (from_the_end) {
     node.graph.spend(x.extent(axis));

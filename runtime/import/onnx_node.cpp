@@ -47,7 +47,9 @@ std::vector<Tensor> NodeContext::all_inputs() const {
 
 const AttributeProto* NodeContext::attribute(std::string_view name) const {
   const auto found = node.attributes.find(name);
-  return found == node.attributes.end() ? nullptr : &found->second;
+  if (found == node.attributes.end()) return nullptr;
+  attributes_read.insert(found->first);
+  return &found->second;
 }
 
 float NodeContext::float_attribute(std::string_view name, float if_absent) const {

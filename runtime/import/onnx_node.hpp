@@ -3,6 +3,7 @@
 // What an operator's translation sees of its node.
 
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -27,6 +28,8 @@ struct NodeContext {
   std::vector<std::string>& notes;
   /// Translates a subgraph that takes no input, and returns its outputs.
   std::function<std::vector<Tensor>(const GraphProto&)> translate_branch;
+  /// The names of those that its translation has asked for.
+  mutable std::set<std::string_view> attributes_read = {};
 
   [[nodiscard]] bool has_input(std::size_t index) const;
   [[nodiscard]] const Tensor& input(std::size_t index = 0) const;
@@ -42,6 +45,9 @@ struct NodeContext {
   [[nodiscard]] bool flag(std::string_view name, bool if_absent = false) const;
   [[nodiscard]] std::string_view text_attribute(std::string_view name,
                                                 std::string_view if_absent) const;
+
+  /// Before opset 7, Dropout and BatchNormalization are in training unless they say otherwise.
+  [[nodiscard]] bool is_training_by_default() const { return !flag("is_test", opset >= 7); }
 
   /// The position in input 0 of the attribute `axis`.
   [[nodiscard]] std::size_t axis(std::int64_t if_absent) const;

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "import/onnx_halves.hpp"
 #include "import/onnx_operators.hpp"
 #include "model/refusal.hpp"
 
@@ -39,8 +40,14 @@ Activation saturation_of(DataType type) {
 }
 
 Tensors quantise(const NodeContext& node) {
-  const Tensor steps = node.apply(Operator::kDivide, to_floats(node.graph, node.input()),
-                                  quantisation_parameter(node, 1));
+  const auto precision = static_cast<DataType>(node.integer_attribute("precision", 0) != 0
+                                                   ? node.integer_attribute("precision", 0)
+                                                   : static_cast<int>(node.input(1).stored_type));
+  if (precision == DataType::kDouble) unsupported("it cannot divide in doubles");
+  const auto rounded = [&](const Tensor& x) { return round_to_halves(node.graph, x, precision); };
+  const Tensor steps =
+      rounded(node.apply(Operator::kDivide, rounded(to_floats(node.graph, node.input())),
+                         rounded(quantisation_parameter(node, 1))));
   const Tensor zero = node.has_input(2) ? quantisation_parameter(node, 2) : real(0);
   const Tensor y = node.apply(Operator::kAdd, node.apply({Function::kRound}, steps), zero);
   const DataType type = quantised_type(node);

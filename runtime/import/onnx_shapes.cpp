@@ -26,7 +26,8 @@ Tensor tensor_attribute(const NodeContext& node, const AttributeProto& attribute
 
 Tensors constant(const NodeContext& node) {
   if (node.node.attributes.size() != 1) malformed("it must have exactly one attribute");
-  const auto& [name, value] = *node.node.attributes.begin();
+  const std::string_view name = node.node.attributes.begin()->first;
+  const AttributeProto& value = *node.attribute(name);
   if (name == "value") return {tensor_attribute(node, value)};
   if (name == "value_float") return {real(node.float_attribute(name, 0))};
   if (name == "value_int") return {integer({node.integer_attribute(name, 0)})};
@@ -51,7 +52,8 @@ Tensors range_of(const NodeContext& node) {
   const Tensor start = node.scalar(0);
   const Tensor delta = node.scalar(2);
   const Tensor span = node.apply(Operator::kSubtract, node.scalar(1), start);
-  const double steps = std::ceil(double{span.reals()->front()} / delta.reals()->front());
+  const auto number_in = [](const Tensor& x) { return rounded_to<double>(x.wide_numbers()[0]); };
+  const double steps = std::ceil(number_in(span) / number_in(delta));
   if (!(steps <= static_cast<double>(kMaxWidth))) unsupported("the range is too long");
   const auto count = static_cast<std::size_t>(std::max(steps, 0.0));
   node.graph.spend(count * (sizeof(Size) / sizeof(float)));

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "import/onnx_attributes.hpp"
 #include "import/onnx_integers.hpp"
-#include "import/onnx_notes.hpp"
 #include "model/fusion.hpp"
 #include "model/refusal.hpp"
 #include "support/file.hpp"
@@ -44,11 +44,25 @@ std::string_view advice_on(std::string_view op_type) {
   return "";
 }
 
-ElementType exact_type_of(DataType type) {
-  using enum DataType;
-  if (type == kDouble) return ElementType::kFloat64;
-  const bool is_wide = type == kInt32 || type == kInt64 || type == kUint32 || type == kUint64;
-  return is_wide ? ElementType::kInt64 : ElementType::kFloat32;
+/// REQUIRES: it is a type of numbers.
+ElementType element_type_for(DataType type) {
+  using Element = ElementType;
+  static constexpr auto kTypes = std::to_array<std::pair<DataType, Element>>({
+      {DataType::kFloat, Element::kFloat32},
+      {DataType::kDouble, Element::kFloat64},
+      {DataType::kFloat16, Element::kFloat16},
+      {DataType::kBfloat16, Element::kBfloat16},
+      {DataType::kInt8, Element::kInt8},
+      {DataType::kUint8, Element::kUint8},
+      {DataType::kInt16, Element::kInt16},
+      {DataType::kUint16, Element::kUint16},
+      {DataType::kInt32, Element::kInt32},
+      {DataType::kUint32, Element::kUint32},
+      {DataType::kInt64, Element::kInt64},
+      {DataType::kUint64, Element::kUint64},
+      {DataType::kBool, Element::kBool},
+  });
+  return std::ranges::find(kTypes, type, &std::pair<DataType, Element>::first)->second;
 }
 
 /// Arithmetic on narrow or unsigned integers wraps around, which floats do not.
@@ -100,6 +114,7 @@ Translation::Translation(const ModelProto& model, const ModelFolder& folder,
       folder_(folder),
       initializers_(initializers),
       rows_(rows),
+      halves_(model),
       graph_(rows.counts) {}
 
 Imported Translation::run() {
@@ -107,10 +122,8 @@ Imported Translation::run() {
     add_input(model_.inputs[i], rows_.inputs[i]);
   for (const NodeProto& node : model_.nodes) add_node(node);
   if (!spoiled_.empty()) refuse();
-  for (const ValueInfoProto& output : model_.outputs) add_output(output.name);
-  Graph fused = fuse(graph_.graph());
-  add_notes(model_, fused, notes_);
-  return {std::move(fused), notes_};
+  for (const ValueInfoProto& output : model_.outputs) add_output(output);
+  return {fuse(graph_.graph()), notes_};
 }
 
 void Translation::add_input(const ValueInfoProto& input, RowAxes axes) {
@@ -132,13 +145,13 @@ void Translation::add_input(const ValueInfoProto& input, RowAxes axes) {
     }
   }
   const TensorSpec spec{.name = std::string(input.name),
-                        .exact_type = exact_type_of(input.type),
-                        .broadcasts = axes.broadcasts,
-                        .source_row_axis = axes.first};
+                        .type = element_type_for(input.type),
+                        .source_row_axis = axes.first,
+                        .broadcasts = axes.broadcasts};
   const Tensor::Type type = is_real(input.type) ? Tensor::Type::kReal : Tensor::Type::kInteger;
   Tensor tensor = graph_.add_input(spec, type, std::move(shape), axes.count);
   tensor.stored_type = input.type;
-  symbols_[input.name] = std::move(tensor);
+  symbols_[input.name] = halves_.apply_to_input(graph_, input.name, tensor);
   ++progress_;
 }
 
@@ -189,7 +202,9 @@ void Translation::translate(const NodeProto& node, const Translator& translator)
     context.inputs.push_back(name.empty() ? Symbol() : find(name));
   }
   Tensors outputs = translator.translate(context);
+  require_attributes_read(context);
   keep_integer_type(context, outputs);
+  halves_.apply(context, outputs);
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
     if (i >= outputs.size()) unsupported("its output ", i, " is not supported");
@@ -236,13 +251,14 @@ Tensors Translation::translate_branch(const GraphProto& branch) {
   return outputs;
 }
 
-void Translation::add_output(std::string_view name) try {
-  const auto* tensor = std::get_if<Tensor>(&find(name));
+void Translation::add_output(const ValueInfoProto& output) try {
+  const auto* tensor = std::get_if<Tensor>(&find(output.name));
   if (tensor == nullptr) unsupported("it holds text");
-  graph_.add_output(std::string(name), for_any_batch(graph_, *tensor), rows_.is_recurrent);
+  graph_.add_output(std::string(output.name), for_any_batch(graph_, *tensor), rows_.is_recurrent,
+                    output.type == DataType::kDouble || output.type == DataType::kUndefined);
   ++progress_;
 } catch (const Error& error) {
-  throw Error(error.code(), cat("output ", quote(name), ": ", error.what()));
+  throw Error(error.code(), cat("output ", quote(output.name), ": ", error.what()));
 }
 
 const Symbol& Translation::find(std::string_view name) {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "import/imported.hpp"
+#include "import/onnx_halves.hpp"
 #include "import/onnx_operators.hpp"
 #include "import/onnx_rows.hpp"
 
@@ -50,7 +51,7 @@ class Translation {
   void add_node(const NodeProto& node);
   void translate(const NodeProto& node, const Translator& translator);
   Tensors translate_branch(const GraphProto& branch);
-  void add_output(std::string_view name);
+  void add_output(const ValueInfoProto& output);
   const Symbol& find(std::string_view name);
 
   [[noreturn]] void refuse() const;
@@ -59,6 +60,7 @@ class Translation {
   const ModelFolder& folder_;
   Initializers& initializers_;
   const RowLayout& rows_;
+  const HalfRounding halves_;
   TensorGraph graph_;
   std::unordered_map<std::string_view, Symbol> symbols_;
   std::vector<std::string> notes_;

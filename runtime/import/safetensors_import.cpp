@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "import/layer_order.hpp"
 #include "import/safetensors_file.hpp"
 #include "model/fusion.hpp"
 #include "model/refusal.hpp"
@@ -10,12 +11,6 @@
 namespace denserun {
 namespace safetensors {
 namespace {
-
-struct Layer {
-  std::string name;
-  const Entry* weight = nullptr;
-  const Entry* bias = nullptr;
-};
 
 /// Pads each run of digits to one length, so that "fc2" sorts before "fc10".
 std::string natural_key(std::string_view name) {
@@ -68,16 +63,6 @@ std::vector<Layer> find_layers(const std::map<std::string, Entry>& entries) {
   return ordered;
 }
 
-std::string describe(const std::vector<Layer>& layers) {
-  std::vector<std::string> parts;
-  parts.reserve(layers.size());
-  for (const Layer& layer : layers) {
-    parts.push_back(
-        cat(quote(layer.name), " (", layer.weight->shape[1], " -> ", layer.weight->shape[0], ')'));
-  }
-  return join(parts, ", ");
-}
-
 /// The names and defaults are PyTorch's.
 ValueId add_activation(Graph& graph, std::string_view name, ValueId x) {
   using Kind = Activation::Kind;
@@ -121,13 +106,6 @@ ValueId add_layer(Graph& graph, const Layer& layer, ValueId x) try {
 }
 
 Imported read_chain(const std::vector<Layer>& layers, const std::vector<std::string>& activations) {
-  const auto breaks = [](const Layer& layer, const Layer& next) {
-    return layer.weight->shape[0] != next.weight->shape[1];
-  };
-  if (std::ranges::adjacent_find(layers, breaks) != layers.end()) {
-    unsupported("in the order of their names, the layers do not form a chain: ", describe(layers),
-                "; number them in order, or export the model to ONNX");
-  }
   if (activations.size() != layers.size()) {
     bad_option(
         "safetensors stores no activations, so name one for each layer, \"none\" included "
@@ -147,9 +125,10 @@ Imported read_chain(const std::vector<Layer>& layers, const std::vector<std::str
 }  // namespace
 }  // namespace safetensors
 
-Imported import_safetensors(std::string_view bytes, const std::vector<std::string>& activations) {
+Imported import_safetensors(std::string_view bytes, const LoadOptions& options) {
   const auto entries = safetensors::parse(bytes);
-  return safetensors::read_chain(safetensors::find_layers(entries), activations);
+  const auto layers = safetensors::in_order(safetensors::find_layers(entries), options.layers);
+  return safetensors::read_chain(layers, options.activations);
 }
 
 }  // namespace denserun

@@ -10,6 +10,6 @@ namespace denserun {
 
 /// Reads a state dict of linear layers as a chain, in the natural order of their names, with one
 /// of `activations` after each. Throws Error (kBadModel, kUnsupportedModel or kInvalidArgument).
-Imported import_safetensors(std::string_view bytes, const std::vector<std::string>& activations);
+Imported import_safetensors(std::string_view bytes, const LoadOptions& options);
 
 }  // namespace denserun

@@ -30,7 +30,7 @@ struct Tensor {
   std::variant<ValueId, Reals, Doubles, Integers> data;
   /// If its values number a classifier's labels, which are texts, those labels.
   const Texts* labels = nullptr;
-  /// For integers, their element type in the file, where that is known.
+  /// Its element type in the file, where that is known.
   DataType stored_type = DataType::kUndefined;
 
   [[nodiscard]] bool is_constant() const { return !std::holds_alternative<ValueId>(data); }

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "model/plan.hpp"
 #include "model/reference.hpp"
 #include "model/refusal.hpp"
-#include "model/wide_evaluation.hpp"
+#include "model/traits.hpp"
 #include "support/overloaded.hpp"
 
 namespace denserun::onnx {
@@ -18,7 +19,8 @@ std::vector<float> work_out(Operation operation, std::span<const Tensor> operand
   for (const Tensor& operand : operands) values.push_back(graph.add(Fill{*operand.reals()}, {}));
   const ValueId result = graph.add(std::move(operation), std::move(values), groups);
   graph.add_output({"", ElementType::kFloat32, {graph.width(result)}}, result);
-  const ReferenceRow row(graph, {}, 0, ReferenceRow::Trials::kNone);
+  const DeviceGraph floats(graph);
+  const ReferenceRow row(floats, {}, 0, ReferenceRow::Trials::kNone);
   std::vector<float> numbers;
   for (const Estimate& each : row.output(0)) numbers.push_back(each.value);
   return numbers;
@@ -30,24 +32,27 @@ Tensor constant_of_type(Tensor::Type type, Shape shape, std::vector<float> value
                        std::vector<WideNumber>(values.begin(), values.end()));
 }
 
+ElementType wide_type(Tensor::Type type) {
+  return type == Tensor::Type::kReal ? ElementType::kFloat64 : ElementType::kInt64;
+}
+
 /// The same for a wide node.
 std::vector<WideNumber> work_out_wide(Operation operation, std::span<const Tensor> operands,
                                       std::size_t groups, ElementType type) {
   Graph graph;
   std::vector<ValueId> values;
-  std::vector<std::vector<WideNumber>> numbers;
-  for (const Tensor& operand : operands)
-    values.push_back(
-        graph.add(WideFill{numbers.emplace_back(operand.wide_numbers())}, {}, 1, type));
-  std::vector<WideNumber> result(
-      graph.width(graph.add(std::move(operation), values, groups, type)));
-  evaluate_wide(graph.nodes().back(),
-                std::vector<std::span<const WideNumber>>(numbers.begin(), numbers.end()), result);
-  return result;
-}
-
-ElementType wide_type(Tensor::Type type) {
-  return type == Tensor::Type::kReal ? ElementType::kFloat64 : ElementType::kInt64;
+  for (const Tensor& x : operands)
+    values.push_back(graph.add(WideFill{x.wide_numbers()}, {}, 1, wide_type(x.type)));
+  const ValueId result = graph.add(std::move(operation), values, groups, type);
+  graph.add_output({"", type, {graph.width(result)}}, result);
+  const Plan plan(graph);
+  HostProgram::Memory memory;
+  if (const std::optional<Error> refusal = plan.host.run({}, {0, 1}, memory))
+    malformed("its constants have no answer: ", refusal->what());
+  std::vector<WideNumber> numbers;
+  for (std::size_t i = 0; i < graph.width(result); ++i)
+    numbers.push_back(number_at(memory.view(plan.host_outputs[0].value()), i));
+  return numbers;
 }
 
 /// Not counting weights and tables, which are not copied for each use.
@@ -96,7 +101,7 @@ Tensor TensorGraph::add_input(TensorSpec spec, Tensor::Type type, Shape shape,
   spec.row_shape = extents_of(shape);
   const auto first = spec.row_shape.begin() + static_cast<std::ptrdiff_t>(spec.source_row_axis);
   spec.row_shape.erase(first, first + static_cast<std::ptrdiff_t>(row_axes));
-  is_shared_.push_back(spec.broadcasts);
+  facts_.push_back(facts_of_input(spec));
   return {std::move(shape), type, graph_.add_input(std::move(spec))};
 }
 
@@ -130,7 +135,8 @@ std::optional<std::size_t> TensorGraph::later_row_axis(const Shape& shape) const
   return axis == 1 && is_state ? std::optional(axis) : std::nullopt;
 }
 
-void TensorGraph::add_output(std::string name, const Tensor& tensor, bool rows_may_come_later) {
+void TensorGraph::add_output(std::string name, const Tensor& tensor, bool rows_may_come_later,
+                             bool may_be_double) {
   const auto has_name = [&](const Port& output) { return output.spec.name == name; };
   if (const auto same = std::ranges::find_if(graph_.outputs(), has_name);
       same != graph_.outputs().end())
@@ -154,8 +160,9 @@ void TensorGraph::add_output(std::string name, const Tensor& tensor, bool rows_m
     spec.labels.assign(tensor.labels->begin(), tensor.labels->end());
   spec.is_constant = tensor.is_constant() && !product(shape).counts_rows() && !is_one_row;
   spec.row_shape = spec.is_constant ? extents_of(shape) : row_shape_of(shape);
-  const bool is_exact = is_wide(tensor) && spec.type == ElementType::kInt64;
-  const ValueId value = is_exact ? std::get<ValueId>(tensor.data) : value_of(tensor);
+  const bool is_exact = is_wide(tensor) && (spec.type == ElementType::kInt64 || may_be_double);
+  if (is_exact) spec.type = wide_type(tensor.type);
+  const ValueId value = is_exact ? std::get<ValueId>(tensor.data) : value_of(narrow(tensor));
   // A constant for each step of a sequence, say, has too few rows to be an output.
   if (!spec.is_constant) static_cast<void>(view({{}, tensor.type, value}, shape));
   graph_.add_output(std::move(spec), value);
@@ -164,20 +171,12 @@ void TensorGraph::add_output(std::string name, const Tensor& tensor, bool rows_m
 ValueId TensorGraph::add(Operation operation, std::vector<ValueId> operands, std::size_t groups,
                          ElementType type) {
   const ValueId value = graph_.add(std::move(operation), std::move(operands), groups, type);
-  bool has_shared = false;
-  bool has_own = false;
-  for (const ValueId operand : graph_.nodes()[value].operands) {
-    const Node& source = graph_.nodes()[operand];
-    has_shared = has_shared || is_shared_[operand];
-    has_own = has_own || (!is_shared_[operand] && (source.is_input() || !source.operands.empty()));
-  }
-  is_shared_.push_back(has_shared && !has_own);
+  facts_.push_back(onnx::facts_of(graph_.nodes()[value], graph_, facts_));
   return value;
 }
 
 ValueId TensorGraph::value_of(const Tensor& tensor) {
-  if (const auto* value = std::get_if<ValueId>(&tensor.data))
-    return narrowed(*value, tensor.type == Tensor::Type::kInteger);
+  if (const auto* value = std::get_if<ValueId>(&tensor.data)) return narrowed(*value, true);
   spend(tensor.count());
   return add(Fill{*tensor.reals()}, {});
 }
@@ -208,13 +207,75 @@ Tensor TensorGraph::narrow(Tensor x) {
 }
 
 Tensor TensorGraph::widen(const Tensor& x) {
-  if (x.is_constant() || is_wide(x)) return x;
-  const Node& node = graph_.nodes()[std::get<ValueId>(x.data)];
-  if (node.is_input()) return emit_wide(Activate{}, {&x, 1}, 1, x.shape, x.type);
-  if (!std::holds_alternative<Select>(node.operation) ||
-      !graph_.nodes()[node.operands[0]].is_input())
+  if (x.is_constant() || is_wide(x) || facts_of(x).steps_from_host == ValueFacts::kBeyondHost)
     return x;
-  return {x.shape, x.type, add(node.operation, node.operands, 1, wide_type(x.type))};
+  Tensor wide = x;
+  const ValueId doubles = widened(std::get<ValueId>(x.data));
+  wide.data =
+      x.type == Tensor::Type::kReal ? doubles : add(Activate{}, {doubles}, 1, ElementType::kInt64);
+  return wide;
+}
+
+ValueId TensorGraph::widened(ValueId value) {
+  if (const auto known = widened_.find(value); known != widened_.end()) return known->second;
+  const Node node = graph_.nodes()[value];
+  spend(node.width + kFloatsPerWideNumber * own_parameters(node.operation));
+  const bool is_on_host = node.is_input() || graph_.is_on_host(value);
+  return widened_[value] =
+             is_on_host ? add(Activate{}, {value}, 1, ElementType::kFloat64) : widened_step(node);
+}
+
+/// A sum, a product or a quotient of floats, rounded from a double, has the bits that fp32 gives
+/// it.
+ValueId TensorGraph::widened_step(const Node& node) {
+  constexpr ElementType kDoubles = ElementType::kFloat64;
+  const auto constant = [&](const std::vector<float>& values) {
+    return add(WideFill{{values.begin(), values.end()}}, {}, node.groups, kDoubles);
+  };
+  if (const auto* fill = std::get_if<Fill>(&node.operation)) return constant(fill->values);
+  std::vector<ValueId> operands = node.operands;
+  for (ValueId& operand : operands) operand = widened(operand);
+  if (const auto* affine = std::get_if<Affine>(&node.operation)) {
+    const ValueId scaled = add(Arithmetic{Arithmetic::Kind::kMultiply},
+                               {operands[0], constant(affine->scale)}, 1, kDoubles);
+    return rounded_on_host(
+        add(Arithmetic{Arithmetic::Kind::kAdd}, {scaled, constant(affine->shift)}, 1, kDoubles));
+  }
+  const ValueId result = add(node.operation, std::move(operands), node.groups, kDoubles);
+  return never_rounds(node.operation) ? result : rounded_on_host(result);
+}
+
+ValueId TensorGraph::rounded_on_host(ValueId value) {
+  return add(Activate{}, {add(Narrow{}, {value})}, 1, ElementType::kFloat64);
+}
+
+void TensorGraph::widen_together(std::span<Tensor> operands) {
+  if (std::ranges::none_of(operands, [&](const Tensor& x) { return is_wide(x); })) return;
+  const auto is_beyond_host = [&](const Tensor& x) {
+    return !x.is_constant() && facts_of(x).steps_from_host == ValueFacts::kBeyondHost;
+  };
+  if (std::ranges::any_of(operands, is_beyond_host)) return;
+  for (Tensor& x : operands) x = widen(x);
+}
+
+bool TensorGraph::claim_wide_product(const Tensor& x, std::size_t weights) {
+  if (!is_wide(x) || !facts_of(x).keeps_offset || weights > kMostWideWeights - wide_weights_)
+    return false;
+  wide_weights_ += weights;
+  return true;
+}
+
+Tensor TensorGraph::checked(Tensor x, Check check) {
+  if (auto* value = std::get_if<ValueId>(&x.data)) {
+    spend(check.values.size());
+    *value = add(std::move(check), {*value}, 1, graph_.nodes()[*value].type);
+  }
+  return x;
+}
+
+ValueId TensorGraph::below(ValueId integers, std::size_t limit) {
+  if (facts_[integers].bound < static_cast<double>(limit)) return integers;
+  return add(Check{Check::Kind::kSmallInteger, {static_cast<std::int64_t>(limit)}}, {integers});
 }
 
 bool TensorGraph::is_wide(const Tensor& x) const {
@@ -235,7 +296,8 @@ bool TensorGraph::stays_wide(std::span<const Tensor> operands, Tensor::Type resu
 Tensor TensorGraph::emit(Operation operation, std::span<const Tensor> operands, std::size_t groups,
                          Shape shape, Tensor::Type type) {
   if (count_values(shape) == 0) return constant_of_type(type, std::move(shape), {});
-  if (has_wide_form(operation) && stays_wide(operands, type))
+  if (traits_of(operation).gives_wide && !is_any_of<Product>(operation) &&
+      stays_wide(operands, type))
     return emit_wide(std::move(operation), operands, groups, std::move(shape), type);
   spend(count_values(shape) + own_parameters(operation));
   if (std::ranges::all_of(operands, &Tensor::is_constant)) {
@@ -248,7 +310,13 @@ Tensor TensorGraph::emit(Operation operation, std::span<const Tensor> operands, 
   }
   std::vector<ValueId> values;
   for (const Tensor& operand : operands) values.push_back(value_of(operand));
-  return view({{}, type, add(std::move(operation), std::move(values), groups)}, std::move(shape));
+  const bool may_lose_digits = type == Tensor::Type::kInteger && !never_rounds(operation);
+  // The totals on the way to a sum must be exact too.
+  const auto* reduce = std::get_if<Reduce>(&operation);
+  if (may_lose_digits && reduce != nullptr && reduce->kind == Reduce::Kind::kSum)
+    values[0] = below(values[0], kMaxWidth / (operands[0].count() / groups));
+  const ValueId result = add(std::move(operation), std::move(values), groups);
+  return view({{}, type, may_lose_digits ? below(result, kMaxWidth) : result}, std::move(shape));
 }
 
 Tensor TensorGraph::emit_wide(Operation operation, std::span<const Tensor> operands,
@@ -271,6 +339,11 @@ Tensor TensorGraph::emit_wide(Operation operation, std::span<const Tensor> opera
 /// Rounding leaves an index within a small table as it is, and any other outside it.
 Tensor TensorGraph::look_up(const Tensor& table, const Tensor& indices, Shape shape) {
   if (!std::holds_alternative<Tensor::Reals>(table.data)) spend(table.count());
+  if (const auto* doubles = std::get_if<Tensor::Doubles>(&table.data)) {
+    if (RowCheck{{Check::Kind::kFloat32}}.find_refusal(**doubles, 0))
+      unsupported("its table has doubles beyond ", kMaxWidth,
+                  ", which would lose whole digits in float32");
+  }
   Lookup lookup{table.reals(), table.count() / table.extent(0)};
   const bool holds_floats = table.type == Tensor::Type::kReal;
   if (!is_wide(indices) || !holds_floats || table.count() <= kMostCopiedTableValues) {
@@ -302,7 +375,7 @@ Tensor TensorGraph::view(Tensor x, Shape shape) const {
   count_values(shape);
   require_rows_once(shape);
   const auto* value = std::get_if<ValueId>(&x.data);
-  if (value != nullptr && !is_shared_[*value] && product(shape).row_axes != all_row_axes()) {
+  if (value != nullptr && !facts_[*value].is_shared && product(shape).row_axes != all_row_axes()) {
     unsupported("the shape ", describe(shape), " has no place for the rows of a batch");
   }
   x.shape = std::move(shape);

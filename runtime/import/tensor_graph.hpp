@@ -8,6 +8,7 @@
 
 #include "denserun/error.hpp"
 #include "import/tensor.hpp"
+#include "import/value_facts.hpp"
 
 namespace denserun::onnx {
 
@@ -37,10 +38,12 @@ class TensorGraph {
   /// `spec` says which axis the rows start at, and `row_axes` how many count them.
   Tensor add_input(TensorSpec spec, Tensor::Type type, Shape shape, std::size_t row_axes);
   /// With `rows_may_come_later`, the rows may be on any one axis, as a recurrent layer has them.
-  void add_output(std::string name, const Tensor& tensor, bool rows_may_come_later);
+  /// Doubles come out as they are if `may_be_double`.
+  void add_output(std::string name, const Tensor& tensor, bool rows_may_come_later,
+                  bool may_be_double);
 
   /// The result of an operation, which has one group for each of `groups` runs of values. It is
-  /// wide if it can be: see stays_wide().
+  /// wide if it can be: see stays_wide(). An integer that is not gets a check of its size.
   Tensor emit(Operation operation, std::span<const Tensor> operands, std::size_t groups,
               Shape shape, Tensor::Type type);
   /// The same, for operands that are all wide or constant.
@@ -51,15 +54,23 @@ class TensorGraph {
 
   /// Whether x is computed from inputs that broadcast, and from no others.
   [[nodiscard]] bool is_shared(const Tensor& x) const {
-    return !x.is_constant() && is_shared_[std::get<ValueId>(x.data)];
+    return !x.is_constant() && facts_of(x).is_shared;
   }
   /// Whether x is computed in int64 or float64.
   [[nodiscard]] bool is_wide(const Tensor& x) const;
   /// Whether a result keeps all its digits: no operand has been through fp32, and the file's own
   /// arithmetic is wider than that.
   [[nodiscard]] bool stays_wide(std::span<const Tensor> operands, Tensor::Type result) const;
-  /// x as a wide value, if it is some of an input's values. Otherwise x.
+  /// x as a wide value, if the host can compute it: no layer lies between it and the inputs.
+  /// Otherwise x.
   Tensor widen(const Tensor& x);
+  /// Widens the operands that it can, if any is wide already, so that it loses no digit.
+  void widen_together(std::span<Tensor> operands);
+  /// Whether a product of x with that many weights for each row is the host's to do, in doubles.
+  /// It is for one that may yet cancel a large offset, while such products are small.
+  bool claim_wide_product(const Tensor& x, std::size_t weights);
+  /// x, in rows that pass the check.
+  Tensor checked(Tensor x, Check check);
   /// x rounded to fp32 if it is wide, even where that changes an integer. Otherwise x.
   Tensor narrow(Tensor x);
 
@@ -68,6 +79,9 @@ class TensorGraph {
 
   /// The values of x as they lie, under another shape with as many for each row.
   [[nodiscard]] Tensor view(Tensor x, Shape shape) const;
+
+  /// Within a branch that only some rows take, the truth value of those rows.
+  std::optional<Tensor> branch_condition;
 
   /// Accounts for making this many values, and throws Error once they are out of all proportion to
   /// the file's own.
@@ -89,12 +103,22 @@ class TensorGraph {
   /// As floats.
   ValueId value_of(const Tensor& tensor);
   ValueId narrowed(ValueId value, bool must_be_exact, int depth = 0);
+  /// The same floats, computed on the host and held as doubles.
+  ValueId widened(ValueId value);
+  ValueId widened_step(const Node& node);
+  ValueId rounded_on_host(ValueId value);
+  ValueId below(ValueId integers, std::size_t limit);
+  [[nodiscard]] const ValueFacts& facts_of(const Tensor& x) const {
+    return facts_[std::get<ValueId>(x.data)];
+  }
 
   std::vector<std::int64_t> row_counts_;
   std::size_t allowance_ = std::size_t{1} << 27;
   std::size_t window_values_ = 0;
+  std::size_t wide_weights_ = 0;
   Graph graph_;
-  std::vector<bool> is_shared_;  // By value: whether it comes only from inputs that broadcast.
+  std::vector<ValueFacts> facts_;  // By value.
+  std::map<ValueId, ValueId> widened_;
   std::map<std::pair<ValueId, bool>, ValueId> narrowed_;
 };
 

@@ -55,7 +55,8 @@ Tensor gather_along(TensorGraph& graph, const Tensor& x, std::size_t axis, const
           "indices that depend on the input can only pick along the first axis of a constant");
     }
     if (x.count() == 0) malformed("there is nothing to pick from");
-    Tensor y = graph.look_up(x, indices, std::move(shape));
+    Tensor y =
+        graph.look_up(x, where_branch_is_taken(graph, indices, integer({0})), std::move(shape));
     y.labels = x.labels;
     return y;
   }

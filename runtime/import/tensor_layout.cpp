@@ -189,6 +189,7 @@ Tensor concatenate(TensorGraph& graph, std::vector<Tensor> parts, std::size_t ax
   std::erase_if(parts, [](const Tensor& part) { return part.count() == 0; });
   if (parts.size() == 1) return parts[0];
   if (type == Tensor::Type::kReal || !std::ranges::all_of(parts, &Tensor::is_constant)) {
+    graph.widen_together(parts);
     return graph.emit(Concat{}, parts, groups, std::move(shape), type);
   }
   graph.spend(count_values(shape) * (sizeof(Size) / sizeof(float)));

@@ -7,6 +7,8 @@
 #include <numeric>
 
 #include "model/refusal.hpp"
+#include "model/traits.hpp"
+#include "support/elements.hpp"
 
 namespace denserun::onnx {
 namespace {
@@ -59,9 +61,6 @@ Size combine_sizes(Operator kind, Size a, Size b) {
       return truth(a.fixed() > b.fixed());
     case Operator::kEqual:
       return truth(are_equal(a, b));
-    case Operator::kModulo:
-    case Operator::kRemainder:
-      unsupported("a remainder of constants must be spelled out");
     case Operator::kMask:
       break;
   }
@@ -105,7 +104,7 @@ std::optional<Operation> with_constant_inside(TensorGraph& graph, Operator kind,
                                               const Tensor& constant, bool constant_is_first,
                                               const Shape& shape, Type type) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  if (kind <= Operator::kDivide) {
+  if (traits_of(kind).is_smooth()) {
     return as_affine(kind, *expand(graph, constant, shape).reals(), constant_is_first, type);
   }
   const std::optional<float> bound = constant.uniform_value();
@@ -126,7 +125,7 @@ Tensor spread_or_expand(TensorGraph& graph, const Tensor& x, const Shape& shape)
 }
 
 Type type_of_result(Operator kind, const Tensor& a, const Tensor& b) {
-  if (kind == Operator::kGreater || kind == Operator::kEqual) return Type::kInteger;
+  if (traits_of(kind).is_discrete()) return Type::kInteger;
   if (kind == Operator::kMask) return b.type;
   const Type type =
       a.type == Type::kInteger && b.type == Type::kInteger ? Type::kInteger : Type::kReal;
@@ -143,6 +142,12 @@ Tensor dense_layer(TensorGraph& graph, const Tensor& x, const Tensor& weights) {
   if (!std::holds_alternative<Tensor::Reals>(weights.data)) graph.spend(weights.count());
   Shape shape = x.shape;
   shape.back() = weights.shape[1];
+  if (graph.claim_wide_product(x, x.count() * weights.extent(1)))
+    return graph.emit_wide(Product{weights.extent(0)}, std::array{x, weights}, 1, shape, x.type);
+  if (const auto* doubles = std::get_if<Tensor::Doubles>(&weights.data)) {
+    const auto fits = [](double weight) { return holds(ElementType::kFloat32, weight); };
+    if (!std::ranges::all_of(**doubles, fits)) unsupported("a weight is beyond float32");
+  }
   return graph.emit(Dense{weights.reals(), std::vector<float>(weights.extent(1)), {}}, {&x, 1},
                     x.count() / weights.extent(0), std::move(shape), x.type);
 }
@@ -160,8 +165,14 @@ Tensor multiply_pairs(TensorGraph& graph, const Tensor& a, const Tensor& b) {
   const Size depth = a.shape.back();
   const std::array operands{expand(graph, a, stacked(lines, depth)),
                             expand(graph, b, stacked(depth, b.shape.back()))};
-  return graph.emit(Product{a.extent(a.rank() - 1)}, operands, count_values(stack),
-                    stacked(lines, b.shape.back()), a.type);
+  const Product product{a.extent(a.rank() - 1)};
+  const Shape shape = stacked(lines, b.shape.back());
+  const auto is_for_host = [&](const Tensor& x) {
+    return graph.claim_wide_product(x, count_values(shape) * product.depth);
+  };
+  if (graph.stays_wide(operands, a.type) && std::ranges::any_of(operands, is_for_host))
+    return graph.emit_wide(product, operands, count_values(stack), shape, a.type);
+  return graph.emit(product, operands, count_values(stack), shape, a.type);
 }
 
 /// Both have at least two axes.
@@ -178,6 +189,43 @@ Tensor multiply_stacks(TensorGraph& graph, const Tensor& a, const Tensor& b) {
                           dense_layer(graph, swap_last_axes(graph, b), swap_last_axes(graph, a)));
   }
   return multiply_pairs(graph, a, b);
+}
+
+/// An operation on pairs of values, which broadcast to `shape`.
+Tensor emit_on_pairs(TensorGraph& graph, Operation operation, const Tensor& a, const Tensor& b,
+                     const Shape& shape, Type type) {
+  std::array operands{spread_or_expand(graph, a, shape), spread_or_expand(graph, b, shape)};
+  const std::size_t width = count_values(shape);
+  if (operands[1].count() != width) operands[0] = expand(graph, operands[0], shape);
+  const std::size_t narrow = std::min(operands[0].count(), operands[1].count());
+  return graph.emit(std::move(operation), operands, narrow == width ? 1 : narrow, shape, type);
+}
+
+/// Constant doubles, as the floats that a comparison with floats cannot tell from them.
+Tensor as_thresholds(const Tensor& constant, Operator kind, bool is_first) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  std::vector<float> floats;
+  for (const double exact : *std::get<Tensor::Doubles>(constant.data)) {
+    float& rounded = floats.emplace_back(static_cast<float>(exact));
+    if (rounded == exact) continue;
+    if (kind == Operator::kEqual) rounded = std::numeric_limits<float>::quiet_NaN();
+    if (is_first ? rounded < exact : rounded > exact)
+      rounded = std::nextafter(rounded, is_first ? kInfinity : -kInfinity);
+  }
+  return make_constant(constant.shape, std::move(floats));
+}
+
+/// Below 2^24, a quotient never rounds to the next whole number.
+Tensor divide_small_integers(TensorGraph& graph, const Tensor& a, const Tensor& b) {
+  const auto exactly = [&](const Tensor& x) {
+    return graph.emit(Affine{std::vector(x.count(), 1.0F), std::vector(x.count(), 0.0F)}, {&x, 1},
+                      1, x.shape, Type::kReal);
+  };
+  if (b.is_constant() && std::ranges::count(b.integers(), Size{0}) > 0)
+    malformed("an integer is divided by zero");
+  const Tensor dividend = graph.checked(a, {Check::Kind::kSmallInteger, {kMaxWidth}});
+  const Tensor divisor = graph.checked(b, {Check::Kind::kDivisor});
+  return truncate(graph, combine(graph, Operator::kDivide, exactly(dividend), exactly(divisor)));
 }
 
 /// x with `axes` moved to the end, where their values lie together.
@@ -206,9 +254,22 @@ Gathered gather_axes(TensorGraph& graph, const Tensor& x, const Axes& axes) {
   return {permute(graph, x, order), order, groups};
 }
 
+/// A uint64 is held as the int64 with its bits. Each of its halves is exact as a double.
+Tensor unsigned_to_doubles(TensorGraph& graph, const Tensor& bits) {
+  const Tensor base = integer({std::int64_t{1} << 32});
+  const Tensor low = remainder(graph, {true}, bits, base);
+  const Tensor rest = combine(graph, Operator::kSubtract, bits, low);
+  const Tensor high = remainder(graph, {true}, combine(graph, Operator::kDivide, rest, base), base);
+  const Tensor shifted =
+      combine(graph, Operator::kMultiply, to_doubles(graph, high), real(0x1p32F));
+  return combine(graph, Operator::kAdd, shifted, to_doubles(graph, low));
+}
+
 }  // namespace
 
 Tensor to_floats(TensorGraph& graph, Tensor x) {
+  if (x.stored_type == DataType::kUint64) x = to_doubles(graph, x);
+  x.stored_type = DataType::kUndefined;
   x = graph.narrow(std::move(x));
   x.type = Type::kReal;
   x.labels = nullptr;
@@ -229,24 +290,37 @@ Tensor to_doubles(TensorGraph& graph, const Tensor& x) {
     return make_constant(x.shape, Type::kReal, x.wide_numbers());
   }
   const Tensor wide = graph.widen(x);
+  if (x.stored_type == DataType::kUint64) return unsigned_to_doubles(graph, wide);
   if (!graph.is_wide(wide) || x.type == Type::kReal) return to_reals(graph, wide);
   return graph.emit_wide(Activate{}, {&wide, 1}, 1, x.shape, Type::kReal);
 }
 
-Tensor truncate(TensorGraph& graph, const Tensor& x) {
+Tensor truncate(TensorGraph& graph, const Tensor& x, std::int64_t bits) {
   if (x.type == Type::kInteger) return x;
   if (x.is_constant()) {
     graph.spend(x.count() * (sizeof(Size) / sizeof(float)));
     return make_constant(x.shape, Type::kInteger, x.wide_numbers());
   }
+  const Tensor real_x = graph.widen(where_branch_is_taken(graph, x, real(0)));
+  if (graph.is_wide(real_x)) {
+    const Tensor fitting =
+        bits == 64 ? real_x : graph.checked(real_x, {Check::Kind::kCast, {bits}});
+    return graph.emit_wide(Activate{}, {&fitting, 1}, 1, fitting.shape, Type::kInteger);
+  }
   const auto rounded = [&](Operator side, Function direction) {
-    return activate(graph, combine(graph, side, x, real(0)), {direction});
+    return activate(graph, combine(graph, side, real_x, real(0)), {direction});
   };
   const std::array parts{rounded(Operator::kMax, Function::kFloor),
                          rounded(Operator::kMin, Function::kCeil)};
   // An integer's zero has no sign, which adding a positive zero sees to.
-  const Tensor whole = graph.emit(Arithmetic{Operator::kAdd}, parts, 1, x.shape, Type::kInteger);
-  return graph.is_wide(whole) ? whole : combine(graph, Operator::kAdd, whole, integer({0}));
+  const Tensor whole =
+      graph.emit(Arithmetic{Operator::kAdd}, parts, 1, real_x.shape, Type::kInteger);
+  return combine(graph, Operator::kAdd, whole, integer({0}));
+}
+
+Tensor where_branch_is_taken(TensorGraph& graph, const Tensor& x, const Tensor& filler) {
+  if (!graph.branch_condition || x.is_constant()) return x;
+  return choose(graph, *graph.branch_condition, x, filler);
 }
 
 Tensor zero_like(const Tensor& x) { return x.type == Type::kReal ? real(0) : integer({0}); }
@@ -255,44 +329,69 @@ Tensor activate(TensorGraph& graph, const Tensor& x, Activation activation) {
   return graph.emit(Activate{activation}, {&x, 1}, 1, x.shape, x.type);
 }
 
-Tensor combine(TensorGraph& graph, Operator kind, const Tensor& a, const Tensor& b) {
-  const Shape shape = broadcast_shapes(graph, a.shape, b.shape);
-  if (std::holds_alternative<Tensor::Integers>(a.data) &&
-      std::holds_alternative<Tensor::Integers>(b.data)) {
-    return combine_integers(graph, kind, a, b, shape);
+Tensor combine(TensorGraph& graph, Operator kind, const Tensor& left, const Tensor& right) {
+  const Shape shape = broadcast_shapes(graph, left.shape, right.shape);
+  if (std::holds_alternative<Tensor::Integers>(left.data) &&
+      std::holds_alternative<Tensor::Integers>(right.data)) {
+    return combine_integers(graph, kind, left, right, shape);
   }
-  const Type type = type_of_result(kind, a, b);
-  const bool is_wide = graph.stays_wide(std::array{a, b}, type);
-  // Below 2^24, a quotient never rounds to the next whole number.
-  if (kind == Operator::kDivide && type == Type::kInteger && !is_wide) {
-    const auto exactly = [&](const Tensor& x) {
-      return graph.emit(Affine{std::vector(x.count(), 1.0F), std::vector(x.count(), 0.0F)}, {&x, 1},
-                        1, x.shape, Type::kReal);
-    };
-    return truncate(graph, combine(graph, kind, exactly(a), exactly(b)));
-  }
-  if (a.is_constant() != b.is_constant() && !is_wide) {
-    const Tensor& constant = a.is_constant() ? a : b;
+  const Type type = type_of_result(kind, left, right);
+  const bool divides_integers = kind == Operator::kDivide && type == Type::kInteger;
+  std::array operands{left,
+                      divides_integers ? where_branch_is_taken(graph, right, integer({1})) : right};
+  auto& [a, b] = operands;
+  graph.widen_together(operands);
+  if (graph.stays_wide(operands, type))
+    return emit_on_pairs(graph, Arithmetic{kind}, a, b, shape, type);
+  if (divides_integers) return divide_small_integers(graph, a, b);
+  if (a.is_constant() != b.is_constant()) {
+    Tensor& constant = a.is_constant() ? a : b;
+    if (traits_of(kind).is_discrete() && std::holds_alternative<Tensor::Doubles>(constant.data))
+      constant = as_thresholds(constant, kind, a.is_constant());
     if (auto operation =
             with_constant_inside(graph, kind, constant, a.is_constant(), shape, type)) {
       const Tensor x = expand(graph, a.is_constant() ? b : a, shape);
       return graph.emit(std::move(*operation), {&x, 1}, 1, shape, type);
     }
   }
-  std::array operands{spread_or_expand(graph, a, shape), spread_or_expand(graph, b, shape)};
-  const std::size_t width = count_values(shape);
-  if (operands[1].count() != width) operands[0] = expand(graph, operands[0], shape);
-  const std::size_t narrow = std::min(operands[0].count(), operands[1].count());
-  return graph.emit(Arithmetic{kind}, operands, narrow == width ? 1 : narrow, shape, type);
+  return emit_on_pairs(graph, Arithmetic{kind}, a, b, shape, type);
+}
+
+/// What is not wide is spelled out. So are constants, since a size in a shape may count rows.
+Tensor remainder(TensorGraph& graph, Modulo kind, const Tensor& dividend, const Tensor& divisor) {
+  const bool has_integers = dividend.type == Type::kInteger;
+  std::array operands{dividend,
+                      has_integers ? where_branch_is_taken(graph, divisor, integer({1})) : divisor};
+  graph.widen_together(operands);
+  const Tensor& a = operands[0];
+  const Tensor& b = operands[1];
+  if (graph.stays_wide(operands, a.type))
+    return emit_on_pairs(graph, kind, a, b, broadcast_shapes(graph, a.shape, b.shape), a.type);
+  if (!has_integers) unsupported("it can only take integers, or doubles that no layer has made");
+  const auto rest_of = [&](const Tensor& x) {
+    const Tensor whole = combine(graph, Operator::kDivide, x, b);
+    return combine(graph, Operator::kSubtract, x, combine(graph, Operator::kMultiply, whole, b));
+  };
+  Tensor rest = rest_of(a);
+  if (!kind.has_sign_of_divisor) return rest;
+  if (rest.is_constant()) return rest_of(combine(graph, Operator::kAdd, rest, b));
+  const Tensor product =
+      combine(graph, Operator::kMultiply, to_floats(graph, rest), to_floats(graph, b));
+  const Tensor signs_differ = combine(graph, Operator::kGreater, real(0), product);
+  return combine(graph, Operator::kAdd, rest, combine(graph, Operator::kMask, signs_differ, b));
 }
 
 Tensor choose(TensorGraph& graph, const Tensor& condition, const Tensor& yes, const Tensor& no) {
-  // A truth value that is an input can choose between wide values without rounding them.
-  const bool is_wide = graph.is_wide(yes) || graph.is_wide(no);
-  const Tensor test = is_wide ? graph.widen(condition) : condition;
-  const Tensor otherwise = combine(graph, Operator::kEqual, test, integer({0}));
-  const Tensor kept = combine(graph, Operator::kMask, test, yes);
-  return combine(graph, Operator::kAdd, kept, combine(graph, Operator::kMask, otherwise, no));
+  std::array operands{condition, yes, no};
+  const auto has_digits = [](const Tensor& x) {
+    return std::holds_alternative<Tensor::Doubles>(x.data);
+  };
+  if (has_digits(yes) || has_digits(no)) operands[0] = graph.widen(condition);
+  if (graph.is_wide(yes) || graph.is_wide(no)) graph.widen_together(operands);
+  const Tensor otherwise = combine(graph, Operator::kEqual, operands[0], integer({0}));
+  const Tensor kept = combine(graph, Operator::kMask, operands[0], operands[1]);
+  return combine(graph, Operator::kAdd, kept,
+                 combine(graph, Operator::kMask, otherwise, operands[2]));
 }
 
 Tensor multiply_matrices(TensorGraph& graph, const Tensor& a, const Tensor& b) {
@@ -313,10 +412,12 @@ Tensor transform_along(TensorGraph& graph, const Tensor& x, const Axes& axes, Op
 }
 
 Tensor reduce_along(TensorGraph& graph, const Tensor& x, const Axes& axes, Operation operation) {
-  const Gathered gathered = gather_axes(graph, x, axes);
+  const bool chooses = std::holds_alternative<ArgMax>(operation);
+  const Gathered gathered =
+      gather_axes(graph, chooses ? where_branch_is_taken(graph, x, zero_like(x)) : x, axes);
   Shape shape = x.shape;
   for (const std::size_t axis : axes) shape[axis] = {1};
-  const Type type = std::holds_alternative<ArgMax>(operation) ? Type::kInteger : x.type;
+  const Type type = chooses ? Type::kInteger : x.type;
   return graph.emit(std::move(operation), {&gathered.tensor, 1}, gathered.groups, shape, type);
 }
 

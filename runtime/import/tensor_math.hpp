@@ -13,11 +13,15 @@ using Operator = Arithmetic::Kind;
 Tensor to_floats(TensorGraph& graph, Tensor x);
 /// The same for integers. Doubles stay as they are.
 Tensor to_reals(TensorGraph& graph, const Tensor& x);
-/// What has been through fp32 stays there.
+/// What has been through a layer stays in fp32.
 Tensor to_doubles(TensorGraph& graph, const Tensor& x);
 
-/// Rounds towards zero.
-Tensor truncate(TensorGraph& graph, const Tensor& x);
+/// Rounds towards zero. A row is refused if an integer of that many bits cannot hold the result.
+Tensor truncate(TensorGraph& graph, const Tensor& x, std::int64_t bits = 64);
+
+/// x, but `filler` in the rows that do not take the branch that is being translated. Such a row
+/// must not be refused for what happens there.
+Tensor where_branch_is_taken(TensorGraph& graph, const Tensor& x, const Tensor& filler);
 
 /// The integer zero or the float, whichever x holds.
 Tensor zero_like(const Tensor& x);
@@ -25,7 +29,10 @@ Tensor zero_like(const Tensor& x);
 Tensor activate(TensorGraph& graph, const Tensor& x, Activation activation);
 
 /// Broadcasts as NumPy does.
-Tensor combine(TensorGraph& graph, Operator kind, const Tensor& a, const Tensor& b);
+Tensor combine(TensorGraph& graph, Operator kind, const Tensor& left, const Tensor& right);
+
+/// The same for what is left after a division.
+Tensor remainder(TensorGraph& graph, Modulo kind, const Tensor& dividend, const Tensor& divisor);
 
 /// `yes` where `condition` is not zero, and else `no`, even if the other is NaN.
 Tensor choose(TensorGraph& graph, const Tensor& condition, const Tensor& yes, const Tensor& no);

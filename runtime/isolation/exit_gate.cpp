@@ -64,7 +64,7 @@ class GatedBackend final : public Backend, private BackendObserver {
     return fault;
   }
 
-  std::optional<Fault> load(ModelId model, Graph graph) override {
+  std::optional<Fault> load(ModelId model, DeviceGraph graph) override {
     return unless_exiting([&] { return backend_->load(model, std::move(graph)); });
   }
 

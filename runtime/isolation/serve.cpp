@@ -39,10 +39,10 @@ class Server final : public BackendObserver {
   /// If the other side has gone, the next receive finds that out.
   void send(const auto& message) const { static_cast<void>(channel_.send(bytes_of(message))); }
 
-  [[nodiscard]] Graph receive_graph(std::size_t size) const {
+  [[nodiscard]] DeviceGraph receive_graph(std::size_t size) const {
     std::string bytes(size, '\0');
     if (channel_.receive(bytes) != Transfer::kDone) throw std::runtime_error("the model was cut");
-    return decode_model_file(bytes).graph;
+    return DeviceGraph(decode_model_file(bytes).graph);
   }
 
   std::optional<Fault> run(Backend& backend, const JobSpec& job) const {

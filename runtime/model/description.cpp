@@ -1,7 +1,7 @@
 #include "model/description.hpp"
 
-#include <array>
-
+#include "model/traits.hpp"
+#include "support/elements.hpp"
 #include "support/overloaded.hpp"
 #include "support/text.hpp"
 
@@ -10,11 +10,7 @@ namespace {
 
 std::string describe(const Activation& activation) {
   using Kind = Activation::Kind;
-  constexpr std::array kNames{"identity", "relu",     "leaky_relu", "elu",  "clip",      "sigmoid",
-                              "tanh",     "softplus", "silu",       "gelu", "gelu_tanh", "mish",
-                              "abs",      "exp",      "log",        "sqrt", "erf",       "sin",
-                              "cos",      "floor",    "ceil",       "round"};
-  std::string name = kNames.at(static_cast<std::size_t>(activation.kind));
+  std::string name(traits_of(activation.kind).name);
   if (activation.kind == Kind::kClip) {
     return cat(name, '(', activation.alpha, ", ", activation.beta, ')');
   }
@@ -30,15 +26,12 @@ std::string describe(const Dense& dense) {
 }
 
 std::string describe(const Operation& operation) {
-  constexpr std::array kArithmetic{"add", "subtract", "multiply", "divide", "power",  "min",
-                                   "max", "greater",  "equal",    "mask",   "modulo", "remainder"};
-  constexpr std::array kReductions{"sum", "mean", "product", "min", "max"};
   const Overloaded name{
       [](const Input&) { return cat("input"); },
       [](const Dense& dense) { return describe(dense); },
       [](const Activate& activate) { return describe(activate.activation); },
       [](const Affine&) { return cat("scale and shift"); },
-      [&](const Arithmetic& each) { return cat(kArithmetic.at(static_cast<unsigned>(each.kind))); },
+      [](const Arithmetic& each) { return cat(traits_of(each.kind).name); },
       [](const Softmax& softmax) { return cat(softmax.logarithm ? "log_softmax" : "softmax"); },
       [](const ArgMax&) { return cat("argmax"); },
       [](const Fill& fill) { return cat("constant of ", count_of(fill.values.size(), "value")); },
@@ -46,9 +39,7 @@ std::string describe(const Operation& operation) {
       [](const Select& select) {
         return cat("select ", count_of(select.columns.size(), "column"));
       },
-      [&](const Reduce& each) {
-        return cat("row ", kReductions.at(static_cast<unsigned>(each.kind)));
-      },
+      [](const Reduce& each) { return cat("row ", traits_of(each.kind).name); },
       [](const LayerNorm& norm) { return cat(norm.centred ? "layer_norm" : "rms_norm"); },
       [](const Lookup& lookup) { return cat("look up among ", lookup.entries()); },
       [](const Product& product) { return cat("matrix product of depth ", product.depth); },
@@ -56,8 +47,10 @@ std::string describe(const Operation& operation) {
         return cat("constant of ", count_of(fill.values.size(), "value"));
       },
       [](const Narrow& narrow) {
-        return cat("to float32", narrow.must_be_exact ? ", exactly" : "");
+        return cat("to float32", narrow.must_be_exact ? ", with all whole digits" : "");
       },
+      [](const Modulo& each) { return cat(each.has_sign_of_divisor ? "modulo" : "remainder"); },
+      [](const Check& check) { return cat("check ", traits_of(check.kind).name); },
   };
   return std::visit(name, operation);
 }
@@ -75,16 +68,10 @@ std::string describe(const TensorSpec& spec) {
   const std::string shape = spec.is_constant ? cat("constant (", axes, ')')
                                              : cat(spec.broadcasts ? "(rows or 1" : "(rows",
                                                    axes.empty() ? "" : ", ", axes, ')');
-  const ElementType type = spec.type == ElementType::kFloat32 ? spec.exact_type : spec.type;
-  return cat(quote(spec.name), ' ', name_of(type), ' ', shape);
+  return cat(quote(spec.name), ' ', name_of(spec.type), ' ', shape);
 }
 
 }  // namespace
-
-std::string_view name_of(ElementType type) {
-  constexpr std::array kNames{"float32", "int64", "float64"};
-  return kNames.at(static_cast<std::size_t>(type));
-}
 
 std::string describe(const Graph& graph) {
   std::string text;

@@ -7,8 +7,6 @@
 
 namespace denserun {
 
-std::string_view name_of(ElementType type);
-
 /// One line for each input, layer and output.
 std::string describe(const Graph& graph);
 

@@ -15,8 +15,7 @@ using Operator = Arithmetic::Kind;
 
 // Each overload appends to `y` the result for one group.
 
-void evaluate(const NotComputed auto& /*other*/, Operands /*x*/, Rounding& /*rounding*/,
-              Row& /*y*/) {}
+void evaluate(const Input& /*read*/, Operands /*x*/, Rounding& /*rounding*/, Row& /*y*/) {}
 
 void evaluate(const Activate& activate, Operands x, Rounding& rounding, Row& y) {
   for (const float each : x[0]) y.push_back(rounding.apply(activate.activation, each));
@@ -127,7 +126,7 @@ void evaluate(const Product& product, Operands x, Rounding& rounding, Row& y) {
 /// A node's operands, as one rounding sees one of their groups.
 class GroupOperands {
  public:
-  GroupOperands(const Node& node, const std::vector<Versions>& values)
+  GroupOperands(const DeviceNode& node, const std::vector<Versions>& values)
       : node_(node), values_(values), views_(node.operands.size()) {}
 
   /// The result lasts until the next call.
@@ -141,7 +140,7 @@ class GroupOperands {
   }
 
  private:
-  const Node& node_;
+  const DeviceNode& node_;
   const std::vector<Versions>& values_;
   std::vector<RowView> views_;
 };
@@ -189,7 +188,7 @@ void evaluate_group(const Dense& dense, GroupOperands& operands, std::size_t gro
   }
 }
 
-Versions evaluate_node(const Node& node, const std::vector<Versions>& values,
+Versions evaluate_node(const DeviceNode& node, const std::vector<Versions>& values,
                        std::span<Rounding> roundings) {
   Versions y(roundings.size());
   for (Row& version : y) version.reserve(node.width);
@@ -219,17 +218,18 @@ std::size_t first_largest(std::span<const float> x) {
   return best;
 }
 
-void evaluate_row(const Graph& graph, std::span<const InputView> inputs, std::size_t row,
+void evaluate_row(const DeviceGraph& graph, std::span<const InputView> inputs, std::size_t row,
                   std::span<Rounding> roundings,
                   const std::function<void(ValueId, const Versions&)>& visit) {
   const std::vector<std::size_t> last_reader = last_readers(graph);
   std::vector<Versions> values(graph.nodes().size());
   auto input = inputs.begin();
   for (ValueId value = 0; value < values.size(); ++value) {
-    const Node& node = graph.nodes()[value];
-    values[value] = node.is_input()
-                        ? read_input({(input++)->data() + row * node.width, node.width}, roundings)
-                        : evaluate_node(node, values, roundings);
+    const DeviceNode& node = graph.nodes()[value];
+    values[value] =
+        node.is_input()
+            ? read_input({floats_in(*input++) + row * node.width, node.width}, roundings)
+            : evaluate_node(node, values, roundings);
     visit(value, values[value]);
     for (const ValueId operand : node.operands) {
       if (last_reader[operand] == value) values[operand] = Versions();

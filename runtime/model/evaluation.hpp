@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "denserun/view.hpp"
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 #include "model/rounding.hpp"
 
 namespace denserun {
@@ -17,7 +17,7 @@ using Versions = std::vector<std::vector<float>>;
 
 /// Evaluates one row of `inputs`, and shows `visit` each value of the graph in turn. The first of
 /// `roundings` must be the ideal one.
-void evaluate_row(const Graph& graph, std::span<const InputView> inputs, std::size_t row,
+void evaluate_row(const DeviceGraph& graph, std::span<const InputView> inputs, std::size_t row,
                   std::span<Rounding> roundings,
                   const std::function<void(ValueId, const Versions&)>& visit);
 

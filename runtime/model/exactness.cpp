@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/traits.hpp"
 #include "support/overloaded.hpp"
 
 namespace denserun {
@@ -15,13 +16,14 @@ Reach reach_of_operand(const Operation& operation, std::size_t index, Reach own)
       [&](const Dense& /*dense*/) { return own == Reach::kToInputs ? own : Reach::kNowhere; },
       [&](const Arithmetic& arithmetic) {
         const bool is_condition = arithmetic.kind == Arithmetic::Kind::kMask && index == 0;
-        return arithmetic.is_comparison() || is_condition ? Reach::kToInputs : own;
+        return traits_of(arithmetic.kind).is_discrete() || is_condition ? Reach::kToInputs : own;
       },
       [&](const Activate& activate) {
-        return activate.activation.kind >= Activation::Kind::kFloor ? Reach::kToInputs : own;
+        return traits_of(activate.activation.kind).is_discrete() ? Reach::kToInputs : own;
       },
       [](const ArgMax& /*argmax*/) { return Reach::kToDenseLayer; },
       [](const Lookup& /*lookup*/) { return Reach::kToInputs; },
+      [](const Check& /*check*/) { return Reach::kToInputs; },
       [&](const auto& /*continuous*/) { return own; },
   };
   return std::visit(reach, operation);

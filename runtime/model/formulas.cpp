@@ -8,6 +8,7 @@
 #include <set>
 
 #include "model/functions.hpp"
+#include "model/traits.hpp"
 #include "support/overloaded.hpp"
 
 namespace denserun {
@@ -25,15 +26,10 @@ constexpr std::size_t kLongestFormula = 12;
 
 /// Whether the node applies one smooth function to every column.
 bool is_smooth(const Node& node) {
-  using Kind = Activation::Kind;
   const Overloaded smooth{
       [](const Affine& affine) { return only_value(affine.scale) && only_value(affine.shift); },
-      [](const Arithmetic& arithmetic) { return arithmetic.kind <= Arithmetic::Kind::kDivide; },
-      [](const Activate& activate) {
-        const Kind kind = activate.activation.kind;
-        return kind == Kind::kSigmoid || kind == Kind::kTanh || kind == Kind::kSoftplus ||
-               kind == Kind::kExp || kind == Kind::kErf;
-      },
+      [](const Arithmetic& arithmetic) { return traits_of(arithmetic.kind).is_smooth(); },
+      [](const Activate& activate) { return traits_of(activate.activation.kind).is_smooth(); },
       [](const auto& /*other*/) { return false; },
   };
   return std::visit(smooth, node.operation);
@@ -168,13 +164,24 @@ class NormMatcher {
   const Nodes& nodes_;
 };
 
+/// A share that is too small for a float has a logarithm that is not.
+std::optional<Node> as_log_softmax(const Node& node, const Nodes& nodes) {
+  const auto* activate = std::get_if<Activate>(&node.operation);
+  if (activate == nullptr || activate->activation.kind != Activation::Kind::kLog) return {};
+  Node source = nodes[node.operands[0]];
+  auto* softmax = std::get_if<Softmax>(&source.operation);
+  if (softmax == nullptr || std::exchange(softmax->logarithm, true)) return {};
+  return source;
+}
+
 }  // namespace
 
 void recognise_formulas(Nodes& nodes, const std::vector<bool>& is_exact) {
   for (ValueId value = 0; value < nodes.size(); ++value) {
-    if (is_exact[value]) continue;
-    std::optional<Node> single = NormMatcher(nodes).match(value);
-    if (!single) single = as_activation(value, nodes);
+    if (nodes[value].is_wide()) continue;
+    std::optional<Node> single = as_log_softmax(nodes[value], nodes);
+    if (!single && !is_exact[value]) single = NormMatcher(nodes).match(value);
+    if (!single && !is_exact[value]) single = as_activation(value, nodes);
     if (single) nodes[value] = std::move(*single);
   }
 }

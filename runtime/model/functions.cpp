@@ -11,11 +11,6 @@ namespace {
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
-double modulo(double a, double b) {
-  const double rest = std::fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
 }  // namespace
 
 double apply(const Activation& activation, double x) {
@@ -94,10 +89,6 @@ double combine(Arithmetic::Kind kind, double a, double b) {
       return a > b ? 1 : 0;
     case Kind::kEqual:
       return a == b ? 1 : 0;
-    case Kind::kModulo:
-      return modulo(a, b);
-    case Kind::kRemainder:
-      return std::fmod(a, b);
     case Kind::kMask:
       break;
   }

@@ -153,13 +153,6 @@ Graph fuse(const Graph& graph) {
   return assemble(draft.nodes, graph.inputs(), draft.outputs);
 }
 
-Graph graph_of_values(const Graph& graph, std::span<const ValueId> values) {
-  std::vector<Port> outputs;
-  for (const ValueId value : values)
-    outputs.push_back({{cat(outputs.size()), ElementType::kFloat32, {graph.width(value)}}, value});
-  return assemble(graph.nodes(), graph.inputs(), outputs);
-}
-
 Graph keep_outputs(const Graph& graph, const std::vector<std::string>& names) {
   std::vector<std::string_view> all;
   for (const Port& output : graph.outputs()) all.emplace_back(output.spec.name);

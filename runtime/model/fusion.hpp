@@ -15,9 +15,6 @@ Graph fuse(const Graph& graph);
 /// The same graph with only the named outputs, in that order, and only what they need.
 Graph keep_outputs(const Graph& graph, const std::vector<std::string>& names);
 
-/// The part of the graph that makes `values`, which are its outputs. There are at most kMaxPorts.
-Graph graph_of_values(const Graph& graph, std::span<const ValueId> values);
-
 /// The position of each of `chosen` among `names`. Throws Error (kInvalidArgument) if one is not
 /// there, or is chosen twice.
 std::vector<std::size_t> find_outputs(const std::vector<std::string_view>& names,

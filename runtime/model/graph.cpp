@@ -9,7 +9,8 @@
 #include <unordered_set>
 
 #include "model/refusal.hpp"
-#include "support/overloaded.hpp"
+#include "model/traits.hpp"
+#include "support/elements.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -28,7 +29,7 @@ std::size_t only(Widths operands) {
 }
 
 void check(const Activation& activation) {
-  require(activation.kind <= Activation::Kind::kRound, "unknown activation ",
+  require(find_traits(activation.kind) != nullptr, "unknown activation ",
           static_cast<unsigned>(activation.kind));
   if (activation.kind == Activation::Kind::kClip) {
     require(activation.alpha <= activation.beta, "the bounds of clip are out of order");
@@ -64,12 +65,20 @@ std::size_t result_width(const Affine& affine, Widths operands) {
   return width;
 }
 
-std::size_t result_width(const Arithmetic& arithmetic, Widths operands) {
-  require(arithmetic.kind <= Arithmetic::Kind::kRemainder, "unknown kind of arithmetic");
+std::size_t combined_width(Widths operands) {
   require(operands.size() == 2, "arithmetic takes two operands, not ", operands.size());
   const auto [narrow, wide] = std::minmax(operands[0], operands[1]);
   require(narrow == wide || narrow == 1, "widths ", narrow, " and ", wide, " do not combine");
   return wide;
+}
+
+std::size_t result_width(const Arithmetic& arithmetic, Widths operands) {
+  require(find_traits(arithmetic.kind) != nullptr, "unknown kind of arithmetic");
+  return combined_width(operands);
+}
+
+std::size_t result_width(const Modulo& /*modulo*/, Widths operands) {
+  return combined_width(operands);
 }
 
 std::size_t result_width(const Softmax& /*softmax*/, Widths operands) { return only(operands); }
@@ -97,7 +106,7 @@ std::size_t result_width(const Select& select, Widths operands) {
 }
 
 std::size_t result_width(const Reduce& reduce, Widths operands) {
-  require(reduce.kind <= Reduce::Kind::kMax, "unknown kind of reduction");
+  require(find_traits(reduce.kind) != nullptr, "unknown kind of reduction");
   only(operands);
   return 1;
 }
@@ -130,9 +139,15 @@ std::size_t result_width(const WideFill& fill, Widths operands) {
 
 std::size_t result_width(const Narrow& /*narrow*/, Widths operands) { return only(operands); }
 
-template <class... Kinds>
-bool is_any_of(const Operation& operation) {
-  return (std::holds_alternative<Kinds>(operation) || ...);
+std::size_t result_width(const Check& check, Widths operands) {
+  using enum Check::Kind;
+  require(find_traits(check.kind) != nullptr, "unknown kind of check");
+  const bool has_limit = check.kind == kSmallInteger || check.kind == kCast || check.kind == kIndex;
+  require(!has_limit || (check.values.size() == 1 && check.values[0] > 0),
+          "the check has no limit");
+  require(check.kind != kCast || check.values[0] <= 64, "an integer has at most 64 bits");
+  require(std::ranges::is_sorted(check.values), "the categories are out of order");
+  return only(operands);
 }
 
 /// A name may come again only for the same value.
@@ -161,14 +176,14 @@ std::size_t TensorSpec::width() const noexcept {
 
 ValueId Graph::add_input(TensorSpec spec) {
   check(spec, nodes_.size(), inputs_);
-  require(spec.type == ElementType::kFloat32, "input ", quote(spec.name), " is not float32");
+  require(is_known(spec.type), "input ", quote(spec.name), " has an unknown element type");
   require(!spec.is_constant, "input ", quote(spec.name), " is marked as a constant");
   require(spec.labels.empty(), "input ", quote(spec.name), " has labels");
   require(spec.columns.empty() || spec.columns.size() == spec.width(), "input ", quote(spec.name),
           " has ", count_of(spec.width(), "value"), " in a row, but names ", spec.columns.size());
   require(inputs_.empty() || inputs_[0].spec.columns.empty() == spec.columns.empty(),
           "only some of the inputs name their columns");
-  const ValueId value = append({Input{}, {}, spec.width(), 1, spec.exact_type});
+  const ValueId value = append({Input{}, {}, spec.width(), 1, node_type_for(spec.type)});
   inputs_.push_back({std::move(spec), value});
   return value;
 }
@@ -192,20 +207,17 @@ bool Graph::is_on_host(const Node& node) const {
   return node.is_wide() || (!node.operands.empty() && nodes_[node.operands[0]].is_wide());
 }
 
-/// The host can read any input, but nothing that a processor has computed.
+/// The host can read any input and what it has rounded itself, but nothing that a processor has
+/// computed.
 void Graph::check_types(const Node& node) const {
   const Operation& operation = node.operation;
-  require(node.type >= ElementType::kFloat32 && node.type <= ElementType::kFloat64,
-          "unknown element type");
-  if (node.is_input()) return;
-  const auto* arithmetic = std::get_if<Arithmetic>(&operation);
-  const bool is_wide_only = is_any_of<WideFill>(operation) ||
-                            (arithmetic != nullptr && arithmetic->kind > Arithmetic::Kind::kMask);
-  require(node.is_wide() ? has_wide_form(operation) : !is_wide_only,
+  require(is_known(node.type) && node_type_for(node.type) == node.type, "unknown element type");
+  const OperationTraits traits = traits_of(operation);
+  require(node.is_wide() ? traits.gives_wide : traits.gives_floats,
           "the operation cannot give a value of this type");
   for (const ValueId value : node.operands) {
     const Node& operand = nodes_[value];
-    const bool fits = node.is_wide() ? operand.is_wide() || operand.is_input()
+    const bool fits = node.is_wide() ? is_on_host(operand) || operand.is_input()
                                      : operand.is_wide() == is_any_of<Narrow>(operation) ||
                                            is_any_of<Lookup>(operation);
     require(fits, "the operation cannot take a value of this type");
@@ -215,9 +227,9 @@ void Graph::check_types(const Node& node) const {
 }
 
 std::size_t Graph::weights_of(const Node& node) const {
-  if (is_on_host(node)) return 0;
   if (const auto* product = std::get_if<Product>(&node.operation))
     return node.width * product->depth;
+  if (is_on_host(node)) return 0;
   return (is_any_of<Dense>(node.operation) ? node.groups : 1) * count_parameters(node.operation);
 }
 
@@ -237,10 +249,10 @@ void Graph::add_output(TensorSpec spec, ValueId value) {
   check(spec, value, outputs_);
   require(spec.width() == width(value), "output ", quote(spec.name), " has rows of ", spec.width(),
           " values, but its layer makes ", width(value));
-  require(spec.type == ElementType::kFloat32 || spec.type == ElementType::kInt64, "output ",
-          quote(spec.name), " has an unknown element type");
-  require(!nodes_[value].is_wide() || nodes_[value].type == spec.type, "output ", quote(spec.name),
-          " has another type than its layer");
+  // A processor holds integers as floats.
+  const Node& node = nodes_[value];
+  require(spec.type == node.type || (spec.type == ElementType::kInt64 && !node.is_wide()),
+          "output ", quote(spec.name), " has another type than its layer");
   require(!spec.broadcasts, "output ", quote(spec.name), " is marked as broadcasting");
   require(!spec.is_constant || std::holds_alternative<Fill>(nodes_[value].operation), "output ",
           quote(spec.name), " is marked as a constant, but is none");
@@ -276,43 +288,21 @@ std::size_t Graph::width(ValueId value) const {
   return nodes_[value].width;
 }
 
-const float* Lookup::find(WideNumber index) const {
-  if (auto* real = std::get_if<double>(&index)) *real = std::rint(*real);
-  const std::optional<std::int64_t> whole = as_integer(index);
+const float* Lookup::find(std::int64_t index) const {
   const auto count = static_cast<std::int64_t>(entries());
-  if (!whole || *whole < -count || *whole >= count) return nullptr;
-  return &table[static_cast<std::size_t>(*whole < 0 ? *whole + count : *whole) * entry_width];
+  if (index < -count || index >= count) return nullptr;
+  return &table[static_cast<std::size_t>(index < 0 ? index + count : index) * entry_width];
 }
 
-float* Lookup::copy_entry(WideNumber index, float* y) const {
-  const float* entry = find(index);
-  return entry == nullptr ? std::fill_n(y, entry_width, std::numeric_limits<float>::quiet_NaN())
-                          : std::copy_n(entry, entry_width, y);
+const float* Lookup::find(float index) const {
+  return std::abs(index) < 0x1p62F ? find(static_cast<std::int64_t>(std::rint(index))) : nullptr;
 }
 
-bool has_wide_form(const Operation& operation) {
-  return is_any_of<WideFill, Arithmetic, Activate, Select, Concat, Reduce, ArgMax, Lookup>(
-      operation);
-}
-
-std::size_t count_parameters(const Operation& operation) {
-  const Overloaded count{
-      [](const Dense& dense) { return dense.weights.size() + dense.bias.size(); },
-      [](const Affine& affine) { return affine.scale.size() + affine.shift.size(); },
-      [](const Fill& fill) { return fill.values.size(); },
-      [](const Lookup& lookup) { return lookup.table.size(); },
-      [](const WideFill& fill) { return fill.values.size(); },
-      [](const auto& /*other*/) { return std::size_t{0}; },
-  };
-  return std::visit(count, operation);
-}
-
-std::size_t SharedArrays::count_new_parameters(const Operation& operation) {
-  const auto* dense = std::get_if<Dense>(&operation);
-  const auto* lookup = std::get_if<Lookup>(&operation);
-  if (dense == nullptr && lookup == nullptr) return count_parameters(operation);
-  const SharedFloats& array = dense != nullptr ? dense->weights : lookup->table;
-  return count_parameters(operation) - (seen_.insert(array.data()).second ? 0 : array.size());
+ElementType node_type_for(ElementType input) {
+  const ElementTraits& traits = traits_of(input);
+  if (traits.is_integer)
+    return traits.highest > kMaxWidth ? ElementType::kInt64 : ElementType::kFloat32;
+  return input == ElementType::kFloat64 ? input : ElementType::kFloat32;
 }
 
 std::optional<float> only_value(const std::vector<float>& values) {

@@ -15,6 +15,8 @@ inline constexpr std::size_t kMaxModelFileBytes = std::size_t{64} << 30;
 inline constexpr std::size_t kMaxTableValues = (std::size_t{1} << 32) - 1;
 /// A larger table stays on the host if its index is there, and is never copied.
 inline constexpr std::size_t kMostCopiedTableValues = std::size_t{1} << 18;
+/// The weights that the host applies to a row in doubles, which no GPU can take over.
+inline constexpr std::size_t kMostWideWeights = 4096;
 /// Under all the windows of a row's convolutions and poolings together.
 inline constexpr std::size_t kMaxWindowValues = std::size_t{1} << 21;
 

@@ -44,12 +44,11 @@ concept Word = std::is_integral_v<T> || std::is_enum_v<T>;
 
 class Writer {
  public:
-  explicit Writer(std::uint32_t version) : version_(version) {}
-
-  [[nodiscard]] std::uint32_t version() const { return version_; }
+  static constexpr std::uint32_t version() { return kFormatVersion; }
 
   void put(const Word auto& word) { put_raw(static_cast<std::uint32_t>(word)); }
   void put(float number) { put_raw(number); }
+  void put(std::int64_t number) { put_raw(number); }
   void put(const std::string& text) {
     put(text.size());
     append(text);
@@ -58,7 +57,7 @@ class Writer {
   /// One that an earlier node has is stored as no values, and that array's number.
   void put(const SharedFloats& array) {
     const auto [known, is_new] = shared_.try_emplace(array.data(), shared_.size());
-    if (is_new || version_ < 3) return put_array(array);
+    if (is_new) return put_array(array);
     put_array({});
     put(known->second);
   }
@@ -87,7 +86,7 @@ class Writer {
   EncodedModel finish() && {
     end_piece();
     std::string& start = file_.own_bytes.front();
-    Header header{{}, 0, version_, 0, file_.size};
+    Header header{{}, 0, kFormatVersion, 0, file_.size};
     kMagic.copy(header.magic.data(), kMagic.size());
     std::memcpy(start.data(), &header, sizeof header);
     file_.pieces[0].remove_prefix(kChecksummedFrom);
@@ -109,8 +108,8 @@ class Writer {
   void align() { append(std::string(padding_after(file_.size), '\0')); }
   /// In 16 bits, if they fit and fill more than the padding would.
   void put_weights(const SharedFloats& array) {
-    const bool may_narrow = version_ >= 3 && !shared_.contains(array.data()) &&
-                            array.size() * sizeof(float) > kAlignment;
+    const bool may_narrow =
+        !shared_.contains(array.data()) && array.size() * sizeof(float) > kAlignment;
     const WeightType type = may_narrow ? narrowest_type(array) : WeightType::kFloat32;
     if (type == WeightType::kFloat32) return put(array);
     shared_.emplace(array.data(), shared_.size());
@@ -129,7 +128,6 @@ class Writer {
     file_.size += bytes.size();
   }
 
-  std::uint32_t version_;
   std::string bytes_ = std::string(sizeof(Header), '\0');  // Of the piece in the making.
   EncodedModel file_{.size = sizeof(Header)};
   std::unordered_map<const float*, std::size_t> shared_;
@@ -150,6 +148,7 @@ class Reader {
     value = static_cast<T>(word());
   }
   void get(float& number) { number = get_raw<float>(); }
+  void get(std::int64_t& number) { number = get_raw<std::int64_t>(); }
   void get(std::string& text) { text = take(word()); }
   void get(std::vector<float>& array) { array = floats_in(take_array(word(), sizeof(float))); }
   void get(Dense& dense) {
@@ -269,6 +268,10 @@ void transfer(auto& archive, Record& record) {
     archive(record.depth);
   } else if constexpr (std::is_same_v<Type, Narrow>) {
     archive(record.must_be_exact);
+  } else if constexpr (std::is_same_v<Type, Modulo>) {
+    archive(record.has_sign_of_divisor);
+  } else if constexpr (std::is_same_v<Type, Check>) {
+    archive(record.kind, record.values);
   } else if constexpr (std::is_same_v<Type, Node>) {
     archive(record.operands);
     if (archive.version() >= 2) archive(record.groups);
@@ -288,6 +291,13 @@ Operation operation_with_code(std::uint32_t code) {
   }
 }
 
+/// Before format 4 the two remainders were kinds of arithmetic.
+void rename_remainder(Operation& operation) {
+  const auto* arithmetic = std::get_if<Arithmetic>(&operation);
+  const auto kind = arithmetic == nullptr ? 0 : static_cast<std::uint32_t>(arithmetic->kind);
+  if (kind == 10 || kind == 11) operation = Modulo{kind == 10};
+}
+
 Graph read_graph(Reader& reader) {
   Graph graph;
   for (std::uint32_t left = reader.word(); left > 0; --left) {
@@ -296,11 +306,14 @@ Graph read_graph(Reader& reader) {
     reader.bytes(code, type);
     Node node{operation_with_code(code)};
     if (node.is_input()) {
-      TensorSpec spec{.exact_type = type};
+      TensorSpec spec;
       transfer(reader, spec);
+      // Before format 4 every input's spec said float32.
+      if (reader.version() < 4) spec.type = type;
       graph.add_input(std::move(spec));
     } else {
       transfer(reader, node);
+      if (reader.version() < 4) rename_remainder(node.operation);
       graph.add(std::move(node.operation), std::move(node.operands), node.groups, type);
     }
   }
@@ -377,8 +390,8 @@ std::string EncodedModel::bytes() const {
   return whole;
 }
 
-EncodedModel encode_in_pieces(const Graph& graph, const Samples& samples, std::uint32_t version) {
-  Writer writer(version);
+EncodedModel encode_in_pieces(const Graph& graph, const Samples& samples) {
+  Writer writer;
   writer(graph.nodes().size());
   auto input = graph.inputs().begin();
   for (const Node& node : graph.nodes()) {

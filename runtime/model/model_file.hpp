@@ -12,7 +12,7 @@
 
 namespace denserun {
 
-inline constexpr std::uint32_t kFormatVersion = 3;
+inline constexpr std::uint32_t kFormatVersion = 4;
 
 struct ModelFile {
   Graph graph;
@@ -36,13 +36,10 @@ struct EncodedModel {
   [[nodiscard]] std::string bytes() const;
 };
 
-/// An older `version` is for a graph that was read from a file of that version.
-EncodedModel encode_in_pieces(const Graph& graph, const Samples& samples,
-                              std::uint32_t version = kFormatVersion);
+EncodedModel encode_in_pieces(const Graph& graph, const Samples& samples);
 
-inline std::string encode_model_file(const Graph& graph, const Samples& samples,
-                                     std::uint32_t version = kFormatVersion) {
-  return encode_in_pieces(graph, samples, version).bytes();
+inline std::string encode_model_file(const Graph& graph, const Samples& samples) {
+  return encode_in_pieces(graph, samples).bytes();
 }
 
 /// If `owner` keeps `bytes` alive, large tables stay where they lie in them.

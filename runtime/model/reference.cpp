@@ -40,8 +40,8 @@ Estimate ReferenceRow::Value::at(std::size_t column) const {
   return {ideal[column], is_decided ? tolerances[column] : Estimate::kUndecided};
 }
 
-ReferenceRow::ReferenceRow(const Graph& graph, std::span<const InputView> inputs, std::size_t row,
-                           Trials trials)
+ReferenceRow::ReferenceRow(const DeviceGraph& graph, std::span<const InputView> inputs,
+                           std::size_t row, Trials trials)
     : graph_(graph) {
   std::vector<Rounding> roundings(1);
   for (unsigned i = 0; i < static_cast<unsigned>(trials); ++i)
@@ -52,7 +52,7 @@ ReferenceRow::ReferenceRow(const Graph& graph, std::span<const InputView> inputs
   });
 }
 
-void ReferenceRow::add(const Node& node, const Versions& versions) {
+void ReferenceRow::add(const DeviceNode& node, const Versions& versions) {
   Value value{versions[0], std::vector<float>(node.width)};
   for (std::size_t i = 0; i < node.width; ++i) {
     const float ideal = value.ideal[i];
@@ -77,7 +77,7 @@ void ReferenceRow::add(const Node& node, const Versions& versions) {
 }
 
 /// Trials cross every threshold that rounding could, but seldom land on one.
-bool ReferenceRow::misses_equality(const Node& node, const Value& result) const {
+bool ReferenceRow::misses_equality(const DeviceNode& node, const Value& result) const {
   const auto* arithmetic = std::get_if<Arithmetic>(&node.operation);
   if (arithmetic == nullptr || arithmetic->kind != Arithmetic::Kind::kEqual) return false;
   const auto operand = [&](std::size_t index, std::size_t column) {
@@ -108,7 +108,7 @@ std::vector<Estimate> ReferenceRow::output(std::size_t index) const {
 }
 
 bool ReferenceRow::admits(std::size_t index, std::span<const float> values) const {
-  const Node& node = graph_.nodes()[graph_.outputs()[index].value];
+  const DeviceNode& node = graph_.nodes()[graph_.outputs()[index].value];
   if (std::holds_alternative<ArgMax>(node.operation) && node.groups == 1) {
     const Value& scores = values_[node.operands[0]];
     const float column = values[0];
@@ -121,7 +121,7 @@ bool ReferenceRow::admits(std::size_t index, std::span<const float> values) cons
 }
 
 bool ReferenceRow::is_decided() const {
-  for (std::size_t i = 0; i < graph_.outputs().size(); ++i) {
+  for (std::size_t i = 0; i < graph_.answer_count(); ++i) {
     if (!std::ranges::all_of(output(i), &Estimate::is_decided)) return false;
   }
   return true;

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "denserun/view.hpp"
+#include "model/device_graph.hpp"
 #include "model/evaluation.hpp"
-#include "model/graph.hpp"
 
 namespace denserun {
 
@@ -34,7 +34,7 @@ class ReferenceRow {
   /// The number of trials. Whatever fewer admit, more do too, so only a refusal needs them all.
   enum class Trials : unsigned { kNone = 0, kFew = 4, kAll = 16 };
 
-  ReferenceRow(const Graph& graph, std::span<const InputView> inputs, std::size_t row,
+  ReferenceRow(const DeviceGraph& graph, std::span<const InputView> inputs, std::size_t row,
                Trials trials = Trials::kAll);
 
   [[nodiscard]] std::vector<Estimate> output(std::size_t index) const;
@@ -58,10 +58,10 @@ class ReferenceRow {
     [[nodiscard]] Estimate at(std::size_t column) const;
   };
 
-  void add(const Node& node, const Versions& versions);
-  [[nodiscard]] bool misses_equality(const Node& node, const Value& result) const;
+  void add(const DeviceNode& node, const Versions& versions);
+  [[nodiscard]] bool misses_equality(const DeviceNode& node, const Value& result) const;
 
-  const Graph& graph_;
+  const DeviceGraph& graph_;
   std::vector<Value> values_;
 };
 

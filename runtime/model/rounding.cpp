@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "model/functions.hpp"
+#include "model/traits.hpp"
 #include "support/hash.hpp"
 #include "support/text.hpp"
 
@@ -17,9 +18,6 @@ constexpr double kApproximation = 2 * kUnit;
 /// They may also give zero a little before fp32 underflows.
 constexpr double kUnderflow = 1e-35;
 constexpr double kSmallestNormal = std::numeric_limits<float>::min();
-
-/// Taking whole turns off an angle leaves a little more error with each.
-constexpr double kErrorPerRadian = 0x1p-18;
 
 bool is_denormal(double x) { return x != 0 && std::abs(x) < kSmallestNormal; }
 
@@ -37,18 +35,12 @@ double cancelled_term(const Activation& activation, double x) {
     case Activation::Kind::kErf:
       return 1;
     case Activation::Kind::kSin:
-      return 2 * std::min(1.0, std::abs(x)) + kErrorPerRadian * std::abs(x);
+      return 2 * std::min(1.0, std::abs(x));
     case Activation::Kind::kCos:
-      return 2 + kErrorPerRadian * std::abs(x);
+      return 2;
     default:
       return 0;
   }
-}
-
-bool is_exact(Activation::Kind kind) {
-  using enum Activation::Kind;
-  return kind == kIdentity || kind == kRelu || kind == kLeakyRelu || kind == kClip ||
-         kind == kAbs || kind == kSqrt || kind == kFloor || kind == kCeil || kind == kRound;
 }
 
 }  // namespace
@@ -98,7 +90,7 @@ float Rounding::store(double x) const {
 }
 
 float Rounding::apply(const Activation& activation, float x) {
-  if (is_exact(activation.kind)) return store(denserun::apply(activation, x));
+  if (traits_of(activation.kind).is_exact()) return store(denserun::apply(activation, x));
   // The others scale x first, which rounds it.
   const bool is_periodic =
       activation.kind == Activation::Kind::kSin || activation.kind == Activation::Kind::kCos;
@@ -110,7 +102,7 @@ float Rounding::apply(const Activation& activation, float x) {
 
 float Rounding::combine(Arithmetic::Kind kind, float a, float b) {
   const double y = denserun::combine(kind, a, b);
-  if (kind != Arithmetic::Kind::kPower) return store(y);
+  if (traits_of(kind).is_exact()) return store(y);
   // The GPU takes exp(b * log(a)).
   const double gain = 1 + finite_magnitude(b) + finite_magnitude(std::log(std::abs(y)));
   return store(approximate(y, kApproximation * gain * std::abs(y)));

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <random>
 
-#include "model/intake.hpp"
 #include "model/reference.hpp"
+#include "support/elements.hpp"
 
 namespace denserun {
 namespace {
@@ -42,7 +42,7 @@ std::vector<InputView> views_of(const Samples& samples) {
 }
 
 /// Gives rows their answers.
-Samples answer(const Graph& graph, std::size_t rows, std::vector<std::vector<float>> inputs) {
+Samples answer(const DeviceGraph& graph, std::size_t rows, std::vector<std::vector<float>> inputs) {
   Samples samples{rows, std::move(inputs)};
   samples.expected.resize(graph.outputs().size());
   samples.tolerances.resize(graph.outputs().size());
@@ -58,19 +58,117 @@ Samples answer(const Graph& graph, std::size_t rows, std::vector<std::vector<flo
   return samples;
 }
 
+/// The input's column that a column of a value is made from, as far as steps on single values show.
+std::optional<std::pair<ValueId, std::size_t>> source_of(const Graph& graph, ValueId value,
+                                                         std::size_t column) {
+  const auto varies = [&](ValueId each) {
+    return !is_any_of<Fill, WideFill>(graph.nodes()[each].operation);
+  };
+  while (!graph.nodes()[value].is_input()) {
+    const Node& node = graph.nodes()[value];
+    auto operand = std::ranges::find_if(node.operands, varies);
+    if (operand == node.operands.end() || node.groups != 1) return std::nullopt;
+    if (const auto* select = std::get_if<Select>(&node.operation)) {
+      column = select->columns[column];
+    } else if (is_any_of<Concat>(node.operation)) {
+      for (operand = node.operands.begin(); column >= graph.width(*operand); ++operand)
+        column -= graph.width(*operand);
+    } else if (graph.width(*operand) != node.width) {
+      return std::nullopt;
+    }
+    value = *operand;
+  }
+  return std::pair(value, column);
+}
+
+/// No range would hit upon a model's categories.
+void put_in_categories(const Graph& graph, std::vector<std::vector<float>>& inputs) {
+  std::minstd_rand engine(1);
+  for (const Node& node : graph.nodes()) {
+    const auto* check = std::get_if<Check>(&node.operation);
+    if (check == nullptr || check->kind != Check::Kind::kCategory || check->values.empty())
+      continue;
+    for (std::size_t column = 0; column < node.width; ++column) {
+      const auto source = source_of(graph, node.operands[0], column);
+      if (!source) break;
+      const auto input = std::ranges::find(graph.inputs(), source->first, &Port::value);
+      std::vector<float>& rows = inputs[input - graph.inputs().begin()];
+      for (std::size_t at = source->second; at < rows.size(); at += input->spec.width())
+        rows[at] = static_cast<float>(check->values[engine() % check->values.size()]);
+    }
+  }
+}
+
 std::vector<std::vector<float>> draw_rows(const Graph& graph, InputRange range) {
   std::minstd_rand engine(1);
   std::vector<std::vector<float>> inputs;
-  for (const Port& input : graph.inputs())
-    inputs.push_back(random_values(kSampleRows * input.spec.width(), range, engine));
+  for (const Port& input : graph.inputs()) {
+    const ElementTraits& type = traits_of(input.spec.type);
+    for (float& value :
+         inputs.emplace_back(random_values(kSampleRows * input.spec.width(), range, engine))) {
+      if (!type.is_integer) break;
+      value = std::clamp(std::rint(value), static_cast<float>(type.lowest),
+                         static_cast<float>(type.highest));
+    }
+  }
+  put_in_categories(graph, inputs);
   return inputs;
 }
 
-bool refuses_broken_products(const Graph& graph, const Samples& samples, std::size_t row) {
+std::vector<float> as_floats(InputView values) {
+  std::vector<float> floats(values.size());
+  cast_on_host({values.data(), values.type(), 1, 1}, floats);
+  return floats;
+}
+
+/// Some rows for a graph, after the host's pre-processing.
+struct Preprocessed {
+  Preprocessed(const Plan& plan, const Samples& rows)
+      : is_refused(plan.host.run(views_of(rows), {0, rows.rows}, memory)) {
+    for (const HostProgram::Array array : plan.device_inputs)
+      device_inputs.push_back(as_floats(memory.view(array)));
+  }
+
+  HostProgram::Memory memory;
+  const bool is_refused;
+  std::vector<std::vector<float>> device_inputs;
+};
+
+struct Trial {
+  Samples samples;
+  bool has_answers;
+  bool says_something;
+};
+
+/// Gives a graph's rows their answers, and judges them.
+Trial try_rows(const Plan& plan, Samples rows) {
+  // The host's functions, such as exp, may differ among machines in a double's last bit.
+  constexpr float kHostTolerance = 0x1p-22F;
+  Preprocessed host(plan, rows);
+  Samples device = answer(plan.device, rows.rows, std::move(host.device_inputs));
+  const auto outputs = [&](std::size_t output) { return InputView(device.expected[output]); };
+  Trial trial{{rows.rows},
+              !host.is_refused && !plan.find_refusal(outputs, 0),
+              can_fail(plan.device, device)};
+  std::size_t next = 0;
+  for (const std::optional<HostProgram::Array> array : plan.host_outputs) {
+    trial.samples.expected.push_back(array ? as_floats(host.memory.view(*array))
+                                           : device.expected[next]);
+    trial.samples.tolerances.push_back(array ? trial.samples.expected.back()
+                                             : device.tolerances[next++]);
+    for (float& size : trial.samples.tolerances.back()) {
+      if (array) size = std::isfinite(size) ? kHostTolerance * std::abs(size) : 0;
+    }
+  }
+  trial.samples.inputs = std::move(rows.inputs);
+  return trial;
+}
+
+bool refuses_broken_products(const DeviceGraph& graph, const Samples& samples, std::size_t row) {
   std::array roundings{Rounding(), Rounding::broken(2), Rounding::broken(3)};
   bool refused = false;
   const auto judge = [&](ValueId value, const Versions& versions) {
-    for (std::size_t output = 0; output < graph.outputs().size(); ++output) {
+    for (std::size_t output = 0; output < graph.answer_count(); ++output) {
       if (graph.outputs()[output].value != value) continue;
       for (const std::vector<float>& answer : std::span(versions).subspan(1)) {
         for (std::size_t i = 0, index = row * answer.size(); i < answer.size(); ++i, ++index) {
@@ -98,25 +196,27 @@ bool Samples::accepts(std::size_t output, std::size_t index, float value) const 
 }
 
 Samples make_samples(const Graph& graph) {
-  const Intake intake(graph);
-  const Graph core = intake.make_core();
-  std::optional<Samples> first;
+  const Plan plan(graph);
+  // A GPU's admission needs answers that say something. Only a trial run needs them taken.
+  const auto merit = [](const Trial& trial) {
+    return std::pair(trial.says_something, trial.has_answers);
+  };
+  std::optional<Trial> best;
   for (const InputRange range : kInputRanges) {
-    std::vector<std::vector<float>> inputs = draw_rows(graph, range);
-    Samples samples = answer(core, kSampleRows, intake.take_in(inputs));
-    const bool says_something = can_fail(core, samples);
-    samples.inputs = std::move(inputs);
-    if (says_something) return samples;
-    if (!first) first = std::move(samples);
+    Trial trial = try_rows(plan, {kSampleRows, draw_rows(graph, range)});
+    if (trial.says_something && trial.has_answers) return std::move(trial.samples);
+    if (!best || merit(trial) > merit(*best)) best = std::move(trial);
   }
-  return std::move(first).value_or(Samples());
+  return best ? std::move(best->samples) : Samples();
 }
 
-Samples tighten(const Graph& graph, Samples stored) {
+Samples renew_samples(const Graph& graph, Samples stored, bool has_loose_tolerances) {
   // A file may claim any number of rows, and each takes a while.
   if (stored.rows != kSampleRows) return make_samples(graph);
-  const Samples fresh = answer(graph, stored.rows, stored.inputs);
-  if (!can_fail(graph, fresh)) return make_samples(graph);
+  const Plan plan(graph);
+  if (!has_loose_tolerances && plan.is_direct) return stored;
+  const auto [fresh, has_answers, says_something] = try_rows(plan, {stored.rows, stored.inputs});
+  if (!has_answers || !says_something) return make_samples(graph);
   for (std::size_t output = 0; output < stored.expected.size(); ++output) {
     for (std::size_t i = 0; i < stored.expected[output].size(); ++i) {
       // An answer that the graph does not give stays, for the check that will find it.
@@ -130,10 +230,23 @@ Samples tighten(const Graph& graph, Samples stored) {
   return stored;
 }
 
-bool can_fail(const Graph& graph, const Samples& samples) {
-  const auto is_product = [](const Node& node) {
-    return std::holds_alternative<Dense>(node.operation) ||
-           std::holds_alternative<Product>(node.operation);
+Samples samples_for_device(const Plan& plan, const Samples& samples) {
+  Samples device{samples.rows, Preprocessed(plan, samples).device_inputs};
+  for (std::size_t i = 0; i < plan.host_outputs.size(); ++i) {
+    if (plan.host_outputs[i]) continue;
+    device.expected.push_back(samples.expected[i]);
+    device.tolerances.push_back(samples.tolerances[i]);
+  }
+  for (const Port& checked : std::span(plan.device.outputs()).subspan(plan.device.answer_count())) {
+    device.expected.emplace_back(samples.rows * checked.spec.width());
+    device.tolerances.emplace_back(device.expected.back().size(), Estimate::kUndecided);
+  }
+  return device;
+}
+
+bool can_fail(const DeviceGraph& graph, const Samples& samples) {
+  const auto is_product = [](const DeviceNode& node) {
+    return is_any_of<Dense, Product>(node.operation);
   };
   if (std::ranges::any_of(graph.nodes(), is_product)) {
     for (std::size_t row = 0; row < samples.rows; ++row) {
@@ -142,8 +255,8 @@ bool can_fail(const Graph& graph, const Samples& samples) {
     return false;
   }
   bool all_constant = true;
-  for (std::size_t output = 0; output < graph.outputs().size(); ++output) {
-    if (graph.outputs()[output].spec.is_constant) continue;
+  for (std::size_t output = 0; output < graph.answer_count(); ++output) {
+    if (is_any_of<Fill>(graph.nodes()[graph.outputs()[output].value].operation)) continue;
     if (has_decided_answer(samples, output)) return true;
     all_constant = false;
   }

@@ -5,8 +5,8 @@
 
 namespace denserun {
 
-std::vector<std::size_t> last_readers(const Graph& graph) {
-  const std::vector<Node>& nodes = graph.nodes();
+std::vector<std::size_t> last_readers(const DeviceGraph& graph) {
+  const std::vector<DeviceNode>& nodes = graph.nodes();
   std::vector<std::size_t> last(nodes.size());
   for (std::size_t reader = 0; reader < nodes.size(); ++reader) {
     for (const ValueId operand : nodes[reader].operands) last[operand] = reader;
@@ -15,8 +15,8 @@ std::vector<std::size_t> last_readers(const Graph& graph) {
   return last;
 }
 
-ScratchPlan plan_scratch(const Graph& graph) {
-  const std::vector<Node>& nodes = graph.nodes();
+ScratchPlan plan_scratch(const DeviceGraph& graph) {
+  const std::vector<DeviceNode>& nodes = graph.nodes();
   std::vector<std::size_t> last_reader = last_readers(graph);
   std::vector<std::size_t> slot_of(nodes.size());
   std::vector<std::size_t> slot_widths;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 
 namespace denserun {
 
@@ -17,9 +17,9 @@ struct ScratchPlan {
   std::size_t width = 0;
 };
 
-ScratchPlan plan_scratch(const Graph& graph);
+ScratchPlan plan_scratch(const DeviceGraph& graph);
 
 /// The last node that reads each value. Outputs are read after the last node.
-std::vector<std::size_t> last_readers(const Graph& graph);
+std::vector<std::size_t> last_readers(const DeviceGraph& graph);
 
 }  // namespace denserun

@@ -284,6 +284,9 @@ class PolicyReader {
         visit(cat(table, '.', name), field);
       });
     });
+    // Either key takes the place of an earlier layer's other one. Keys come sorted, so within a
+    // layer gpu.devices is read last, and wins.
+    if (entry.key == "gpu.device") settings_.devices = {};
     constexpr std::size_t kMostThreads = 256;
     if (settings_.cpu_threads > kMostThreads) entry.refuse(cat("the most is ", kMostThreads));
   }

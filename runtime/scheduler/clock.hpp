@@ -31,13 +31,15 @@ class Alarm {
   bool has_rung_ GUARDED_BY(mutex_) = false;
 };
 
-/// The time by which cooldowns pass and costs are measured. Deadlines, hedges and timeouts always
-/// go by the system's, since the kernel waits for them.
+/// The time by which cooldowns pass, costs are measured, and deadlines and hedges come. The
+/// timeouts that end a worker go by the system's.
 class Clock {
  public:
   virtual ~Clock() = default;
 
   [[nodiscard]] virtual TimePoint now() const { return steady_now(); }
+  /// By the system's clock, when one who waits for `limit` should look at this one again.
+  [[nodiscard]] virtual TimeLimit wake_time(TimeLimit limit) const { return limit; }
   [[nodiscard]] virtual std::unique_ptr<Alarm> make_alarm() const {
     return std::make_unique<Alarm>();
   }

@@ -17,7 +17,11 @@ void check_same_rows(const std::vector<Port>& old, const std::vector<Port>& next
   for (std::size_t i = 0; i < old.size(); ++i) {
     const TensorSpec& was = old[i].spec;
     const TensorSpec& is = next[i].spec;
-    if (is.row_shape != was.row_shape || is.type != was.type)
+    // An input takes a view of any type, and an output of floats one of doubles.
+    const bool takes_other_views =
+        kind == "output" && (is.type == ElementType::kInt64) != (was.type == ElementType::kInt64);
+    if (is.row_shape != was.row_shape || is.source_row_axis != was.source_row_axis ||
+        takes_other_views)
       refuse("the rows of ", kind, ' ', quote(is.name), " have another shape or type");
     if (was.broadcasts && !is.broadcasts)
       refuse("one row of ", kind, ' ', quote(is.name), " no longer serves a whole call");
@@ -28,23 +32,23 @@ void check_same_rows(const std::vector<Port>& old, const std::vector<Port>& next
 
 }  // namespace
 
-CurrentModel::CurrentModel(Engine& engine, std::shared_ptr<const ModelFile> file, std::string hash,
-                           const SessionOptions& options)
+CurrentModel::CurrentModel(Engine& engine, std::shared_ptr<const LoadedModel> loaded,
+                           std::string hash, const SessionOptions& options)
     : engine_(engine) {
-  versions_[0].model = engine.open(std::move(file), std::move(hash), options);
+  versions_[0].model = engine.open(std::move(loaded), std::move(hash), options);
 }
 
 CurrentModel::~CurrentModel() { engine_.close(*current_.load()->model); }
 
-void CurrentModel::replace(std::shared_ptr<const ModelFile> file, std::string hash) {
+void CurrentModel::replace(std::shared_ptr<const LoadedModel> loaded, std::string hash) {
   engine_.refuse_in_fork("replace the model");
   const MutexLock lock(replace_mutex_);
   Version& old = *current_;
   Version& next = versions_[&old == versions_.data() ? 1 : 0];
-  check_same_rows(old.model->intake.graph().inputs(), file->graph.inputs(), "input");
-  check_same_rows(old.model->graph().outputs(), file->graph.outputs(), "output");
+  check_same_rows(old.model->loaded->graph.inputs(), loaded->graph.inputs(), "input");
+  check_same_rows(old.model->loaded->graph.outputs(), loaded->graph.outputs(), "output");
 
-  next.model = engine_.open(std::move(file), std::move(hash), old.model->options, old.model->id);
+  next.model = engine_.open(std::move(loaded), std::move(hash), old.model->options, old.model->id);
   current_ = &next;
   while (const int users = old.users) old.users.wait(users);
   engine_.close(*old.model);

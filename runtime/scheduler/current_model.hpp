@@ -45,14 +45,15 @@ class CurrentModel {
   };
 
   /// Refers to `engine`.
-  CurrentModel(Engine& engine, std::shared_ptr<const ModelFile> file, std::string hash,
+  CurrentModel(Engine& engine, std::shared_ptr<const LoadedModel> loaded, std::string hash,
                const SessionOptions& options);
   CurrentModel(const CurrentModel&) = delete;
   CurrentModel& operator=(const CurrentModel&) = delete;
   ~CurrentModel();
 
   /// As Session::replace() says.
-  void replace(std::shared_ptr<const ModelFile> file, std::string hash) EXCLUDES(replace_mutex_);
+  void replace(std::shared_ptr<const LoadedModel> loaded, std::string hash)
+      EXCLUDES(replace_mutex_);
 
   bool wait_until_ready(TimeLimit limit);
 

@@ -344,7 +344,7 @@ IncidentLog::Source Device::source_of(const Replica& replica) const {
 void Device::follow_settings(Replica& replica) {
   ReplicaState& state = state_of(replica);
   state.follow(*settings_,
-               is_selected_ ? settings_->rules_for(replica.model.name()).mode : GpuMode::kOff);
+               is_selected_ ? replica.model.rules_under(*settings_).mode : GpuMode::kOff);
   const bool is_out =
       outage_ && outage_->next_start.value_or(TimePoint::max()) > context_.clock.now();
   const bool is_back = outage_ && !is_out && state.status().has_failed() && !state.probe_at();

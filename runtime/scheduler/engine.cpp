@@ -63,9 +63,10 @@ Engine::~Engine() {
   }
 }
 
-std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file, std::string hash,
-                                          const SessionOptions& options, ModelId predecessor) {
-  auto model = std::make_shared<ServedModel>(next_model_++, std::move(file), std::move(hash),
+std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const LoadedModel> loaded,
+                                          std::string hash, const SessionOptions& options,
+                                          ModelId predecessor) {
+  auto model = std::make_shared<ServedModel>(next_model_++, std::move(loaded), std::move(hash),
                                              options, settings(), pool_.get());
   model->predecessor = predecessor;
   if (options.max_rows > 0) model->measure_cpu_once(clock());
@@ -73,7 +74,7 @@ std::shared_ptr<ServedModel> Engine::open(std::shared_ptr<const ModelFile> file,
 
   try {
     const MutexLock lock(mutex_);
-    model->rules.store(settings().rules_for(model->name()));  // There may have been a reload.
+    model->rules.store(model->rules_under(settings()));  // There may have been a reload.
     if (model->rules.mode != GpuMode::kOff) add_devices_for(settings());
     select_devices();
     // Just after its predecessor, so that the health keeps its order.
@@ -123,7 +124,7 @@ void Engine::reload(Settings next) {
   policy_ = &policy;
   select_devices();
   // Only now, so that no call holds the old verdicts to the new mode.
-  for (const auto& model : models_) model->rules.store(settings().rules_for(model->name()));
+  for (const auto& model : models_) model->rules.store(model->rules_under(settings()));
   announce_change();
   const MutexUnlock unlock(mutex_);
   log_.write(LogLevel::kInfo, news);
@@ -137,7 +138,7 @@ bool Engine::wait_until_ready(const ServedModel& model, TimeLimit limit) {
     for (const Replica& replica : model.replicas)
       is_ready = is_ready && replica.status().is_settled;
     if (is_ready) break;
-    if (!route_changes_.wait(seen, limit)) return false;
+    if (!route_changes_.wait(seen, limit, Clock())) return false;
   }
   investigator_.wait_until_idle(limit);
   return true;
@@ -232,7 +233,7 @@ void Engine::add_devices_for(const Settings& wanted) {
     auto device =
         std::make_unique<Device>(ordinal, device_context_, settings(), wiring_.seed + ordinal);
     auto prober =
-        std::make_unique<Prober>(*device, wiring_.make_launcher(ordinal, log_), wiring_.host,
+        std::make_unique<Prober>(*device, wiring_.make_launcher(ordinal), wiring_.host,
                                  cancellation_, [this](int count) { on_device_count(count); });
     Device& added = *device;
     devices_[ordinal] = {std::move(device), std::move(prober)};

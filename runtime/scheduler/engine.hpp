@@ -22,7 +22,7 @@ class Engine {
   struct Wiring {
     Settings settings;
     /// Makes the launcher for the device of that number.
-    std::function<Launcher(int device, Log&)> make_launcher;
+    std::function<Launcher(int device)> make_launcher;
     std::shared_ptr<const Clock> clock;
     HostView host;
     std::function<std::optional<GpuReadings>(const Settings&, const std::string& pci_address,
@@ -39,7 +39,7 @@ class Engine {
 
   /// A model with a `predecessor` takes that one's place in the health at once, and is loaded onto
   /// the devices when that one has been closed.
-  std::shared_ptr<ServedModel> open(std::shared_ptr<const ModelFile> file, std::string hash,
+  std::shared_ptr<ServedModel> open(std::shared_ptr<const LoadedModel> loaded, std::string hash,
                                     const SessionOptions& options, ModelId predecessor = 0)
       EXCLUDES(mutex_);
   void close(const ServedModel& model) noexcept EXCLUDES(mutex_);

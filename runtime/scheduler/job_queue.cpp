@@ -164,7 +164,7 @@ void JobQueue::pause() {
     }
   }
   // Whatever the prober does now may hang too.
-  load_.expected_end = load_.due = steady_now();
+  load_.expected_end = load_.due = clock_.now();
 }
 
 void JobQueue::resume() noexcept {
@@ -190,7 +190,7 @@ void JobQueue::end_recovery(const Recovery& recovery) noexcept {
 }
 
 std::optional<WaitEnd> JobQueue::reason_to_leave(const Terms& terms) const {
-  const TimePoint now = steady_now();
+  const TimePoint now = clock_.now();
   if (terms.give_up && now >= *terms.give_up) return WaitEnd::kOutOfTime;
   if (terms.hedge_after && load_.overdue(now) >= *terms.hedge_after) return WaitEnd::kOverdue;
   return std::nullopt;
@@ -198,8 +198,9 @@ std::optional<WaitEnd> JobQueue::reason_to_leave(const Terms& terms) const {
 
 /// The next job may be due sooner than the present one, so a hedge is never put off for longer.
 TimeLimit JobQueue::next_look(const Terms& terms) const {
-  if (!terms.hedge_after) return terms.give_up;
-  return earliest(terms.give_up, std::min(load_.due.load(), steady_now()) + *terms.hedge_after);
+  if (!terms.hedge_after) return clock_.wake_time(terms.give_up);
+  const TimePoint hedge = std::min(load_.due.load(), clock_.now()) + *terms.hedge_after;
+  return clock_.wake_time(earliest(terms.give_up, hedge));
 }
 
 /// A recovery runs to its end under the settings with which it began.
@@ -235,7 +236,7 @@ void JobQueue::enqueue(Part& part) {
   const CostCurve& cost = part.replica.cost;
   part.extra_cost = std::max(cost.typical(part.rows) - cost.typical(1), Duration());
   waiting_cost_ += part.extra_cost;
-  load_.last_shared = steady_now();
+  load_.last_shared = clock_.now();
   publish_backlog();
 }
 
@@ -343,12 +344,14 @@ void JobQueue::take_answer(Job& job) {
 /// It goes by the time spent waiting, so that a host that was stopped does not find its job
 /// overdue.
 void JobQueue::note_delay(Job& job) {
-  const TimePoint start = steady_now() - job.waited;
+  const TimePoint now = clock_.now();
+  const Duration waited = std::min(job.waited, now - job.sent_at);
+  const TimePoint start = now - waited;
   load_.expected_end = start + job.cost;
   load_.due = start + job.allowance;
-  if (job.waited < job.allowance + kStall || std::exchange(job.has_stalled, true)) return;
+  if (waited < job.allowance + kStall || std::exchange(job.has_stalled, true)) return;
   const std::shared_ptr<Replica> replica = job.replica;
-  const Slowness stall{Slowness::Sign::kStall, job.rows, job.waited, job.allowance};
+  const Slowness stall{Slowness::Sign::kStall, job.rows, waited, job.allowance};
   const MutexUnlock unlock(mutex_);
   listener_.on_stall(*replica, stall);
 }
@@ -382,8 +385,8 @@ void JobQueue::start_next_job() {
     load_.expected_end = load_.due = DeviceLoad::kIdle;
   } else {
     Job& job = *running_.front();
-    job.time_behind = clock_.now() - job.sent_at;
-    const TimePoint now = steady_now();
+    const TimePoint now = clock_.now();
+    job.time_behind = now - job.sent_at;
     load_.expected_end = now + job.cost;
     load_.due = now + job.allowance;
   }

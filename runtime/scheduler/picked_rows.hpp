@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "denserun/view.hpp"
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 #include "scheduler/sampler.hpp"
 #include "support/spare.hpp"
 
@@ -19,7 +19,7 @@ class PickedRows {
  public:
   using Positions = std::array<std::size_t, Sampler::kRowsPerChunk>;
 
-  explicit PickedRows(const Graph& graph) {
+  explicit PickedRows(const DeviceGraph& graph) {
     for (const Port& input : graph.inputs())
       values_.emplace_back(positions_.size() * input.spec.width());
     views_.assign(values_.begin(), values_.end());
@@ -31,7 +31,7 @@ class PickedRows {
     for (std::size_t input = 0; input < inputs.size(); ++input) {
       const std::size_t width = values_[input].size() / positions.size();
       for (std::size_t i = 0; i < positions.size(); ++i) {
-        std::copy_n(inputs[input].data() + (first_row + positions[i]) * width, width,
+        std::copy_n(floats_in(inputs[input]) + (first_row + positions[i]) * width, width,
                     values_[input].data() + i * width);
       }
     }

@@ -12,8 +12,8 @@ std::size_t staging_bytes(const Settings& settings) {
   return std::clamp(settings.memory_limit.bytes / 16, kMebibyte, 1024 * kMebibyte);
 }
 
-Precautions take_precautions(const Settings& settings, const ModelRules& rules, const Graph& graph,
-                             const DeviceFacts& facts) {
+Precautions take_precautions(const Settings& settings, const ModelRules& rules,
+                             const DeviceGraph& graph, const DeviceFacts& facts) {
   Precautions result;
   RunConfig& config = result.config;
   config.batch_rows =
@@ -30,7 +30,7 @@ Precautions take_precautions(const Settings& settings, const ModelRules& rules, 
       episode.actions.push_back(Action::kGemm);
     }
     if (issue.max_batch_rows != 0) {
-      const std::size_t safe_rows = issue.max_batch_rows / product_rows_per_row(graph);
+      const std::size_t safe_rows = issue.max_batch_rows / graph.product_rows_per_row();
       config.batch_rows = std::min(config.batch_rows, std::max<std::size_t>(safe_rows, 1));
       episode.actions.push_back(Action::kShrinkBatch);
     }

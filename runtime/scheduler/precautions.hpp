@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "backend/device_facts.hpp"
-#include "model/graph.hpp"
+#include "model/device_graph.hpp"
 #include "recovery/ladder.hpp"
 
 namespace denserun {
@@ -20,7 +20,7 @@ std::size_t staging_bytes(const Settings& settings);
 
 /// The largest batch that the policy, the memory and the library's known issues allow. It is zero
 /// rows if even one does not fit in the staging memory.
-Precautions take_precautions(const Settings& settings, const ModelRules& rules, const Graph& graph,
-                             const DeviceFacts& facts);
+Precautions take_precautions(const Settings& settings, const ModelRules& rules,
+                             const DeviceGraph& graph, const DeviceFacts& facts);
 
 }  // namespace denserun

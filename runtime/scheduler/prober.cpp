@@ -126,7 +126,7 @@ void Prober::probe(Replica& replica) {
   Ladder ladder(settings, rules.mode, precautions.config, plan->reinits);
   // cuBLAS loads each kernel at its first use, which belongs to start-up.
   const bool is_retest = loaded_.contains(model.id);
-  Terms terms{std::max({model.file->samples.rows, model.options.max_rows, plan->rows}),
+  Terms terms{std::max({model.samples().rows, model.options.max_rows, plan->rows}),
               is_retest ? settings.call_timeout : settings.startup_timeout};
   if ((is_retest || load(replica, ladder)) && passes_self_test(replica, ladder, terms) &&
       choose_fast_path(replica, ladder, terms) &&
@@ -168,12 +168,12 @@ bool Prober::load(Replica& replica, Ladder& ladder) {
 
 std::optional<Fault> Prober::try_to_load(const ServedModel& model, const Ladder& ladder,
                                          std::optional<Pause>& pause) try {
-  if (!can_fail(model.graph(), model.file->samples)) return Fault{.call = Call::kPrepareSelfTest};
+  if (!can_fail(model.graph(), model.samples())) return Fault{.call = Call::kPrepareSelfTest};
   if (ladder.config().batch_rows == 0) {
     return Fault{.failure = Failure::kOutOfMemory,
                  .detail = Fault::Detail("one row is larger than a sixteenth of gpu.memory_limit")};
   }
-  const std::string file = encode_model_file(model.graph(), model.file->samples);
+  const std::string file = encode_model_file(model.graph().to_graph(), model.samples());
   if (!pause) pause.emplace(worker_->queue);
   return worker_->backend->load(model.id, file, ladder.settings().startup_timeout);
 } catch (const std::bad_alloc&) {
@@ -183,7 +183,7 @@ std::optional<Fault> Prober::try_to_load(const ServedModel& model, const Ladder&
 
 /// Other sizes take other kernels, each of which cuBLAS loads at its first use.
 bool Prober::passes_self_test(Replica& replica, Ladder& ladder, Terms terms) {
-  KnownAnswers test(replica.model.file->samples);
+  KnownAnswers test(replica.model.samples());
   Attempt attempt(replica, *worker_, ladder);
   while (attempt.run(test, terms) == WaitEnd::kDone) {
     if (terms.rows == 1) return true;
@@ -226,16 +226,15 @@ bool Prober::measure_at_admission(Replica& replica, Ladder& ladder, Terms terms)
 
 std::optional<Prober::Timing> Prober::time_job(Replica& replica, Ladder& ladder,
                                                const Terms& terms) {
-  const RepeatedSamples samples(*replica.model.file,
+  const RepeatedSamples samples(replica.model.samples(),
                                 std::min(terms.rows, ladder.config().batch_rows));
-  const Batch batch = samples.batch();
   // A spot check is too rare to count.
   const bool checks_all = replica.model.rules.verify == VerifyMode::kAll;
   Attempt attempt(replica, *worker_, ladder);
   Timing best{0, Duration::max()};
   Duration spent{};
   for (int runs = 1; runs <= kMostRunsPerTiming; ++runs) {
-    BatchRows work(replica, batch, 0, checks_all ? VerifyMode::kAll : VerifyMode::kOff);
+    BatchRows work(replica, samples.views(), 0, checks_all ? VerifyMode::kAll : VerifyMode::kOff);
     if (attempt.run(work, terms) != WaitEnd::kDone) return std::nullopt;
     const Timing latest{work.delivered_rows(), attempt.elapsed()};
     const bool has_improved =

@@ -4,7 +4,6 @@
 
 #include "scheduler/attempt.hpp"
 #include "scheduler/route.hpp"
-#include "support/numbers.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -15,19 +14,26 @@ using namespace std::chrono_literals;
 /// While calls share a device, one of them takes it for no longer than this at a time.
 constexpr Duration kLongestSharedJob = 10ms;
 /// Under `auto`, a long call looks this often whether a device has become ready.
-constexpr Duration kLongestCpuSlice = 50ms;
+constexpr Duration kTimeBetweenLooks = 50ms;
 /// A call that woke later than this was not running, so its miss says nothing about the device.
 constexpr Duration kLongestOversleep = 20ms;
 /// The log suggests `auto` after this many calls that took this many times what the CPU would.
 constexpr std::size_t kNeedlessTrips = 100;
 constexpr int kNeedlessFactor = 3;
 
-bool is_late(Deadline deadline) { return deadline && steady_now() > *deadline; }
+bool is_late(Deadline deadline, const Clock& clock) { return deadline && clock.now() > *deadline; }
+
+/// Computes rows of the batch's present slice, and throws for one that has no answer.
+void compute_on_cpu(const ServedModel& model, const Batch& batch, const Slice& slice,
+                    RowRange rows) {
+  model.cpu.run(slice.rows, {rows.first - slice.range.first, rows.count});
+  if (const std::optional<Error> refusal = batch.find_refusal(rows)) throw Error(*refusal);
+}
 
 /// A call on its way, on its caller's stack.
 class Request {
  public:
-  Request(Engine& engine, ServedModel& model, const Batch& batch, Deadline deadline)
+  Request(Engine& engine, ServedModel& model, Batch& batch, Deadline deadline)
       : engine_(engine), model_(model), batch_(batch), deadline_(deadline) {}
 
   Outcome run() {
@@ -41,8 +47,9 @@ class Request {
         run_on_cpu(rows_left());
       }
     }
+    batch_.deliver();
     const Outcome outcome{done_.gpu_rows, done_.rows - done_.gpu_rows, degraded_,
-                          trusted_.rows == done_.rows, is_late(deadline_)};
+                          trusted_.rows == done_.rows, is_late(deadline_, engine_.clock())};
     count(outcome, engine_.clock().now() - start);
     return outcome;
   }
@@ -63,11 +70,24 @@ class Request {
 
   [[nodiscard]] std::size_t rows_left() const { return batch_.rows() - done_.rows; }
 
+  /// The slice that has the next row. The host's work on it shows what the later ones will take.
+  const Slice& next_slice() {
+    if (batch_.has_ready(done_.rows)) return batch_.slice_with(done_.rows);
+    const TimePoint start = engine_.clock().now();
+    const Slice& slice = batch_.slice_with(done_.rows);
+    const auto slices_left = static_cast<double>(batch_.rows() - slice.range.end()) /
+                             static_cast<double>(slice.range.count);
+    host_cost_ =
+        std::chrono::duration_cast<Duration>((engine_.clock().now() - start) * slices_left);
+    return slice;
+  }
+
   void take_next_step() {
     const std::uint64_t changes = engine_.route_changes().count();
     mode_ = model_.rules.mode;
     if (mode_ == GpuMode::kOff) return run_on_cpu(rows_left());
-    now_ = steady_now();
+    next_slice();
+    now_ = engine_.clock().now();
     const Survey devices = survey();
     const RouteQuery query = query_for(devices);
     const Route route = choose_route(query);
@@ -77,9 +97,9 @@ class Request {
 
     if (route.to == To::kRefuse) refuse(engine_.explain_refusal(model_));
     if (route.to == To::kWait) {
-      if (!engine_.route_changes().wait(changes, deadline_)) miss_deadline();
+      if (!engine_.route_changes().wait(changes, deadline_, engine_.clock())) miss_deadline();
     } else if (route.to == To::kCpuMeanwhile) {
-      run_on_cpu(mode_ == GpuMode::kAuto ? rows_for_a_slice() : rows_left());
+      run_on_cpu(mode_ == GpuMode::kAuto ? rows_between_looks() : rows_left());
     } else if (route.to == To::kCpuFallback) {
       degraded_ = true;
       run_on_cpu(rows_left());
@@ -96,8 +116,8 @@ class Request {
       const ReplicaStatus status = replica.status();
       if (status.phase == ReplicaStatus::Phase::kOff || result.count == kMostDevices) continue;
       const DeviceLoad& load = replica.device.load;
-      result.candidates[result.count] = {status, replica.cost_of(rows_left()), load.backlog(now_),
-                                         load.overdue(now_)};
+      result.candidates[result.count] = {status, replica.cost_of(rows_left()) + host_cost_,
+                                         load.backlog(now_), load.overdue(now_)};
       result.replicas[result.count++] = &replica;
     }
     return result;
@@ -105,7 +125,7 @@ class Request {
 
   [[nodiscard]] RouteQuery query_for(const Survey& devices) const {
     RouteQuery query{mode_, std::span(devices.candidates).first(devices.count),
-                     model_.cpu_cost.typical(rows_left())};
+                     model_.cpu_cost.typical(rows_left()) + host_cost_};
     if (deadline_) query.time_left = std::max(*deadline_, now_) - now_;
     query.was_on_cpu = model_.was_on_cpu(rows_left());
     if (devices.count > 1) query.turn = model_.turn++;
@@ -138,7 +158,7 @@ class Request {
     if (route.give_up_after == Duration::zero()) miss_deadline();
     std::optional<Device::Lease> lease = replica.device.lease(replica);
     if (!lease) return;
-    Terms terms{rows_for_a_job(replica),
+    Terms terms{std::min(rows_for_a_job(replica), next_slice().range.end() - done_.rows),
                 lease->ladder.settings().call_timeout,
                 lease->is_on_probation || check_all_ || model_.rules.verify == VerifyMode::kAll,
                 std::nullopt,
@@ -150,7 +170,7 @@ class Request {
     const WaitEnd end = run_chunk(replica, *lease, terms);
     discard_doubtful_rows();
     if (end == WaitEnd::kOverdue) note_hedge();
-    if (end == WaitEnd::kOutOfTime && steady_now() - *terms.give_up < kLongestOversleep)
+    if (end == WaitEnd::kOutOfTime && engine_.clock().now() - *terms.give_up < kLongestOversleep)
       note_missed_deadline(replica, *route.give_up_after, *route.give_up_after);
     if (end != WaitEnd::kDone) degraded_ = degraded_ || replica.status().is_slow;
     if (end != WaitEnd::kOutOfTime) return;
@@ -159,9 +179,10 @@ class Request {
   }
 
   WaitEnd run_chunk(Replica& replica, Device::Lease& lease, const Terms& terms) {
-    if (devices_used_ == 0) first_used_device_ = now_;
+    if (devices_used_ == 0) first_used_device_ = steady_now();
     devices_used_ |= bit_for(replica.device);
-    BatchRows work(replica, batch_, done_.rows, model_.rules.verify);
+    const Slice& slice = next_slice();
+    BatchRows work(replica, slice.rows, done_.rows - slice.range.first, model_.rules.verify);
     Attempt attempt(replica, *lease.worker, lease.ladder);
     const WaitEnd end = attempt.run(work, terms);
     degraded_ = degraded_ || attempt.met_fault();
@@ -171,15 +192,24 @@ class Request {
     if (attempt.success().job_rows > 0)
       replica.cost.record(attempt.success().job_rows, attempt.elapsed());
     replica.device.rows += work.delivered_rows();
-    advance({work.delivered_rows(), work.delivered_rows(), work.checked_rows()});
+    // No row is refused on a GPU's word alone.
+    if (batch_.find_refusal({done_.rows, work.delivered_rows()})) {
+      run_on_cpu(work.delivered_rows());
+    } else {
+      advance({work.delivered_rows(), work.delivered_rows(), work.checked_rows()});
+    }
     return end;
   }
 
   void run_on_cpu(std::size_t rows) {
-    const TimePoint start = engine_.clock().now();
-    model_.cpu.run(batch_, {done_.rows, rows});
-    model_.record_cpu_time(rows, engine_.clock().now() - start);
-    advance({rows, 0, 0});
+    for (const std::size_t end = done_.rows + rows; done_.rows < end;) {
+      const Slice& slice = next_slice();
+      const std::size_t count = std::min(end, slice.range.end()) - done_.rows;
+      const TimePoint start = engine_.clock().now();
+      compute_on_cpu(model_, batch_, slice, {done_.rows, count});
+      model_.record_cpu_time(count, engine_.clock().now() - start);
+      advance({count, 0, 0});
+    }
   }
 
   /// A forked child's routes are those of the moment of the fork, and it has no worker.
@@ -219,10 +249,10 @@ class Request {
     return replica.rows_for_short_job(kLongestSharedJob, rows_left());
   }
 
-  [[nodiscard]] std::size_t rows_for_a_slice() const {
+  [[nodiscard]] std::size_t rows_between_looks() const {
     const std::size_t block = std::min(rows_left(), model_.cpu.block_rows());
     if (model_.cpu_cost.is_empty()) return block;
-    return std::max(block, model_.cpu_cost.rows_within(kLongestCpuSlice, rows_left()));
+    return std::max(block, model_.cpu_cost.rows_within(kTimeBetweenLooks, rows_left()));
   }
 
   /// A route that is not taken teaches nothing, so the prober measures it now and then.
@@ -296,12 +326,13 @@ class Request {
 
   Engine& engine_;
   ServedModel& model_;
-  const Batch& batch_;
+  Batch& batch_;
   const Deadline deadline_;
 
   // As of the present step.
   GpuMode mode_{};
   TimePoint now_;
+  Duration host_cost_{};  // Of the rows after its slice, whichever processor takes them.
 
   Progress done_;
   Progress trusted_;  // Up to here, the CPU has computed or checked every row.
@@ -314,46 +345,25 @@ class Request {
 
 }  // namespace
 
-Outcome answer(Engine& engine, ServedModel& model, const Batch& batch, Deadline deadline) {
+Outcome answer(Engine& engine, ServedModel& model, std::span<const InputView> inputs,
+               std::span<const OutputView> outputs, Deadline deadline) {
+  Batch batch(*model.loaded, inputs, outputs);
   const std::size_t rows = batch.rows();
   const GpuMode mode = model.rules.mode;
   const bool may_use_cpu =
       mode == GpuMode::kAuto || mode == GpuMode::kOff || rows < model.rules.min_rows;
-  if (!may_use_cpu || !model.is_quick(rows)) return Request(engine, model, batch, deadline).run();
+  if (!may_use_cpu || !model.is_quick(rows) || !batch.is_one_slice())
+    return Request(engine, model, batch, deadline).run();
 
   // Too short to be worth routing or timing.
-  if (rows > 0) model.cpu.run(batch, {0, rows});
-  const Outcome outcome{.cpu_rows = rows, .verified = true, .late = is_late(deadline)};
+  if (rows > 0) compute_on_cpu(model, batch, batch.slice_with(0), {0, rows});
+  batch.deliver();
+  const Outcome outcome{
+      .cpu_rows = rows, .verified = true, .late = is_late(deadline, engine.clock())};
   Counters& counters = engine.counters();
-  counters.cpu_rows += rows;
+  counters.add_quick_call(rows);
   if (outcome.late) counters.late_rows += rows;
-  counters.call_time.add_least();
   return outcome;
-}
-
-Outcome answer_call(Engine& engine, ServedModel& model, std::span<const InputView> inputs,
-                    std::span<const OutputView> outputs, Deadline deadline) {
-  const Batch call(model.intake.graph(), inputs, outputs);
-  if (model.intake.is_needless(inputs)) return answer(engine, model, call, deadline);
-
-  const auto slice = model.spare_slice.borrow(model.intake);
-  // Equal slices are at least half this size, and so none falls short of min_rows.
-  const std::size_t most = std::max(model.intake.slice_rows(), 2 * model.rules.min_rows);
-  Outcome whole{.verified = true};
-  for (std::size_t done = 0, rows = 0; done < call.rows(); done += rows) {
-    rows = even_share(call.rows() - done, most);
-    slice->take(inputs, outputs, {done, rows});
-    if (const auto& inexact = slice->first_inexact()) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  cat("row ", inexact->row + 1, " has or leads to the integer ", inexact->value,
-                      ", which this model goes on to use in float32, where it would lose digits"));
-    }
-    const Batch batch(model.graph(), slice->core_inputs(), slice->core_outputs());
-    const Outcome part = answer(engine, model, batch, deadline);
-    whole = {whole.gpu_rows + part.gpu_rows, whole.cpu_rows + part.cpu_rows,
-             whole.degraded || part.degraded, whole.verified && part.verified, part.late};
-  }
-  return whole;
 }
 
 }  // namespace denserun

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "scheduler/clock.hpp"
 #include "support/mutex.hpp"
 
 namespace denserun {
@@ -20,11 +21,11 @@ class RouteChanges {
   }
 
   /// Returns false if `limit` came first.
-  bool wait(std::uint64_t seen, TimeLimit limit) EXCLUDES(mutex_) {
+  bool wait(std::uint64_t seen, TimeLimit limit, const Clock& clock) EXCLUDES(mutex_) {
     const MutexLock lock(mutex_);
     while (count_ == seen) {
-      if (limit && steady_now() >= *limit) return false;
-      changed_.wait(mutex_, limit);
+      if (limit && clock.now() >= *limit) return false;
+      changed_.wait(mutex_, clock.wake_time(limit));
     }
     return true;
   }

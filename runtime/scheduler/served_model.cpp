@@ -13,18 +13,25 @@ constexpr std::chrono::milliseconds kLongestCpuMeasurement{10};
 
 }  // namespace
 
-ServedModel::ServedModel(ModelId model_id, std::shared_ptr<const ModelFile> contents,
+ServedModel::ServedModel(ModelId model_id, std::shared_ptr<const LoadedModel> contents,
                          std::string model_hash, SessionOptions session_options,
                          const Settings& settings, ThreadPool* pool)
     : id(model_id),
       hash(std::move(model_hash)),
       options(std::move(session_options)),
-      whole_file(std::move(contents)),
-      intake(whole_file->graph),
-      file(intake.core_of(whole_file)),
-      cpu(file->graph, *choose_instruction_set(policy_name(settings.instruction_set)).kernels,
-          pool),
-      rules(settings.rules_for(name())) {}
+      loaded(std::move(contents)),
+      cpu(graph(), *choose_instruction_set(policy_name(settings.instruction_set)).kernels, pool),
+      rules(rules_under(settings)) {
+  if (!loaded->plan.is_direct)
+    loaded->workspaces.borrow(*loaded)->reserve(*loaded,
+                                                std::max<std::size_t>(options.max_rows, 1));
+}
+
+ModelRules ServedModel::rules_under(const Settings& settings) const {
+  ModelRules own = settings.rules_for(name());
+  if (loaded->plan.is_host_only()) own.mode = GpuMode::kOff;
+  return own;
+}
 
 void ServedModel::record_cpu_time(std::size_t rows, Duration time) {
   cpu_cost.record(rows, time);
@@ -37,13 +44,12 @@ void ServedModel::measure_cpu(std::size_t rows, const Clock& clock) {
     rows = cpu_cost.rows_within(kLongestCpuMeasurement,
                                 std::min(rows, kMostBlocks * cpu.block_rows()));
   }
-  const RepeatedSamples samples(*file, rows);
-  const Batch batch = samples.batch();
+  const RepeatedSamples batch(samples(), rows);
   Duration best = Duration::max();
   // The first run is cold, which matters little to a long one.
   for (int run = 0; run < 3 && (run == 0 || best < kLongestCpuMeasurement); ++run) {
     const TimePoint start = clock.now();
-    cpu.run(batch, {0, rows});
+    cpu.run(batch.views(), {0, rows});
     best = std::min(best, clock.now() - start);
   }
   cpu_cost.set(rows, best);

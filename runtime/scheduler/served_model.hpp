@@ -7,12 +7,10 @@
 #include "backend/backend.hpp"
 #include "cpu/cpu_model.hpp"
 #include "denserun/runtime.hpp"
-#include "model/intake.hpp"
-#include "model/model_file.hpp"
+#include "model/loaded_model.hpp"
 #include "scheduler/clock.hpp"
 #include "scheduler/replica.hpp"
 #include "support/append_only_list.hpp"
-#include "support/spare.hpp"
 
 namespace denserun {
 
@@ -39,12 +37,17 @@ class ServedModel : public std::enable_shared_from_this<ServedModel> {
   static constexpr std::chrono::microseconds kQuickCall{5};
 
   /// Refers to `pool`, which may be null.
-  ServedModel(ModelId model_id, std::shared_ptr<const ModelFile> contents, std::string model_hash,
+  ServedModel(ModelId model_id, std::shared_ptr<const LoadedModel> contents, std::string model_hash,
               SessionOptions session_options, const Settings& settings, ThreadPool* pool);
 
-  /// Its core, which is all that the processors see.
-  [[nodiscard]] const Graph& graph() const { return file->graph; }
+  // All that the processors see of it.
+  [[nodiscard]] const DeviceGraph& graph() const { return loaded->plan.device; }
+  [[nodiscard]] const Samples& samples() const { return loaded->device_samples; }
+
   [[nodiscard]] const std::string& name() const { return options.name; }
+
+  /// A model for which the host does all the work has no use for a GPU, whatever they say.
+  [[nodiscard]] ModelRules rules_under(const Settings& settings) const;
 
   /// Whether the CPU is known to finish this many rows within kQuickCall.
   [[nodiscard]] bool is_quick(std::size_t rows) const { return rows <= quick_rows_; }
@@ -63,10 +66,7 @@ class ServedModel : public std::enable_shared_from_this<ServedModel> {
   const ModelId id;
   const std::string hash;
   const SessionOptions options;
-  const std::shared_ptr<const ModelFile> whole_file;
-  const Intake intake;
-  Spare<IntakeSlice> spare_slice;
-  const std::shared_ptr<const ModelFile> file;  ///< The core.
+  const std::shared_ptr<const LoadedModel> loaded;
   const CpuModel cpu;
   LiveRules rules;                   ///< Set by the Engine.
   AppendOnlyList<Replica> replicas;  ///< Added by the Engine.

@@ -52,15 +52,14 @@ std::size_t Verifier::checked_rows() const {
 }
 
 bool Verifier::accepts_row(const Staging& answers, std::size_t row) {
-  const std::size_t outputs = graph_.outputs().size();
   bool agrees = true;
-  for (std::size_t i = 0; agrees && i < outputs; ++i) {
+  for (std::size_t i = 0; agrees && i < graph_.answer_count(); ++i) {
     agrees = plainly_agree(gpu_answer(answers, i, row), cpu_answer(i, row),
                            graph_.outputs()[i].spec.type);
   }
-  if (agrees) return true;
-  if (!rounding_explains(answers, row)) return false;
-  for (std::size_t i = 0; i < outputs; ++i)
+  if (!agrees && !rounding_explains(answers, row)) return false;
+  // Whether the row has an answer at all is for the CPU's values to show.
+  for (std::size_t i = agrees ? graph_.answer_count() : 0; i < graph_.outputs().size(); ++i)
     std::ranges::copy(cpu_answer(i, row), gpu_answer(answers, i, row).begin());
   return true;
 }
@@ -69,7 +68,7 @@ bool Verifier::rounding_explains(const Staging& answers, std::size_t row) {
   for (const auto trials : {ReferenceRow::Trials::kFew, ReferenceRow::Trials::kAll}) {
     const ReferenceRow reference(graph_, inputs_, rows_.first + row, trials);
     bool admitted = true;
-    for (std::size_t i = 0; admitted && i < graph_.outputs().size(); ++i)
+    for (std::size_t i = 0; admitted && i < graph_.answer_count(); ++i)
       admitted = reference.admits(i, gpu_answer(answers, i, row));
     if (!admitted) continue;
     if (!reference.is_decided()) ++undecided_rows_;

@@ -4,7 +4,7 @@
 
 #include "backend/staging.hpp"
 #include "cpu/cpu_model.hpp"
-#include "model/batch.hpp"
+#include "model/device_graph.hpp"
 
 namespace denserun {
 
@@ -36,7 +36,7 @@ class Verifier {
   [[nodiscard]] std::span<const float> cpu_answer(std::size_t output, std::size_t row) const;
 
   const CpuModel& cpu_;
-  const Graph& graph_;
+  const DeviceGraph& graph_;
   const std::span<const std::size_t> picks_;
   const std::span<const InputView> inputs_;
   const RowRange rows_;  // Of inputs_. Rows are otherwise counted from its start.

@@ -27,8 +27,10 @@ bool KnownAnswers::take(const Staging& staging) {
 }
 
 void BatchRows::stage(const Staging& staging) const {
-  for (std::size_t i = 0; i < batch_.inputs().size(); ++i) {
-    std::ranges::copy(batch_.input(i, {first_row_, staging.rows()}), staging.input(i).begin());
+  for (std::size_t i = 0; i < batch_.inputs.size(); ++i) {
+    const std::span<float> rows = staging.input(i);
+    std::copy_n(floats_in(batch_.inputs[i]) + first_row_ * (rows.size() / staging.rows()),
+                rows.size(), rows.begin());
   }
 }
 
@@ -44,18 +46,20 @@ void BatchRows::prepare(std::size_t rows, bool check_all) {
   }
   if (pick && rows > Sampler::kRowsPerChunk) {
     picked_ = replica_.picked_rows.borrow(replica_.model.graph());
-    picked_->gather(batch_.inputs(), first_row_, {0, *pick, rows - 1});
+    picked_->gather(batch_.inputs, first_row_, {0, *pick, rows - 1});
     verifier_.emplace(model.cpu, picked_->inputs(), RowRange{0, Sampler::kRowsPerChunk},
                       picked_->positions());
   } else {
-    verifier_.emplace(model.cpu, batch_.inputs(), RowRange{first_row_, rows});
+    verifier_.emplace(model.cpu, batch_.inputs, RowRange{first_row_, rows});
   }
 }
 
 bool BatchRows::take(const Staging& staging) {
   if (verifier_ && !verifier_->accepts(staging)) return false;
   for (std::size_t i = 0; i < replica_.model.graph().outputs().size(); ++i) {
-    batch_.store(i, {first_row_, staging.rows()}, staging.output(i).data());
+    const std::span<const float> rows = staging.output(i);
+    std::ranges::copy(rows,
+                      floats_in(batch_.outputs[i]) + first_row_ * (rows.size() / staging.rows()));
   }
   delivered_rows_ = staging.rows();
   checked_rows_ = verifier_ ? verifier_->checked_rows() : 0;

@@ -40,7 +40,7 @@ class KnownAnswers final : public Work {
 /// A batch's rows from `first_row` on. The answers reach the batch only if they pass their check.
 class BatchRows final : public Work {
  public:
-  BatchRows(Replica& replica, const Batch& batch, std::size_t first_row, VerifyMode verify)
+  BatchRows(Replica& replica, DeviceRows batch, std::size_t first_row, VerifyMode verify)
       : replica_(replica), batch_(batch), first_row_(first_row), verify_(verify) {}
 
   void stage(const Staging& staging) const override;
@@ -53,7 +53,7 @@ class BatchRows final : public Work {
 
  private:
   Replica& replica_;
-  const Batch& batch_;
+  DeviceRows batch_;
   std::size_t first_row_;
   VerifyMode verify_;
   Spare<PickedRows>::Loan picked_;

@@ -51,19 +51,32 @@ struct Counters {
     return static_cast<std::uint64_t>(std::chrono::nanoseconds(time).count());
   }
 
+  /// For a call on the CPU that was too short to time. A single row takes one locked instruction.
+  void add_quick_call(std::size_t rows) {
+    if (rows == 1) {
+      ++quick_single_rows;
+    } else {
+      cpu_rows += rows;
+      call_time.add_least();
+    }
+  }
+
   void copy_to(Health& health) const {
     health.gpu_rows = gpu_rows;
-    health.cpu_rows = cpu_rows;
+    const std::uint64_t singles = quick_single_rows;
+    health.cpu_rows = cpu_rows + singles;
     health.checked_rows = checked_rows;
     health.late_rows = late_rows;
     health.hedged_rows = hedged_rows;
     health.call_seconds = call_time.snapshot(std::nano::den);
+    health.call_seconds.counts[0] += singles;
     health.queue_seconds = queue_time.snapshot(std::nano::den);
     health.job_rows = job_rows.snapshot(1);
   }
 
   std::atomic<std::uint64_t> gpu_rows = 0;
   std::atomic<std::uint64_t> cpu_rows = 0;
+  std::atomic<std::uint64_t> quick_single_rows = 0;  ///< Neither in cpu_rows nor in call_time.
   std::atomic<std::uint64_t> checked_rows = 0;
   std::atomic<std::uint64_t> late_rows = 0;
   std::atomic<std::uint64_t> hedged_rows = 0;

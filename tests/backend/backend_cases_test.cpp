@@ -21,8 +21,7 @@ void run_on_cpu(const Kernels& kernels, Rows& rows) {
   const Fenced first(rows.inputs[0]);
   std::vector<InputView> inputs = rows.input_views();
   inputs[0] = first.values();
-  const std::vector<OutputView> outputs = rows.output_views();
-  CpuModel(rows.graph, kernels).run(Batch(rows.graph, inputs, outputs), {0, rows.count});
+  rows.compute(kernels, inputs);
 }
 
 struct Processors {
@@ -39,7 +38,7 @@ struct Processors {
       gpu.use(is_fast ? FastPath::everything() : FastPath());
       const std::string name = gpu.name() + (is_fast ? ", fast" : ", plain");
       check_one(name, [&](Rows& rows) { gpu.run(rows, false); });
-      if (uses_gemv(blank.graph, blank.count))
+      if (uses_gemv(DeviceGraph(blank.graph), blank.count))
         check_one(name + ", without GEMV", [&](Rows& rows) { gpu.run(rows, true); });
     }
   }
@@ -155,8 +154,8 @@ TEST_CASE_FIXTURE(Processors, "every activation at NaN, the infinities and the e
   for (const Activation activation : every_activation()) {
     CAPTURE(activation.kind);
     // A denormal may count as zero, and no fixed limit covers what that does to its logarithm or
-    // its ceiling. Nor does one cover the sine of 1e30, of which the GPU keeps no digit.
-    constexpr std::array kOpen{Kind::kLog, Kind::kCeil, Kind::kSin, Kind::kCos};
+    // its ceiling.
+    constexpr std::array kOpen{Kind::kLog, Kind::kCeil};
     const double limit = std::ranges::count(kOpen, activation.kind) > 0 ? kInfinity : 1e-4;
     check(holding(applied_to({1}, Activate{activation}), extremes), limit);
     check(holding(network({1, 64}, {}, activation), {kNaN, kInfinity, -kInfinity, 1}));

@@ -15,7 +15,7 @@
 namespace denserun::testing {
 
 struct Array {
-  cli::Shape shape;
+  Shape shape;
   Floats values;
 };
 
@@ -43,19 +43,21 @@ inline InputFile pipe_holding(std::string_view contents) {
   return InputFile(cat("/proc/self/fd/", reading.get()));
 }
 
-inline ReadRows read_rows(InputFile file, const cli::Shape& row_shape,
-                          const cli::CsvOptions& options = {}) {
+inline ReadRows read_rows(InputFile file, const Shape& row_shape,
+                          const cli::ReadOptions& options = {}) {
   constexpr std::size_t kStep = 1000;
-  const auto reader =
-      cli::open_rows(std::move(file), {"x", ElementType::kFloat32, row_shape}, options);
-  Floats values;
-  while (reader->read(kStep, values) == kStep) continue;
+  const TensorSpec spec{"x", ElementType::kFloat32, row_shape};
+  const auto reader = cli::open_rows(std::move(file), spec, options);
+  std::array rows{cli::InputRows{&spec, Values(reader->type_for(spec.type))}};
+  while (reader->read(kStep, rows) == kStep) continue;
+  Floats values(rows[0].values.size());
+  REQUIRE(convert(rows[0].values.view(), spec.type, values) == values.size());
   return {std::move(values), join(reader->take_notes(), "; ")};
 }
 
 /// Reads `contents` from a regular file named "in".
-inline ReadRows read_rows(std::string_view contents, const cli::Shape& row_shape,
-                          const cli::CsvOptions& options = {}) {
+inline ReadRows read_rows(std::string_view contents, const Shape& row_shape,
+                          const cli::ReadOptions& options = {}) {
   const TempFolder folder;
   return read_rows(InputFile(folder.write("in", contents)), row_shape, options);
 }

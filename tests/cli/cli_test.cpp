@@ -58,13 +58,13 @@ TEST_CASE_FIXTURE(Command,
       int outputs = 0;
       for (; is_there(cat(data, "output_", outputs, ".npy")); ++outputs)
         arguments = arguments + Words{"-o", cat(outputs, ".npy")};
-      check_mentions(run(scenario, arguments).err, processor);
+      // That one has no work in floats.
+      check_mentions(run(scenario, arguments).err,
+                     contains(name, "large_ids") ? "rows on the CPU" : processor);
       for (int i = 0; i < outputs; ++i) {
         const Array got = load(cat(i, ".npy"));
         const Array wanted = load(cat(data, "output_", i, ".npy"));
-        // A state is stored without its axis of one layer.
-        const bool is_state = contains(name, "step_policy") && i > 0;
-        CHECK(got.shape == (is_state ? cli::Shape{33, 1, 64} : wanted.shape));
+        CHECK(got.shape == wanted.shape);
         CHECK(std::ranges::equal(got.values, wanted.values, [](float a, float b) {
           return std::abs(a - b) <= 1e-5 * (1 + std::abs(b));
         }));
@@ -190,12 +190,15 @@ TEST_CASE_FIXTURE(Tool, "arrays are not paired or converted in ways that change 
   save("p.npy", {2, 3, 2}, Floats(12));
   save("q.npy", {3, 2, 2}, Floats(12));
   check_rejects({"m.onnx", "-i", "p.npy", "-i", "q.npy"},
-                "laid out as (3, 2), but those of p.npy as (2, 3)");
+                "laid out as (3, 2), but input \"a\" as (2, 3)");
 
   folder.write("one.onnx", OnnxWriter().input("x", {0, 1}).output("x").bytes());
   save("list.npy", {3}, {1, 2, -kNaN});
   CHECK(output_of({"one.onnx", "-i", "list.npy"}) == "1\n2\nnan\n");
-  check_rejects({"one.onnx", "-i", "p.npy"}, "have shape (1,)");
+  check_rejects({"one.onnx", "-i", "p.npy"}, "have the shape (1,)");
+  folder.write("vast.npy", npy_file({"<f8", false, {2}}, bytes_of<double>({1, 1e300})));
+  check_rejects({"one.onnx", "-i", "vast.npy"},
+                "row 2: input \"x\" takes float32, which cannot hold 1e+300");
   check_rejects({"one.onnx", "-i", folder.write("gap.csv", "\n1\n")},
                 "gap.csv:1: column 1: the cell is empty");
 }
@@ -224,7 +227,7 @@ TEST_CASE_FIXTURE(Tool, "--outputs keeps what can run, and a constant output is 
   output_of({"convert", "agent.onnx", "agent.bin", "--outputs", "version,y"});
   CHECK(output_of({"agent.bin", "-i", "a.csv"}) == "3\n");
   output_of({"agent.bin", "-i", "a.csv", "-o", "version.npy"});
-  CHECK(load("version.npy").shape == cli::Shape{1});
+  CHECK(load("version.npy").shape == Shape{1});
 }
 
 TEST_CASE_FIXTURE(Tool, "converting safetensors prints the order of the layers") {

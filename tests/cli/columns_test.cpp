@@ -60,13 +60,12 @@ TEST_CASE_FIXTURE(NamedModel, "a header that leaves a doubt is refused") {
   CHECK(score("2,0,1\n3,1,2\n", {"--columns", "0,1,2", "--header"}).out == "123\n");
 }
 
-TEST_CASE_FIXTURE(NamedModel, "with no name in common, columns are read in order, with a warning") {
-  for (const char* csv : {"a,b,c\n1,2,3\n", "1,2,3\n"}) {
-    const Finished done = score(csv);
-    CHECK(done.out == "123\n");
-    check_mentions(done.err, "warning: none of the model's columns is named");
-    CHECK_FALSE(contains(score(csv, {}, "m.onnx").err, "warning"));
-  }
+TEST_CASE_FIXTURE(NamedModel, "a header with no name in common is refused, unless told otherwise") {
+  const std::string csv = "a,b,c\n1,2,3\n";
+  check_refused(csv, "rename them, or pass --by-position");
+  CHECK(score(csv, {"--by-position"}).out == "123\n");
+  CHECK(score(csv, {}, "m.onnx").out == "123\n");
+  CHECK(score("1,2,3\n").out == "123\n");
 }
 
 TEST_CASE_FIXTURE(NamedModel, "names that do not fit the model are refused") {
@@ -129,7 +128,8 @@ TEST_CASE_FIXTURE(NamedModel, "text labels are kept in a model.bin, and written 
   check_refused("1,2,3\n", "--labels needs", {"--labels"});
 }
 
-TEST_CASE_FIXTURE(NamedModel, "an index outside its table is said, even where an argmax hides it") {
+TEST_CASE_FIXTURE(NamedModel,
+                  "an index outside its table is refused, even where an argmax hides it") {
   folder.write("t.onnx", OnnxWriter()
                              .input("x", {0}, 7)
                              .output("y")
@@ -137,19 +137,16 @@ TEST_CASE_FIXTURE(NamedModel, "an index outside its table is said, even where an
                              .node("Gather", {"table", "x"}, "entry")
                              .node("ArgMax", {"entry"}, "y", {{"axis", 1}})
                              .bytes());
-  CHECK_FALSE(contains(score("1\n-2\n0\n", {}, "t.onnx").err, "warning"));
-  const Finished done = score("1\n7\n0\n-3\n", {}, "t.onnx");
-  CHECK(done.status == 0);
-  check_mentions(done.err, "outside its table in 2 rows");
-  check_mentions(done.err, "row 2 has index 7 for a table of 2");
+  CHECK(score("1\n-2\n0\n", {}, "t.onnx").out == "0\n1\n1\n");
+  check_refused("1\n7\n0\n-3\n", "row 2: the index 7 (from input \"x\") is outside its table of 2",
+                {}, "t.onnx");
 }
 
-TEST_CASE_FIXTURE(NamedModel, "an output that is named for another format is said to be CSV") {
+TEST_CASE_FIXTURE(NamedModel, "an output that is named for another format is refused") {
   const std::string csv = "age,height cm,größe\n1,2,3\n";
-  check_mentions(score(csv, {"-o", "x.parquet"}).err, "warning: x.parquet is written as CSV");
-  CHECK(folder.read("x.parquet") == "123\n");
-  for (const char* name : {"x.CSV", "x.npy", "x"})
-    CHECK_FALSE(contains(score(csv, {"-o", name}).err, "warning"));
+  check_refused(csv, "x.parquet: denserun cannot write that format", {"-o", "x.parquet"});
+  CHECK_FALSE(is_there(folder.path("x.parquet")));
+  for (const char* name : {"x.CSV", "x.npy", "x"}) CHECK(score(csv, {"-o", name}).status == 0);
 }
 
 TEST_CASE_FIXTURE(NamedModel, "controls and direction overrides in names reach no terminal raw") {

@@ -23,7 +23,7 @@ struct Command {
     return nlohmann::json::parse(folder.read(name));
   }
 
-  void save(const std::string& name, const cli::Shape& shape, const Floats& values) const {
+  void save(const std::string& name, const Shape& shape, const Floats& values) const {
     folder.write(name, npy_file({"<f4", false, shape}, bytes_of(values)));
   }
 
@@ -31,7 +31,7 @@ struct Command {
   [[nodiscard]] Array load(const std::string& path) const {
     InputFile file(folder.path(path));
     REQUIRE(file.read_up_to(cli::kNpyMagic.size()) == cli::kNpyMagic);
-    const cli::Shape shape = cli::read_npy_header(file).shape;
+    const Shape shape = cli::read_npy_header(file).shape;
     return {shape, read_rows(InputFile(folder.path(path)), {}).values};
   }
 

@@ -8,7 +8,7 @@ namespace {
 using namespace std::string_literals;
 
 void check_csv(const std::string& text, std::size_t width, const Floats& wanted,
-               std::string_view note = "", const cli::CsvOptions& options = {}) {
+               std::string_view note = "", const cli::ReadOptions& options = {}) {
   INFO(excerpt(text));
   const ReadRows rows = read_rows(text, {width}, options);
   CHECK(rows.values == wanted);
@@ -22,7 +22,7 @@ void check_same_table(const std::string& text, std::string_view note = "") {
 }
 
 void check_csv_refused(const std::string& text, std::size_t width, std::string_view part,
-                       const cli::CsvOptions& options = {}) {
+                       const cli::ReadOptions& options = {}) {
   INFO(excerpt(text));
   check_error(ErrorCode::kInvalidArgument, part, [&] { read_rows(text, {width}, options); });
 }
@@ -110,8 +110,8 @@ TEST_CASE("0,1,2 is a header only above floats as pandas writes them") {
   check_csv("0,1,2\n", 3, {0, 1, 2});
   check_csv("0.0,1.0,2.0\n3.5,4.5,5.5", 3, {0, 1, 2, 3.5, 4.5, 5.5});
   check_csv("a,b,c\n0,1,2\n3.5,4.5,5.5", 3, {0, 1, 2, 3.5, 4.5, 5.5}, "\"a,b,c\"");
-  check_csv("0,1\n1,0\n", 2, {0, 1, 1, 0}, "took line 1, \"0,1\", for a row");
 
+  check_csv_refused("0,1\n1,0\n", 2, "say which with --no-header or --header");
   check_csv_refused("0,1\n0.5,0.5\n", 2, "say which with --no-header or --header");
   const std::string integers = "0,1,2\n3,4,5\n";
   check_csv_refused(integers, 3, "in:1: \"0,1,2\" may be a row or the numbers of the columns");

@@ -32,7 +32,7 @@ void check_npy_refused(const std::string& bytes, std::string_view part) {
 }
 
 /// An array in Fortran order whose every element is its own index in C order.
-Floats numbered_in_fortran_order(const cli::Shape& shape) {
+Floats numbered_in_fortran_order(const Shape& shape) {
   Floats elements{0};
   std::size_t stride = cli::product(shape);
   for (const std::size_t axis : shape) {
@@ -70,7 +70,7 @@ TEST_CASE("Fortran order, from a file and from a pipe") {
 
 TEST_CASE("Fortran order, wherever the tiles split the array") {
   const TempFolder folder;
-  for (const cli::Shape& shape : {cli::Shape{7, 5}, {3, 1, 4, 5}, {2, 1500, 2}, {1100, 2, 3}}) {
+  for (const Shape& shape : {Shape{7, 5}, {3, 1, 4, 5}, {2, 1500, 2}, {1100, 2, 3}}) {
     const std::string path = folder.write("data", bytes_of(numbered_in_fortran_order(shape)));
     Floats wanted(cli::product(shape));
     std::iota(wanted.begin(), wanted.end(), 0.0F);
@@ -91,21 +91,19 @@ TEST_CASE("a header as other writers spell it") {
 
 TEST_CASE("nothing in a header is trusted") {
   for (const bool fortran : {false, true}) {
-    const auto with_shape = [&](const cli::Shape& shape, const char* data) {
+    const auto with_shape = [&](const Shape& shape, const char* data) {
       return npy_file({"|u1", fortran, shape}, data);
     };
     check_npy_refused(with_shape({2, 3}, "123456"),
-                      "shape (2, 3), but the rows of input \"x\" have shape (2,)");
+                      "shape (2, 3), but its rows have the shape (2,)");
     check_npy_refused(with_shape({2, 2}, "123"), "needs 1 more byte");
     check_npy_refused(with_shape({1, 2}, "123"), "more data after");
     check_npy_refused(with_shape({99999999999999, 2}, ""), "cut short");
     check_npy_refused(with_shape({9999999999999999999U, 2}, ""), "impossible");
     check_npy_refused(with_shape({0, 1UL << 40, 1UL << 40, 2}, ""), "impossible");
-    check_npy_refused(with_shape(cli::Shape(65, 1), ""), "more axes than the limit of 64");
+    check_npy_refused(with_shape(Shape(65, 1), ""), "more axes than the limit of 64");
   }
   check_npy_refused(npy_file({"<c8", false, {2}}, ""), "dtype \"<c8\" is not one of real numbers");
-  check_npy_refused(npy_file({"<f8", false, {2}}, bytes_of<double>({1, 1e300})),
-                    "index 1 is beyond float32");
   check_npy_refused(with_dictionary("{'descr': [('a', '<f4')]}"), "a record");
   check_npy_refused(with_dictionary("{'descr': '<f4', 'shape': (1, x)}"), "header is damaged");
   check_npy_refused(with_dictionary("{'descr': '<f4', 'shape': (2,)}"), "header is damaged");

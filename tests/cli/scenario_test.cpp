@@ -19,7 +19,7 @@ const Words kHeedless{"--set", "gpu.avoid_known_issues=false"};
 /// A one-layer model and its input, in files.
 class OneLayerRun : public Command {
  public:
-  OneLayerRun(cli::Shape shape, std::size_t outputs)
+  OneLayerRun(Shape shape, std::size_t outputs)
       : graph_(network({shape.back(), outputs})),
         rows_(std::accumulate(shape.begin(), shape.end() - 1, std::size_t{1}, std::multiplies())),
         input_(random_floats(rows_ * shape.back(), 1)) {
@@ -177,7 +177,7 @@ TEST_CASE("the GEMV bug of CUDA 11.2, on 4,704,000 rows" * doctest::test_suite("
     CHECK((job.counts["faults_fired"] >= 1 && job.counts["most_rows"] == kTallRows));
     CHECK(job.report["models"][0]["serving"] == "gpu_workaround");
   }
-  CHECK(job.load("out.npy").shape == cli::Shape{196, 24000, 1});
+  CHECK(job.load("out.npy").shape == Shape{196, 24000, 1});
 }
 
 TEST_CASE("the GEMV bug is no concern of a model without a one-output layer") {

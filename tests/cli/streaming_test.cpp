@@ -86,9 +86,13 @@ TEST_CASE("a .npy output that cannot be rewound still gets its row count") {
   const TempFolder folder;
   const Descriptor direct(::open(folder.write("sink", "").c_str(), O_WRONLY | O_APPEND));
   std::filesystem::create_symlink(cat("/proc/self/fd/", direct.get()), folder.path("out.npy"));
-  cli::OutputFiles files({folder.path("out.npy")}, to_model(network({1, 2})), {});
-  files.write({Floats{1, 2, 3, 4}});
-  files.write({Floats{5, 6}});
+  cli::OutputFiles files({folder.path("out.npy")}, to_model(network({1, 2})),
+                         {{Layout{{0}, 0, {2}}}, false});
+  for (const Floats& floats : {Floats{1, 2, 3, 4}, Floats{5, 6}}) {
+    cli::OutputChunk chunk{Values(ElementType::kFloat32)};
+    chunk[0].append_bytes(bytes_of(floats));
+    files.write(chunk);
+  }
   files.commit();
   CHECK(folder.read("sink") ==
         npy_file({"<f4", false, {3, 2}}, bytes_of<float>({1, 2, 3, 4, 5, 6})));
@@ -96,15 +100,17 @@ TEST_CASE("a .npy output that cannot be rewound still gets its row count") {
 
 TEST_CASE("inputs advance in step, and must end together") {
   const TempFolder folder;
-  const std::vector<TensorSpec> specs{{"a", ElementType::kFloat32, {}},
-                                      {"b", ElementType::kFloat32, {2}}};
+  Graph graph;
+  const ValueId a = graph.add_input({"a", ElementType::kFloat32, {}});
+  add_output(graph, graph.add(Concat{}, {a, graph.add_input({"b", ElementType::kFloat32, {2}})}));
+  const Model model = to_model(graph);
   cli::InputFiles files({folder.write("a", "1\n2\n3\n4\n"),
                          folder.write("b", npy_file({"|u1", false, {3, 2}}, "\1\2\3\4\5\6"))},
-                        specs, {});
-  cli::InputChunk chunk;
-  files.read(2, chunk);
-  CHECK(chunk.values == std::vector<InputValues>{Floats{1, 2}, Floats{1, 2, 3, 4}});
-  check_error(ErrorCode::kInvalidArgument, "b: it has 3 rows, but", [&] { files.read(2, chunk); });
+                        model, {});
+  const cli::InputChunk chunk = files.read(2);
+  CHECK(bytes_in(chunk.views.at(0)) == bytes_of(Floats{1, 2}));
+  CHECK(bytes_in(chunk.views.at(1)) == "\1\2\3\4");
+  check_error(ErrorCode::kInvalidArgument, "b: it has 3 rows, but", [&] { files.read(2); });
 }
 
 }  // namespace

@@ -74,7 +74,9 @@ TEST_CASE("a run allocates nothing, whatever its size and however many threads i
     // The last has zeros to leave out, halves to read, and layers for threads to share.
     for (const Graph& graph : {heavy_network(), every_operation(),
                                round_weights(network({9, 600, 900, 2}), WeightType::kBfloat16)}) {
-      const Session session = with_threads(threads).open(to_model(graph));
+      // One that may refuse a row holds its answers back, and so must be told how many.
+      const std::size_t max_rows = graph.outputs().size() > 1 ? kSharedRows : 0;
+      const Session session = with_threads(threads).open(to_model(graph), {.max_rows = max_rows});
       for (const std::size_t count : {std::size_t{1}, std::size_t{9}, kSharedRows}) {
         Rows rows(graph,
                   graph.weights_per_row() > 100'000 ? std::min<std::size_t>(count, 50) : count);

@@ -22,9 +22,7 @@ Rows with_zeros(Rows rows, unsigned percent, std::size_t from_row = 0) {
 }
 
 Rows computed(Rows rows, const Kernels& kernels, ThreadPool* pool = nullptr) {
-  const std::vector<InputView> inputs = rows.input_views();
-  const std::vector<OutputView> outputs = rows.output_views();
-  CpuModel(rows.graph, kernels, pool).run(Batch(rows.graph, inputs, outputs), {0, rows.count});
+  rows.compute(kernels, rows.input_views(), pool);
   return rows;
 }
 
@@ -97,7 +95,7 @@ TEST_CASE("weights that fit in 16 bits are kept so for single rows, with the sam
     const Graph graph = round_weights(network({531, 277, 130, 3}), type);
     for (const InstructionSet& set : supported_instruction_sets()) {
       const bool can = type == WeightType::kBfloat16 || set.kernels->loads_float16;
-      CHECK(PackedWeights(graph, *set.kernels).layer(1)->half_type ==
+      CHECK(PackedWeights(DeviceGraph(graph), *set.kernels).layer(1)->half_type ==
             (can ? type : WeightType::kFloat32));
     }
     for (const unsigned percent : {0, 70}) {

@@ -122,7 +122,7 @@ TEST_CASE_FIXTURE(FastSite, "graphs outlast neither the memory nor the model tha
     const auto wider = rig.open(network({12 + rows, 30, 2}));
     rig.run_checked(wider, rows);
     rig.run_checked(model, rows);
-    rig.close(wider);
+    Rig::close(wider);
     rig.advance();
   }
   CHECK(box.counters.most_rows == 100);

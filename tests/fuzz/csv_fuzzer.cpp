@@ -7,8 +7,8 @@ namespace denserun::fuzzing {
 namespace {
 
 /// The options that the base-3 digits of `choices` stand for.
-cli::CsvOptions options_from(unsigned choices) {
-  cli::CsvOptions options;
+cli::ReadOptions options_from(unsigned choices) {
+  cli::ReadOptions options;
   for (auto* option : {&options.header, &options.index_column, &options.decimal_comma}) {
     if (choices % 3 != 0) *option = choices % 3 == 1;
     choices /= 3;
@@ -30,7 +30,7 @@ std::string as_plain_csv(const Floats& values, std::size_t width) {
   return text;
 }
 
-void check_csv(std::string_view text, const TensorSpec& spec, const cli::CsvOptions& options) {
+void check_csv(std::string_view text, const TensorSpec& spec, const cli::ReadOptions& options) {
   const std::optional<Floats> values = read_all(text, spec, options, 2);
   if (!values) return;
   expect(same(values, read_all(as_plain_csv(*values, spec.width()), spec, {.header = false}, 99)),

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <deque>
 #include <vector>
 
 #include "denserun/denserun.hpp"
 #include "fuzzing.hpp"
+#include "support/values.hpp"
 
 namespace denserun::fuzzing {
 
@@ -16,26 +16,16 @@ inline std::optional<Model> load_model(std::string_view bytes, const LoadOptions
 inline bool answers_its_samples(const Model& model) {
   static const Policy policy = Policy(Policy::Environment::kIgnore).set("gpu.mode=off");
   const Samples& samples = model.samples();
-  std::deque<std::vector<float>> floats;
-  std::deque<std::vector<std::int64_t>> integers;
-  std::vector<OutputView> outputs;
-  for (const TensorSpec& spec : model.outputs()) {
-    const std::size_t size = samples.rows * spec.width();
-    outputs.push_back(spec.type == ElementType::kInt64 ? OutputView(integers.emplace_back(size))
-                                                       : OutputView(floats.emplace_back(size)));
-  }
+  std::vector<Values> outputs = room_for(model.outputs(), samples.rows);
   const std::vector<InputView> inputs(samples.inputs.begin(), samples.inputs.end());
-  // A model may rightly refuse an integer that it makes of a sample, and cannot keep exact.
-  if (const auto error = Runtime(policy).open(model).try_run(inputs, outputs).error)
-    return std::string_view(error->what()).ends_with("would lose digits");
+  // A graph may have no answer for any row, as one that divides by zero.
+  if (const auto error =
+          Runtime(policy).open(model).try_run(inputs, writable_views_of(outputs)).error)
+    return error->row().has_value();
 
   for (std::size_t output = 0; output < outputs.size(); ++output) {
-    const OutputView& view = outputs[output];
-    for (std::size_t i = 0; i < view.size(); ++i) {
-      const float value = view.type() == ElementType::kInt64
-                              ? static_cast<float>(static_cast<std::int64_t*>(view.data())[i])
-                              : static_cast<float*>(view.data())[i];
-      if (!samples.accepts(output, i, value)) return false;
+    for (std::size_t i = 0; i < outputs[output].size(); ++i) {
+      if (!samples.accepts(output, i, rounded_to<float>(outputs[output][i]))) return false;
     }
   }
   return true;

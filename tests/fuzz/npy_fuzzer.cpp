@@ -4,7 +4,7 @@
 namespace denserun::fuzzing {
 namespace {
 
-std::string in_c_order(std::string_view data, const cli::Shape& shape, std::size_t element_size,
+std::string in_c_order(std::string_view data, const Shape& shape, std::size_t element_size,
                        std::size_t tile_bytes) {
   const MemoryFile memory(data);
   InputFile file(memory.path());

@@ -101,7 +101,7 @@ class Conformance {
     } catch (const Error&) {
       return false;
     }
-    const Graph& graph = Internals::file_of(*model)->graph;
+    const Graph& graph = Internals::loaded_form(*model)->graph;
     std::size_t count = 0;
     for (std::size_t i = 0; i < graph.inputs().size(); ++i) {
       count =
@@ -128,7 +128,7 @@ class Conformance {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const TensorSpec& spec = rows.graph.outputs()[i].spec;
       const StoredTensor wanted = StoredTensor(outputs[i]).rows_first(spec);
-      const bool right = spec.type == ElementType::kFloat32
+      const bool right = spec.type != ElementType::kInt64
                              ? wanted.matches(rows.floats[i], spec.is_constant)
                              : wanted.matches(rows.integers[i], spec.is_constant);
       CHECK_MESSAGE(right, folder.string(), ", output ", i);
@@ -153,7 +153,7 @@ TEST_CASE("ONNX's conformance cases are refused or right") {
     }
   }
   MESSAGE(passed, " cases load");
-  CHECK(passed >= 550);
+  CHECK(passed == 555);  // As the manual says.
 }
 
 TEST_CASE("the manual lists exactly the supported operators") {

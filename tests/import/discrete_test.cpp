@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "api/internals.hpp"
 #include "denserun/runtime.hpp"
 #include "testing/checks.hpp"
 #include "testing/networks.hpp"
@@ -108,10 +109,12 @@ TEST_CASE("comparisons and casts give the same results before and after the impo
   const Runtime cpu(Policy().set("gpu.mode=off"));
   const Runtime gpu(Policy().set("gpu.isolation=thread").set("verify.mode=off"));
   std::size_t gpu_rows = 0;
+  std::size_t rows_in_floats = 0;
   for (std::uint32_t seed = 1; seed <= 400; ++seed) {
     const Chain chain(seed);
     const Model model = chain.file().load();
     INFO("seed ", seed, "\n", model.describe());
+    if (!Internals::loaded_form(model)->plan.is_host_only()) rows_in_floats += chain.input().size();
     for (const Runtime* runtime : {&cpu, &gpu}) {
       const Session session = runtime->open(model);
       session.wait_ready();
@@ -120,7 +123,8 @@ TEST_CASE("comparisons and casts give the same results before and after the impo
       CHECK(answers == chain.answers());
     }
   }
-  CHECK(gpu_rows > 80'000);
+  CHECK(rows_in_floats > 60'000);
+  CHECK(gpu_rows > rows_in_floats * 4 / 5);
 }
 
 Floats float_answers(const OnnxWriter& file, const Floats& input) {
@@ -177,11 +181,31 @@ TEST_CASE("a power of constant integers is exact beyond fp32") {
                {0}, {1});
 }
 
-TEST_CASE("a comparison after a cast that is not carried out earns a note") {
-  const OnnxWriter cast = from({0, 1}).node("Cast", {"x"}, "half", {{"to", 10}});
-  CHECK(OnnxWriter(cast).node("Relu", {"half"}, "y").load().notes().empty());
-  check_mentions(OnnxWriter(cast).node("Equal", {"half", "half"}, "y").load().notes().at(0),
-                 "float16");
+TEST_CASE("a cast to 16 bits rounds, so that a comparison sees what ONNX's does") {
+  const auto through = [](int type, const Floats& input) {
+    return float_answers(from({0, 1})
+                             .node("Cast", {"x"}, "half", {{"to", type}})
+                             .node("Cast", {"half"}, "y", {{"to", 1}}),
+                         input);
+  };
+  CHECK(through(10, {2049, 2051, 0.1F, -65519, 65520, 1e-7F, 2e-8F}) ==
+        Floats{2048, 2052, 0.0999755859375F, -65504, kInfinity, 0x1p-23F, 0});
+  CHECK(through(16, {257, 259, 1e30F}) == Floats{256, 260, 0x1.94p99F});
+  check_output(from({0, 1})
+                   .floats("edge", {}, {2048})
+                   .node("Cast", {"x"}, "half", {{"to", 10}})
+                   .node("Cast", {"edge"}, "half edge", {{"to", 10}})
+                   .node("Greater", {"half", "half edge"}, "y")
+                   .load(),
+               {2049, 2050}, {0, 1});
+}
+
+TEST_CASE("an attribute that would not be heeded is refused") {
+  check_unsupported(from({0, 1}).node("Relu", {"x"}, "y", {{"unheard_of", 1}}), "unheard_of");
+  CHECK_THROWS_AS(
+      static_cast<void>(
+          from({0, 1}, 20).node("Gelu", {"x"}, "y", {{"approximate", "sigmoid"}}).load()),
+      Error);
 }
 
 }  // namespace

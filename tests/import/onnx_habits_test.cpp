@@ -145,7 +145,7 @@ TEST_CASE("BatchNormalization goes into the layer before it or after it, through
                                  {{"epsilon", 0.0F}});
   };
   const Model before = norm(base, "x", "n")
-                           .node("Cast", {"n"}, "c", {{"to", 11}})
+                           .node("Cast", {"n"}, "c", {{"to", 1}})
                            .node("MatMul", {"c", "w"}, "y")
                            .load();
   const Model after =

@@ -27,7 +27,7 @@ float furthest_apart(const Floats& a, const Floats& b) {
 TEST_CASE("an LSTM policy stays with the CPU's run through a crash and a return of the GPU") {
   cudasim::Box& box = fresh_box();
   const Model model = Model::load(source_path("tests/data/lstm_step_policy/model.onnx"));
-  const Graph& graph = Internals::file_of(model)->graph;
+  const Graph& graph = Internals::loaded_form(model)->graph;
   const Session cpu = Runtime(Policy().set("gpu.mode=off")).open(model);
   Rig rig;
   const auto served = rig.open(graph);
@@ -39,7 +39,7 @@ TEST_CASE("an LSTM policy stays with the CPU's run through a crash and a return 
     box.faults.trouble = step == 3000 ? cudasim::Trouble::kSegfault : cudasim::Trouble::kNone;
     if (step == 6000) rig.advance(1min);
     rows.inputs[0] = alone.inputs[0] = random_floats(47, step + 1);
-    const char processor = rig.run(served, rows).gpu_rows == 1 ? 'G' : 'C';
+    const char processor = Rig::run(served, rows).gpu_rows == 1 ? 'G' : 'C';
     if (!processors.ends_with(processor)) processors += processor;
     cpu.run(alone.input_views(), alone.output_views());
     for (std::size_t i = 0; i < 3; ++i)
@@ -72,7 +72,6 @@ TEST_CASE("a state with its rows on the second axis has them first, whatever the
     const Model model = two_layers(batch).load();
     for (const TensorSpec& state : {model.inputs()[1], model.outputs()[0]})
       CHECK((state.row_shape == std::vector<std::size_t>{2, 1} && state.source_row_axis == 1));
-    check_mentions(join(model.notes(), ""), "the rows come first");
     Floats next(4);
     Runtime(Policy().set("gpu.mode=off"))
         .open(model)
@@ -81,19 +80,24 @@ TEST_CASE("a state with its rows on the second axis has them first, whatever the
   }
 }
 
-TEST_CASE_FIXTURE(Command, "the command takes a state in either order, and answers in kind") {
+TEST_CASE_FIXTURE(Command, "the command takes a state in the order that it is told, and no other") {
   folder.write("rnn.onnx", two_layers(0).bytes());
   save("x.npy", {3, 1}, {1, 2, 3});
-  const auto next_after = [&](const cli::Shape& shape, const Floats& state) {
+  const auto step = [&](const Shape& shape, const Floats& state, const Words& options) {
     save("h.npy", shape, state);
-    REQUIRE(run("no_driver", {"rnn.onnx", "-i", "x.npy", "-i", "-", "-o", "y.npy"},
-                folder.read("h.npy"))
-                .status == 0);
+    return run("no_driver", Words{"rnn.onnx", "-i", "x.npy", "-i", "-", "-o", "y.npy"} + options,
+               folder.read("h.npy"));
+  };
+  const auto next_after = [&](const Shape& shape, const Floats& state, const Words& options = {}) {
+    REQUIRE(step(shape, state, options).status == 0);
     CHECK(load("y.npy").shape == shape);
     return load("y.npy").values;
   };
+  const Floats by_row{10, 100, 20, 200, 30, 300};
   CHECK(next_after({2, 3, 1}, {10, 20, 30, 100, 200, 300}) == Floats{11, 22, 33, 111, 222, 333});
-  CHECK(next_after({3, 2, 1}, {10, 100, 20, 200, 30, 300}) == Floats{11, 111, 22, 222, 33, 333});
+  CHECK(next_after({3, 2, 1}, by_row, {"--rows-first"}) == Floats{11, 111, 22, 222, 33, 333});
+  CHECK(next_after({3, 2}, by_row) == Floats{11, 111, 22, 222, 33, 333});
+  check_mentions(step({3, 2, 1}, by_row, {}).err, "for (rows, 2, 1), ask for rows first");
 }
 
 TEST_CASE("the steps of a window share their weights, in memory and in the file") {
@@ -125,7 +129,7 @@ TEST_CASE("sines and cosines are right for angles in the thousands and beyond") 
     for (const bool is_sine : {true, false}) {
       const Session session =
           runtime.open(from({0}).node(is_sine ? "Sin" : "Cos", {"x"}, "y").load());
-      for (const float scale : {4.0F, 1e4F, 1e6F}) {
+      for (const float scale : {4.0F, 1e4F, 1e6F, 1e7F, 1e9F, 1e15F, 1e25F, 1e37F}) {
         const Floats angles = random_floats(20'000, 1, scale);
         Floats expected;
         for (const double angle : angles)

@@ -45,6 +45,24 @@ TEST_CASE("layers follow in natural order, which a note gives") {
   check_output(model, {1, 2, 1, 20}, {87, 0});
 }
 
+TEST_CASE("layers with names of their own go by their widths, or in the order that is given") {
+  const auto state = [](const char* first_shape, const Floats& first) {
+    return StateDict()
+        .add("hidden.weight", "1,1", {-1})
+        .add("input_layer.weight", first_shape, first)
+        .add("output_layer.weight", "2,1", {1, 3})
+        .bytes();
+  };
+  const std::vector<std::string> activations{"relu", "none", "none"};
+  check_output(load_state(state("1,3", {1, 1, 1}), activations), {1, 2, 3}, {-6, -18});
+
+  const std::string doubtful = state("1,1", {2});
+  check_error(ErrorCode::kInvalidArgument, "--layers", [&] { load_state(doubtful, activations); });
+  const LoadOptions options{.activations = activations,
+                            .layers = {"input_layer", "hidden", "output_layer"}};
+  check_output(Model::from_bytes(doubtful.data(), doubtful.size(), options), {1}, {-2, -6});
+}
+
 TEST_CASE("weights may be F16, BF16 or F64") {
   using Bits = std::uint16_t;
   const auto check = [](const StateDict& state) {

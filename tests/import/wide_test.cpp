@@ -33,7 +33,8 @@ std::vector<Value> on_both(const Model& model, Inputs inputs, std::size_t rows) 
   std::vector<Value> gpu = cpu;
   Runtime(Policy().set("gpu.mode=off")).open(model).run(inputs, cpu);
   const Runtime runtime(Policy().set("gpu.mode=require").set("gpu.isolation=thread"));
-  CHECK(runtime.open(stored).run(inputs, gpu).gpu_rows == rows);
+  const bool is_host_only = Internals::loaded_form(model)->plan.is_host_only();
+  CHECK(runtime.open(stored).run(inputs, gpu).gpu_rows == (is_host_only ? 0 : rows));
   CHECK(bytes_of(gpu) == bytes_of(cpu));
   return cpu;
 }
@@ -44,16 +45,16 @@ Ids of_ids(const OnnxWriter& file, const Ids& ids) {
 
 TEST_CASE("ids are compared, passed on and computed with exactly") {
   const Ids ids{123456789, 123456790, -7, kLargestId, kLeastId};
-  const auto with = [&](const char* op_type, std::int64_t other, int fmod = 0) {
-    return of_ids(from_ids().integer("c", other).node(op_type, {"x", "c"}, "y", {{"fmod", fmod}}),
-                  ids);
+  const auto with = [&](const char* op_type, std::int64_t other,
+                        const OnnxWriter::Attributes& attributes = {}) {
+    return of_ids(from_ids().integer("c", other).node(op_type, {"x", "c"}, "y", attributes), ids);
   };
   CHECK(of_ids(from_ids().node("Identity", {"x"}, "y"), ids) == ids);
   CHECK(with("Equal", 123456790) == Ids{0, 1, 0, 0, 0});
   CHECK(with("GreaterOrEqual", kLargestId - 1) == Ids{0, 0, 0, 1, 0});
   CHECK(with("Add", 1) == Ids{123456790, 123456791, -6, kLeastId, kLeastId + 1});
   CHECK(with("Mod", 1000) == Ids{789, 790, 993, 807, 192});
-  CHECK(with("Mod", 1000, 1) == Ids{789, 790, -7, 807, -808});
+  CHECK(with("Mod", 1000, {{"fmod", 1}}) == Ids{789, 790, -7, 807, -808});
   CHECK(with("Mod", -1) == Ids(5, 0));
   CHECK(with("Div", -1) == Ids{-123456789, -123456790, 7, -kLargestId, kLeastId});
   CHECK(with("Div", 2)[2] == -3);
@@ -114,7 +115,7 @@ TEST_CASE("random chains of integer operations give what int64 arithmetic does")
 }
 
 TEST_CASE(
-    "a truth value chooses between ids, and a computed one refuses those that it would round") {
+    "a truth value chooses between ids, and one from a layer refuses those that it would round") {
   const Ids ids{kLargestId, 123456789};
   const auto choice = [](OnnxWriter file) {
     return file.integer("none", -1).node("Where", {"keep", "x", "none"}, "y").load();
@@ -122,17 +123,25 @@ TEST_CASE(
   CHECK(on_both<std::int64_t>(choice(from_ids().input("keep", {0}, kOnnxBool)), {ids, Floats{1, 0}},
                               2) == Ids{kLargestId, -1});
 
-  const Model model = choice(from_ids()
-                                 .input("score", {0})
-                                 .floats("half", {}, {0.5F})
-                                 .node("Greater", {"score", "half"}, "keep"));
-  CHECK(on_both<std::int64_t>(model, {Ids{7, 1 << 24}, Floats{0, 1}}, 2) == Ids{-1, 1 << 24});
-  check_error(ErrorCode::kInvalidArgument, "row 2 has or leads to the integer 16777217", [&] {
+  const OnnxWriter scored = OnnxWriter()
+                                .input("x", {0, 1}, kOnnxInt64)
+                                .output("y")
+                                .input("score", {0, 1})
+                                .floats("half", {}, {0.5F});
+  CHECK(on_both<std::int64_t>(choice(OnnxWriter(scored).node("Greater", {"score", "half"}, "keep")),
+                              {ids, Floats{1, 0}}, 2) == Ids{kLargestId, -1});
+
+  const Model model = choice(OnnxWriter(scored)
+                                 .floats("w", {1, 1}, {1})
+                                 .node("MatMul", {"score", "w"}, "p")
+                                 .node("Greater", {"p", "half"}, "keep"));
+  CHECK(on_both<std::int64_t>(model, {Ids{7, 16777215}, Floats{0, 1}}, 2) == Ids{-1, 16777215});
+  check_error(ErrorCode::kInvalidArgument, "row 2: the integer 16777217", [&] {
     on_both<std::int64_t>(model, {Ids{7, (1 << 24) + 1}, Floats{0, 1}}, 2);
   });
 }
 
-TEST_CASE("doubles keep their digits up to the first layer, and a note says where they do not") {
+TEST_CASE("doubles keep their digits or the row is refused") {
   const auto from_times = [] { return OnnxWriter().input("x", {0, 1}, kOnnxDouble).output("y"); };
   const auto number = [](double value) { return bytes_of(std::vector{value}); };
   const std::vector times{1700000000.25, 1700000001.5};
@@ -140,8 +149,7 @@ TEST_CASE("doubles keep their digits up to the first layer, and a note says wher
                            .raw("mean", {}, kOnnxDouble, number(1700000000.125))
                            .node("Sub", {"x", "mean"}, "y")
                            .load();
-  CHECK(scaled.inputs()[0].exact_type == ElementType::kFloat64);
-  CHECK(scaled.inputs()[0].type == ElementType::kFloat32);
+  CHECK(scaled.inputs()[0].type == ElementType::kFloat64);
   CHECK(on_both<float>(scaled, times, 2) == Floats{0.125F, 1.375F});
   CHECK(on_both<float>(scaled, Ids{1700000001}, 1) == Floats{0.875F});
   const Model scaler =
@@ -150,14 +158,21 @@ TEST_CASE("doubles keep their digits up to the first layer, and a note says wher
   CHECK(on_both<float>(from_times().node("Sin", {"x"}, "y").load(), times, 2)[0] ==
         static_cast<float>(std::sin(times[0])));
 
-  const Model raw =
-      from_times().raw("w", {1, 1}, kOnnxDouble, number(2)).node("MatMul", {"x", "w"}, "y").load();
-  check_mentions(join(raw.notes(), ""), "float64 becomes float32");
-  CHECK(scaled.notes().empty());
-  OnnxWriter in_minutes =
-      from_times().raw("w", {1, 1}, kOnnxDouble, number(60)).node("Div", {"x", "w"}, "minutes");
-  check_mentions(join(in_minutes.node("MatMul", {"minutes", "w"}, "y").load().notes(), ""),
-                 "float64 becomes float32");
+  const auto difference = [](std::int64_t outputs) {
+    std::vector weights(2 * outputs, -1.0);
+    std::fill_n(weights.begin(), outputs, 1.0);
+    return OnnxWriter()
+        .input("x", {0, 2}, kOnnxDouble)
+        .output("y")
+        .raw("w", {2, outputs}, kOnnxDouble, bytes_of(weights))
+        .node("MatMul", {"x", "w"}, "y")
+        .load();
+  };
+  CHECK(on_both<double>(difference(1), times, 1) == std::vector{-1.25});
+  CHECK(on_both<float>(difference(5000), std::vector{4.5, 2.0}, 1) == Floats(5000, 2.5F));
+  check_error(ErrorCode::kInvalidArgument,
+              "row 1: 1700000000.25 (from input \"x\") goes on in float32",
+              [&] { on_both<float>(difference(5000), times, 1); });
 
   OnnxWriter widened = from({0}).node("Cast", {"x"}, "wide", {{"to", kOnnxDouble}});
   widened.raw("mean", {}, kOnnxDouble, number(1700000003)).node("Sub", {"wide", "mean"}, "y");
@@ -175,8 +190,13 @@ TEST_CASE("every input takes every type of view") {
                           .floats("t", {3}, {10, 20, 30})
                           .node("Gather", {"t", "i"}, "y")
                           .load();
-  const Floats found = on_both<float>(table, Floats{0, 0.9999F, kNaN, 5}, 4);
-  CHECK((found[0] == 20 && found[1] == 30 && std::isnan(found[2]) && std::isnan(found[3])));
+  CHECK(on_both<float>(table, Floats{0, 1}, 2) == Floats{20, 30});
+  CHECK(on_both<float>(table, std::vector<std::int8_t>{-1, -2}, 2) == Floats{10, 30});
+  for (const float misfit : {0.9999F, kNaN, 0x1p24F}) {
+    check_error(ErrorCode::kInvalidArgument, "row 2: input \"x\" takes int64", [&] {
+      on_both<float>(table, Floats{0, misfit}, 2);
+    });
+  }
 }
 
 /// Entry i is i % 1000. Two look-ups share it, and their sum is the output.
@@ -199,13 +219,12 @@ TEST_CASE("a table beyond fp32's whole numbers stays on the host, and is stored 
   large_table(kEntries).save(folder.path("model.bin"));
   CHECK(std::filesystem::file_size(folder.path("model.bin")) < sizeof(float) * kEntries + 4096);
   const Model model = Model::load(folder.path("model.bin"));
-  CHECK(Internals::core_of(model)->graph.weights_per_row() == 0);
+  CHECK(Internals::loaded_form(model)->plan.device.weights_per_row() == 0);
 
-  const Ids ids{(1 << 24) + 1, -1, kEntries};
-  const Floats found = on_both<float>(model, ids, 3);
-  CHECK((found[0] == 217 && found[1] == 315 && std::isnan(found[2])));
-  const StrayIndices strays = model.find_stray_indices(ids);
-  CHECK((strays.rows == 1 && strays.first_row == 2 && strays.entries == kEntries));
+  CHECK(on_both<float>(model, Ids{(1 << 24) + 1, -1}, 2) == Floats{217, 315});
+  check_error(ErrorCode::kInvalidArgument, "row 2: ", [&] {
+    on_both<float>(model, Ids{0, kEntries}, 2);
+  });
 }
 
 TEST_CASE("a call of more rows than one slice is whole") {
@@ -263,9 +282,9 @@ TEST_CASE_FIXTURE(Command, "the command keeps the digits of ids, and takes one r
         "9007199254740993\n-9223372036854775808\n123456789\n");
   CHECK(through(npy_file({"<i8", false, {1}}, bytes_of(Ids{kLargestId}))).out ==
         "9223372036854775807\n");
-  check_mentions(through("9007199254740993\nnan\n").err, "takes int64, but has the value nan");
+  check_mentions(through("9007199254740993\nnan\n").err, "takes int64, which cannot hold NaN");
 
-  check_mentions(through("9223372036854775809\n").err, "is beyond that");
+  check_mentions(through("9223372036854775809\n").err, "cannot hold 9223372036854775809");
 
   folder.write("ranker.onnx", ranker().bytes());
   folder.write("user.csv", "2,3\n");

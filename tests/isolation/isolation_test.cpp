@@ -67,7 +67,7 @@ TEST_CASE("a host that exits during a hang, or in the middle of work") {
   }
 }
 
-TEST_CASE("a missing or mismatched worker is a clear message, and under auto means a thread") {
+TEST_CASE("a missing or mismatched worker means the CPU and an incident") {
   const TempFolder folder;
   const std::string other =
       folder.write("other", "#!/bin/sh\nprintf '%-96s' 'denserun-worker 0.0.1' >&3\n");
@@ -80,15 +80,10 @@ TEST_CASE("a missing or mismatched worker is a clear message, and under auto mea
                                         {silent, "silent did not answer as a worker"}}) {
     fresh_box();
     const Graph graph = network({3, 2});
-    Rig automatic({"gpu.worker_path=" + path});
-    CHECK(automatic.run_checked(automatic.open(graph), 4).gpu_rows == 4);
-    CHECK(automatic.health().gpu.isolation == "thread");
-    check_mentions(automatic.log(), complaint);
-
-    Rig strict({"gpu.worker_path=" + path, "gpu.isolation=process"});
-    CHECK(strict.run_checked(strict.open(graph), 4).cpu_rows == 4);
-    CHECK(summary(strict.health()) == "init_failed/worker_unavailable: retry, cpu");
-    check_mentions(strict.log(), complaint);
+    Rig rig({"gpu.worker_path=" + path});
+    CHECK(rig.run_checked(rig.open(graph), 4).cpu_rows == 4);
+    CHECK(summary(rig.health()) == "init_failed/worker_unavailable: retry, cpu");
+    check_mentions(rig.log(), complaint);
     CHECK(children().empty());
   }
 }
@@ -118,7 +113,7 @@ TEST_CASE("on a thread, a hang or a sticky error needs a restart, and nothing mo
       const auto model = rig.open(graph);
       box.faults.trouble = trouble;
       Rows rows(graph, 4);
-      rig.run(model, rows);
+      Rig::run(model, rows);
       // The abandoned thread wakes up and finishes its job, which must reach no caller's memory.
       const Floats answered = rows.floats[0];
       const std::string mistake = rows.mistake();
@@ -197,7 +192,9 @@ TEST_CASE("a hang on a thread is reported and survived even if the reload comes 
     Rig rig({"gpu.isolation=thread", "gpu.call_timeout=1s"});
     const auto model = rig.open(network({3, 2}));
     box.faults.trouble = Trouble::kHang;
-    rig.run_checked(model, 4, steady_now() + 300ms);
+    rig.skip_waits_while(
+        [&] { return box.counters.hangs > 0 && box.faults.trouble == Trouble::kHang; });
+    rig.run_checked(model, 4, rig.now() + 50ms);
     while (box.counters.hangs == 0) std::this_thread::yield();
     box.faults.trouble = Trouble::kNone;
     rig.reload({"gpu.isolation=process"});

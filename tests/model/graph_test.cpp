@@ -23,10 +23,13 @@ Graph single(Operation operation, std::size_t width) {
   return graph;
 }
 
-ReferenceRow evaluate(const Graph& graph, const Floats& row) {
-  const InputView input(row);
-  return {graph, {&input, 1}, 0};
-}
+/// One row's reference, with the graph that it refers to.
+struct Evaluated : private DeviceGraph, ReferenceRow {
+  Evaluated(const Graph& graph, const InputView& input)
+      : DeviceGraph(graph), ReferenceRow(*this, {&input, 1}, 0) {}
+};
+
+Evaluated evaluate(const Graph& graph, const Floats& row) { return {graph, row}; }
 
 TEST_CASE("a graph refuses what does not fit") {
   Graph graph = with_input(3);
@@ -108,7 +111,7 @@ TEST_CASE("fusion leaves alone a value that something else reads") {
 }
 
 TEST_CASE("a chain of any length needs two slots of scratch") {
-  CHECK(plan_scratch(network({5, 30, 20, 10, 20, 30, 7})).width == 30 + 20);
+  CHECK(plan_scratch(DeviceGraph(network({5, 30, 20, 10, 20, 30, 7}))).width == 30 + 20);
 }
 
 TEST_CASE("the reference gives textbook values") {
@@ -144,7 +147,7 @@ TEST_CASE("the reference allows for cancellation, and for nothing more") {
 
 TEST_CASE("the reference's allowance stays small through a deep network") {
   const Graph deep = network(std::vector<std::size_t>(13, 64));
-  const ReferenceRow reference = evaluate(deep, random_floats(64, 1));
+  const Evaluated reference = evaluate(deep, random_floats(64, 1));
   for (const Estimate& each : reference.output(0)) CHECK(each.tolerance < 2e-4);
 }
 
@@ -161,7 +164,7 @@ TEST_CASE("NaN or infinity on one side only is a mismatch") {
 TEST_CASE("an argmax is judged by its scores") {
   Graph graph = with_input(1);
   add_output(graph, graph.add(ArgMax{}, {graph.add(Dense{{3, 3, 2}, {1, 1, 1}, {}}, {0})}));
-  const ReferenceRow tie = evaluate(graph, {0.1F});
+  const Evaluated tie = evaluate(graph, {0.1F});
   CHECK(tie.admits(0, Floats{0}));
   CHECK(tie.admits(0, Floats{1}));
   for (const float wrong : {2.0F, 3.0F, -1.0F, 0.5F, kNaN})
@@ -172,7 +175,7 @@ TEST_CASE("whole numbers add up exactly, so a tie among them is no matter of rou
   Graph graph = with_input(2);
   const ValueId votes = graph.add(Dense{{1, 2, 2, 1}, {5, 5}, {}}, {0});
   add_output(graph, graph.add(ArgMax{}, {votes}));
-  const ReferenceRow tie = evaluate(graph, {3, 3});
+  const Evaluated tie = evaluate(graph, {3, 3});
   CHECK((tie.is_decided() && tie.admits(0, Floats{0}) && !tie.admits(0, Floats{1})));
 }
 

@@ -6,6 +6,7 @@
 #include "model/description.hpp"
 #include "model/samples.hpp"
 #include "support/hash.hpp"
+#include "support/values.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
 #include "testing/networks.hpp"
@@ -71,9 +72,10 @@ TEST_CASE("a stored file of each format version opens whole and gives its stored
   check_stored_file("format_v1.bin", first_operations());
   check_stored_file("format_v2.bin", every_operation());
   check_stored_file("format_v3.bin", with_names(every_operation()));
+  check_stored_file("format_v4.bin", with_names(every_operation()));
 }
 
-TEST_CASE("a file of an older format gets strict samples, and keeps its hash when it is saved") {
+TEST_CASE("a file of an older format gets strict samples, and is saved in the newest") {
   // Its worst-case bounds admit anything.
   const std::string bytes = contents_of(source_path("tests/data/deep_layernorm_v2.bin"));
   REQUIRE(decode_model_file(bytes).samples.accepts(0, 0, 12345));
@@ -82,10 +84,55 @@ TEST_CASE("a file of an older format gets strict samples, and keeps its hash whe
   for (std::size_t i = 0; i < samples.expected[0].size(); ++i)
     CHECK_FALSE(samples.accepts(0, i, samples.expected[0][i] + 1e-3F));
   CHECK(model.hash() == to_hex(model_file_checksum(bytes)));
-  CHECK(model.to_bytes() == bytes);
 
-  const std::string first = contents_of(source_path("tests/data/format_v1.bin"));
-  CHECK(Model::from_bytes(first.data(), first.size()).to_bytes() == first);
+  const std::string saved = model.to_bytes();
+  const Model again = Model::from_bytes(saved.data(), saved.size());
+  CHECK(saved[16] == 4);
+  CHECK((again.describe() == model.describe() && again.samples().expected == samples.expected));
+}
+
+TEST_CASE("stored files with ids and times answer as their sources do") {
+  const Runtime runtime(Policy().set("gpu.mode=off"));
+  for (const char* name : {"double_timestamps", "hashed_ids", "large_ids"}) {
+    const std::string folder = source_path(cat("tests/data/", name, '/'));
+    const Model source = Model::load(folder + "model.onnx");
+    std::vector<std::vector<std::int64_t>> rows;
+    for (const TensorSpec& spec : source.inputs())
+      rows.emplace_back(spec.width(), 52).front() =
+          spec.type == ElementType::kFloat32 ? 1 : 1'700'000'001;
+    const auto answers_of = [&](const Model& model) {
+      std::vector<Values> outputs = room_for(model.outputs(), 1);
+      runtime.open(model).run(std::vector<InputView>(rows.begin(), rows.end()),
+                              writable_views_of(outputs));
+      std::vector<double> all;
+      for (const Values& values : outputs) {
+        for (std::size_t i = 0; i < values.size(); ++i)
+          all.push_back(rounded_to<double>(values[i]));
+      }
+      return all;
+    };
+    for (const char* file : {"format_v3.bin", "format_v4.bin"}) {
+      const Model stored = Model::load(folder + file);
+      INFO(cat(folder, file));
+      CHECK(std::ranges::equal(stored.inputs(), source.inputs(), {}, &TensorSpec::type,
+                               &TensorSpec::type));
+      CHECK(std::ranges::equal(answers_of(stored), answers_of(source),
+                               [](double a, double b) { return std::abs(a - b) < 1e-4; }));
+    }
+  }
+}
+
+TEST_CASE("a file of format 3 refuses the rows that it has no exact answer for") {
+  const Runtime runtime(Policy().set("gpu.mode=off"));
+  // Cast(x) * 8191 % 1000, which that format computed in floats.
+  const Session session =
+      runtime.open(Model::load(source_path("tests/data/integers_in_floats_v3.bin")));
+  std::vector<std::int64_t> found(2);
+  session.run(Floats{3, 2000}, found);
+  CHECK(found == std::vector<std::int64_t>{573, 0});
+  check_error(ErrorCode::kInvalidArgument, "row 2: ", [&] {
+    session.run(Floats{3, 20241}, found);
+  });
 }
 
 TEST_CASE("chosen outputs of a model.bin are kept, in the order given") {
@@ -124,8 +171,8 @@ TEST_CASE("a flipped bit anywhere is refused") {
 
 TEST_CASE("a newer format is refused as newer") {
   std::string bytes = encoded(network({3, 2}));
-  bytes[16] = 4;
-  check_error(ErrorCode::kUnsupportedModel, "format version 4, newer",
+  bytes[16] = 5;
+  check_error(ErrorCode::kUnsupportedModel, "format version 5, newer",
               [&] { load(resealed(bytes)); });
 }
 

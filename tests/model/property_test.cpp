@@ -181,9 +181,11 @@ void check_same_but_for_rounding(const Rows& rows, const Graph& other) {
     const float last_bits = static_cast<float>(0x1p-22 * finite_magnitude(a.value));
     return Estimate{a.value, a.tolerance + b.tolerance + last_bits}.admits(b.value);
   };
+  const DeviceGraph one(rows.graph);
+  const DeviceGraph two(other);
   for (std::size_t row = 0; row < rows.count; ++row) {
-    const ReferenceRow first(rows.graph, rows.input_views(), row);
-    const ReferenceRow second(other, rows.input_views(), row);
+    const ReferenceRow first(one, rows.input_views(), row);
+    const ReferenceRow second(two, rows.input_views(), row);
     for (std::size_t i = 0; i < other.outputs().size(); ++i)
       CHECK_MESSAGE(std::ranges::equal(first.output(i), second.output(i), agree), "row ", row);
   }
@@ -206,7 +208,7 @@ TEST_CASE(
       const Rows blank(*version, kRowsPerGraph, seed);
       const Model model = to_model(*version);
       for (const Runtime* runtime : {&cpu, &gpu}) {
-        if (runtime == &gpu && !can_fail(*version, model.samples())) {
+        if (runtime == &gpu && !can_fail(DeviceGraph(*version), model.samples())) {
           Rows rows = blank;
           never_admitted.run(rows, false);
           CHECK(rows.mistake(kInfinity) == "");

@@ -4,10 +4,11 @@ import itertools
 import random
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import pytest
 from onnx import numpy_helper
-from plugin import assert_same, count_parts, floats, model_of, node, open_alone, open_with_plugin
+from plugin import DEVICE, assert_same, count_parts, floats, model_of, node, open_alone, open_with_plugin
 
 ON_GPU = {"gpu.mode": "require"}
 
@@ -216,3 +217,40 @@ def test_parts_of_tangled_graphs_make_no_cycle(seed):
     session, inputs = open_with_plugin(model, {"gpu.mode": "off"}), {"x": floats(3, 4)}
     assert count_parts() > 0
     assert_same(session.run(None, inputs), open_alone(model).run(None, inputs))
+
+
+def parsed(text, **constants):
+    imports = '"" : 17, "ai.onnx.ml" : 3'
+    model = onnx.parser.parse_model(f"<ir_version: 8, opset_import: [{imports}]> g {text}")
+    for name, values in constants.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(values), name))
+    return model.SerializeToString()
+
+
+def test_weights_from_the_sessions_options_replace_the_files():
+    model = parsed("(float[N, 2] x) => (float[N, 2] y) { y = MatMul(x, W) }", W=np.eye(2))
+    tenfold = ort.OrtValue.ortvalue_from_numpy(10 * np.eye(2, dtype=np.float32))
+    options = ort.SessionOptions()
+    options.add_initializer("W", tenfold)
+    options.add_provider_for_devices([DEVICE], {})
+    session = ort.InferenceSession(model, options, enable_fallback=False)
+    assert count_parts() == 1
+    for _ in range(2):
+        assert session.run(None, {"x": np.float32([[1, 2]])})[0].tolist() == [[10, 20]]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """f = Flatten(c) y = ai.onnx.ml.LinearRegressor
+           <coefficients = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0], post_transform = "LOGISTIC"> (f)""",
+        'p = MaxPool <kernel_shape = [3], dilations = [2], auto_pad = "SAME_UPPER"> (c) y = Flatten(p)',
+        'p = MaxPool <kernel_shape = [3], strides = [5], auto_pad = "SAME_LOWER"> (c) y = Flatten(p)',
+        "f = Flatten(c) s = Softmax(f) y = Log(s)",
+        "f = Flatten(c) e = Exp(f) y = Clip(e)",
+    ],
+)
+def test_the_corners_of_operators_are_as_without_the_plugin(body):
+    model = parsed(f"(float[N, 1, 8] x) => (float[N, K] y) {{ c = Conv(x, W) {body} }}", W=[[[1]]])
+    x = {"x": np.float32([[[0, 1, 2, 3, 4, 5, 6, 90]]])}
+    assert_same(open_with_plugin(model).run(None, x), open_alone(model).run(None, x))

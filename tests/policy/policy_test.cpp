@@ -7,6 +7,7 @@
 #include "support/text.hpp"
 #include "testing/checks.hpp"
 #include "testing/files.hpp"
+#include "testing/rig.hpp"
 
 namespace denserun::testing {
 namespace {
@@ -35,7 +36,6 @@ TEST_CASE("the built-in policy") {
   CHECK((settings.call_timeout == 5s && settings.cooldown.longest == 10min));
   CHECK(settings.actions_for(Failure::kInitFailed, "handle_oom") ==
         Actions{Action::kRetry, Action::kCpu});
-  CHECK(settings.actions_for(Failure::kInitFailed, "library_missing") == Actions{Action::kCpu});
   CHECK(Policy().warnings().empty());
 }
 
@@ -135,6 +135,38 @@ TEST_CASE("an unknown cause only warns") {
   REQUIRE(policy.warnings().size() == 1);
   check_mentions(policy.warnings()[0], "p.toml:2: on_cause.handel_oom");
   check_mentions(policy.warnings()[0], "did you mean handle_oom?");
+}
+
+TEST_CASE("a table for a model that is not there is reported once the names are known") {
+  const Policy policy = Policy().add_text("[model.rankr]\nmode = 'off'\n[model.a]\nmode = 'off'");
+  const std::vector<std::string> warnings = policy.warnings_for({"a", "ranker"});
+  REQUIRE(warnings.size() == 1);
+  check_mentions(warnings[0], "rankr");
+  CHECK(policy.warnings_for({"a", "rankr"}).empty());
+}
+
+TEST_CASE("the later of gpu.device and gpu.devices wins") {
+  const auto devices_after = [](const char* first, const char* second) {
+    fresh_box().hardware.gpus = 3;
+    Rig rig({first, second});
+    rig.open(network({3, 2}));
+    std::vector<int> devices;
+    for (const GpuHealth& gpu : rig.health().gpus) devices.push_back(gpu.device);
+    return devices;
+  };
+  CHECK(devices_after("gpu.devices=[0,2]", "gpu.device=1") == std::vector{1});
+  CHECK(devices_after("gpu.device=1", "gpu.devices=[0,2]") == std::vector{0, 2});
+}
+
+TEST_CASE("a missing library follows the user's rule for a failed start") {
+  const auto ending_under = [](const Words& settings) {
+    fresh_box();
+    Rig rig(Words{"gpu.library_dirs=[/]"} + settings);
+    rig.open(network({3, 2}));
+    return summary(rig.health());
+  };
+  CHECK(ending_under({}) == "init_failed/library_missing: cpu");
+  CHECK(ending_under({"on_failure.init_failed=[fail]"}) == "init_failed/library_missing: fail");
 }
 
 TEST_CASE("set() puts back the quotes that a shell removes") {

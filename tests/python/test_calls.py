@@ -44,7 +44,7 @@ def test_inputs_go_in_order_or_by_name(critic):
         ((), "but the call has 0"),
         ((state,), "one argument for each of .'input0', 'input1'."),
         (({"input0": state, "typo": action},), "typo"),
-        ((action, state), r'input "input0" has rows of shape \(17,\), but its array has .*6\)'),
+        ((action, state), r'input "input0" has the shape .*6\), but its rows have the shape \(17,\)'),
         ((state, action[:5]), r'"input1" has its rows laid out as \(5,\)'),
         ((state[:6].reshape(2, 3, 17), action[:6].reshape(3, 2, 6)), r"as \(3, 2\)"),
     ]:
@@ -114,7 +114,7 @@ def test_anything_else_is_refused_by_name(series, values, complaint):
         on_cpu(series.model)(values)
 
 
-def test_contiguous_float32_is_not_copied(series):
+def test_a_contiguous_array_is_not_copied(series):
     session = on_cpu(series.model)
 
     def bytes_allocated(array):
@@ -127,7 +127,7 @@ def test_contiguous_float32_is_not_copied(series):
     x = np.ones((10_000, 8), np.float32)
     subclass = x.view(np.recarray)
     assert max(bytes_allocated(x), bytes_allocated(subclass)) < x.nbytes
-    assert bytes_allocated(x.astype(np.float64)) > x.nbytes
+    assert bytes_allocated(x.astype(np.float64)) < x.nbytes < bytes_allocated(x[::-1])
 
 
 def test_a_call_keeps_no_reference(critic):

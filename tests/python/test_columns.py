@@ -1,6 +1,5 @@
 """Tables that go to a model by the names of their columns. Real frames are in installed/."""
 
-import logging
 import pickle
 
 import numpy as np
@@ -59,15 +58,13 @@ def test_a_missing_column_is_refused_by_name(named, rows):
         on_cpu(named)(Frame(columns))
 
 
-def test_a_frame_with_none_of_the_names_is_read_in_order_with_one_warning(named, rows, caplog):
+def test_a_frame_with_none_of_the_names_is_refused_unless_it_has_no_names(named, rows):
     x, y = rows
     session = on_cpu(named)
-    with caplog.at_level(logging.WARNING, "denserun"):
-        assert_close(session(x), y)
-        assert not caplog.records
-        for _ in range(2):
-            assert_close(session(Frame(dict(enumerate(x.T)))), y)
-    assert [record.message.count("read in order") for record in caplog.records] == [1]
+    assert_close(session(x), y)
+    assert_close(session(Frame(dict(enumerate(x.T)))), y)
+    with pytest.raises(denserun.InvalidArgumentError, match="has none of the columns"):
+        session(Frame(dict(zip("abcdefgh", x.T, strict=True))))
 
 
 def test_one_table_feeds_several_inputs(critic):

@@ -89,11 +89,11 @@ def filter_log():
 
 def test_a_handler_may_use_the_runtime(series, filter_log):
     runtime = denserun.Runtime(denserun.Policy().set("gpu.library_dirs=[/]"))
-    states, seen = [], threading.Event()
-    filter_log(lambda _: states.append(runtime.health().state) or seen.set())
+    counts, seen = [], threading.Event()
+    filter_log(lambda _: counts.append(len(runtime.health().incidents)) or seen.set())
     session = runtime.open(series.model)
-    assert seen.wait(60)
-    assert states == ["degraded"] and session.run(series.inputs[0]).degraded
+    assert seen.wait(60) and session.wait_ready()
+    assert counts == [1] and session.run(series.inputs[0]).degraded
 
 
 def test_a_stuck_handler_loses_no_call_and_no_message(series, filter_log):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_close, cpu_policy
+from support import DATA, assert_close, cpu_policy
 
 import denserun
 
@@ -91,3 +91,12 @@ def test_a_bad_batch_is_refused_by_column(series, batch, complaint):
 def test_bad_arguments_are_refused_at_once(critic, arguments, complaint):
     with pytest.raises(denserun.InvalidArgumentError, match=complaint):
         denserun.Predictor(critic.model, **arguments)
+
+
+@pytest.mark.parametrize("rows", range(1, 9))
+def test_a_batch_has_its_rows_first_however_many_they_are(rows):
+    model = denserun.Model.load(DATA / "two_layer_state.onnx")
+    x = np.arange(rows, dtype=np.float32).reshape(rows, 1)
+    h = np.arange(2 * rows, dtype=np.float32).reshape(rows, 2, 1) * 10
+    scored = denserun.Predictor(model, policy=cpu_policy())({"x": x, "h": h})
+    assert_close(scored["next"], h + x[:, np.newaxis])

@@ -5,13 +5,11 @@ import pytest
 from support import DATA, Case, assert_close, on_cpu
 
 import denserun
-from denserun._row_order import put_rows_first
 
 
 def test_ids_keep_their_digits_however_they_are_given():
     case = Case.named("large_ids")
-    assert [spec.exact_dtype for spec in case.model.inputs] == [np.int64, np.int64]
-    assert case.model.inputs[0].dtype == np.float32
+    assert [spec.dtype for spec in case.model.inputs] == [np.int64, np.int64]
     session = on_cpu(case.model)
     ids = np.array([[2**62 + 1], [123456789]])
     others = np.array([[2**62], [123456789]])
@@ -39,31 +37,25 @@ def test_times_keep_their_digits_in_named_columns():
     assert_close(on_cpu(named)({"latitude": rows[:, 1], "time": rows[:, 0]}), case.outputs[0])
 
 
-def test_large_ids_beside_a_column_of_floats_are_refused():
+def test_large_ids_beside_a_column_of_floats_keep_their_digits():
     columns = [*"abcde", "i", "j", "k"]
     session = on_cpu(denserun.Model.load(DATA / "hashed_ids/model.onnx", columns=columns))
     table = {name: np.array([1]) for name in columns} | {"i": np.array([2**60 + 1])}
     assert session(table) == session(table | {"i": np.array([(2**60 + 1) % 997])})
-    with pytest.raises(denserun.InvalidArgumentError, match="would lose digits"):
-        session(table | {"j": np.array([1.0])})
+    assert session(table | {"j": np.array([1.0])}) == session(table)
+    with pytest.raises(denserun.InvalidArgumentError, match=r"row 1: .* cannot hold 1\.5"):
+        session(table | {"j": np.array([1.5])})
 
 
-def test_a_state_comes_back_in_the_order_that_it_was_given_in():
+def test_a_state_has_the_order_that_the_session_was_opened_with():
     case = Case.named("lstm_step_policy")
-    session = on_cpu(case.model)
     x, h, c = case.inputs
-    assert_close(session(x, h[np.newaxis], c[np.newaxis])[1], case.outputs[1][np.newaxis])
-    assert_close(session(x, h[:, np.newaxis], c[:, np.newaxis])[1], case.outputs[1][:, np.newaxis])
-
-
-def test_an_input_that_fits_one_order_settles_it_for_those_that_fit_both():
-    specs = [
-        denserun.TensorSpec("", np.float32, shape, False, source_row_axis=1)
-        for shape in ((5, 4), (2, 3))
-    ]
-    state = np.arange(12).reshape(2, 2, 3)
-    assert (put_rows_first([np.zeros((2, 5, 4)), state], specs)[0][1] == state).all()
-    assert (put_rows_first([np.zeros((5, 2, 4)), state], specs)[0][1] == state.swapaxes(0, 1)).all()
+    runtime = denserun.Runtime(denserun.Policy().set("gpu.mode=off"))
+    as_in_file, rows_first = runtime.open(case.model), runtime.open(case.model, rows_first=True)
+    assert_close(as_in_file(x, h[None], c[None])[1], case.outputs[1][None])
+    assert_close(rows_first(x, h[:, None], c[:, None])[1], case.outputs[1][:, None])
+    with pytest.raises(denserun.InvalidArgumentError, match="ask for rows first"):
+        as_in_file(x, h[:, None], c[:, None])
 
 
 def test_dims_must_name_an_open_axis():

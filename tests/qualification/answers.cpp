@@ -74,9 +74,10 @@ Finding backend_cases() {
 /// The largest part of its tolerance that any value in some of the rows is off by.
 double share_of_allowance(const testing::Rows& rows) {
   constexpr std::size_t kRowsLookedAt = 4;
+  const DeviceGraph device(rows.graph);
   double most = 0;
   for (std::size_t row = 0; row < rows.count; row += 1 + rows.count / kRowsLookedAt) {
-    const ReferenceRow reference(rows.graph, rows.input_views(), row);
+    const ReferenceRow reference(device, rows.input_views(), row);
     for (std::size_t output = 0; output < rows.floats.size(); ++output) {
       if (rows.floats[output].empty()) continue;
       const std::vector<Estimate> wanted = reference.output(output);
@@ -111,8 +112,9 @@ Finding models() {
   Words mistakes;
   double most = 0;
   for (const auto& [name, model] : models_to_try()) {
-    const std::shared_ptr<const ModelFile> core = Internals::core_of(model);
-    const Graph& graph = core->graph;
+    const Plan& plan = Internals::loaded_form(model)->plan;
+    if (plan.is_host_only()) continue;
+    const Graph graph = plan.device.to_graph();
     for (const bool is_fast : {false, true}) {
       gpu.use(is_fast ? FastPath::everything() : FastPath());
       double share = 0;

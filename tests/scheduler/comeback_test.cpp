@@ -167,7 +167,7 @@ TEST_CASE_FIXTURE(Site, "one model's lack of memory demotes no other") {
   CHECK(rig.run_checked(large, 5).cpu_rows == 5);
   const Outcome outcome = rig.run_checked(small, 5);
   CHECK((outcome.gpu_rows == 5 && !outcome.degraded && box.counters.starts == 1));
-  rig.close(large);
+  Rig::close(large);
   CHECK(rig.health().state == State::kHealthy);
 }
 
@@ -185,7 +185,7 @@ TEST_CASE_FIXTURE(Site, "a closed model's memory is given back") {
   for (int round = 0; round < 3; ++round) {
     const auto model = rig.open(network({400, 400}));
     CHECK(rig.run_checked(model, 2).gpu_rows == 2);
-    rig.close(model);
+    Rig::close(model);
   }
   CHECK(box.counters.faults_fired == 0);
 }
@@ -196,7 +196,7 @@ TEST_CASE_FIXTURE(Site, "a model stays warm while others come and go") {
   for (const std::size_t max_rows : {1, 2000}) {
     const auto other = rig.open(graph, {"other", max_rows});
     for (const bool is_open : {true, false}) {
-      if (!is_open) rig.close(other);
+      if (!is_open) Rig::close(other);
       rig.advance();
       const std::uint64_t allocations = box.counters.allocations;
       CHECK(rig.run_checked(warm, 500).gpu_rows == 500);
@@ -230,7 +230,7 @@ TEST_CASE_FIXTURE(Site,
                   "a model that keeps killing the worker does not keep the others off the GPU") {
   Rig rig;
   const auto culprit = rig.open(graph);
-  const auto bystander = rig.open(graph);
+  rig.open(graph);
   box.faults.trouble_min_rows = 300;
   box.faults.trouble = Trouble::kSegfault;
   rig.run_checked(culprit, 400);
@@ -319,7 +319,7 @@ TEST_CASE_FIXTURE(Site, "a second fallback is logged however soon it comes") {
 TEST_CASE_FIXTURE(Site, "a new session does not inherit an outage that is over") {
   box.hardware.create_status = 1;
   Rig rig({"gpu.mode=require"});
-  rig.close(rig.open(graph));
+  Rig::close(rig.open(graph));
   rig.advance(kCooldown);
   box.hardware.create_status = 0;
   CHECK(rig.run_checked(rig.open(graph), 3).gpu_rows == 3);
@@ -344,11 +344,9 @@ TEST_CASE_FIXTURE(Site,
     box.faults.trouble = Trouble::kPoison;
     Rows rows(graph, 3);
     fail_allocation(allocation);
-    try {
-      rig.run(model, rows);
-    } catch (const std::bad_alloc&) {
-    }
+    const RunResult result = model.session->value().try_run(rows.inputs[0], rows.floats[0]);
     const bool reached = fail_allocation(0) == 0;
+    CHECK((result || result.error->code() == ErrorCode::kResourceExhausted));
     CHECK(rig.run_checked(model, 3).cpu_rows == 3);
     if (!reached) break;
     allocation += allocation / 16;

@@ -37,7 +37,8 @@ void for_each_network(const std::function<void(const Graph&)>& check) {
 }
 
 Floats answer_on_cpu(const Graph& graph, const Floats& input) {
-  const CpuModel cpu(graph, *supported_instruction_sets().back().kernels);
+  const DeviceGraph device(graph);
+  const CpuModel cpu(device, *supported_instruction_sets().back().kernels);
   const InputView view(input);
   CpuModel::Block block(cpu, {&view, 1}, 1);
   block.compute({0, 1});
@@ -97,7 +98,8 @@ bool passes_check(const CpuModel& cpu, const Floats& input, const Floats& answer
 TEST_CASE("an error in any one product that moves an output by a thousandth is caught" *
           doctest::test_suite("vast")) {
   for_each_network([](const Graph& graph) {
-    const CpuModel cpu(graph, *supported_instruction_sets().front().kernels);
+    const DeviceGraph device(graph);
+    const CpuModel cpu(device, *supported_instruction_sets().front().kernels);
     for (ValueId product = 0; product < graph.nodes().size(); ++product) {
       if (!std::holds_alternative<Dense>(graph.nodes()[product].operation)) continue;
       const Floats input = random_floats(graph.width(0), product);

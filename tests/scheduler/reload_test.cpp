@@ -184,10 +184,10 @@ TEST_CASE_FIXTURE(Reloaded, "the [cpu] keys stay, and the log says so") {
   CHECK(rig.health().policy_hash == hash);
 }
 
-TEST_CASE_FIXTURE(Site, "a runtime that had to use a thread can be given a worker") {
+TEST_CASE_FIXTURE(Site, "a runtime that found no worker can be given one") {
   Rig rig({"gpu.worker_path=/nonexistent"});
   const auto model = rig.open(graph);
-  CHECK(rig.health().gpu.isolation == "thread");
+  CHECK(rig.run_checked(model, 5).cpu_rows == 5);
   rig.reload({"gpu.mode=require"});
   CHECK(rig.run_checked(model, 5).gpu_rows == 5);
   CHECK(rig.health().gpu.isolation == "process");
@@ -233,14 +233,14 @@ TEST_CASE_FIXTURE(Site, "a forked child cannot reload") {
 }
 
 TEST_CASE_FIXTURE(Site, "no call is lost while policies change and sessions come and go") {
-  std::vector<Policy> policies{
+  const std::vector<Policy> policies{
       Policy().set("gpu.mode=require").set("gpu.max_batch_rows=8"), Policy().set("gpu.mode=off"),
       Policy().set("verify.mode=all").set("gpu.memory_limit=64MiB"),
       Policy().set("gpu.mode=require").set("gpu.min_rows=3"), Policy().set("gpu.max_batch_rows=5")};
-  // A busy machine could otherwise make a real stall of a job.
-  for (Policy& policy : policies) policy.set("gpu.hedge=false");
   const Model model = to_model(graph);
-  const Runtime runtime(policies[0], {[](LogLevel, std::string_view) {}, {}});
+  const Rig rig;  // Its clock stands still, so that a busy machine makes no stall of a job.
+  const Runtime runtime = rig.runtime();
+  runtime.reload(policies[0]);
   const Session session = runtime.open(model);
   std::atomic<std::uint64_t> answered = 0;
   const auto call = [&](const Session& which, std::uint32_t seed) {

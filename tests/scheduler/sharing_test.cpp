@@ -4,8 +4,8 @@
 #include <future>
 #include <thread>
 
-#include "model/samples.hpp"
-#include "scheduler/current_model.hpp"
+#include "api/internals.hpp"
+#include "api/session_impl.hpp"
 #include "testing/checks.hpp"
 #include "testing/fake_gpu.hpp"
 #include "testing/rig.hpp"
@@ -25,8 +25,14 @@ struct Shared {
     for (FakeGpu& each : gpus) each.release();
   }
 
+  /// From now on, a call that waits behind a held job sees the time go by.
+  void let_time_pass() {
+    rig.skip_waits_while([this] { return gpu.holds_job(); });
+  }
+
   Pending start(Rows& rows, Deadline deadline = {}) {
-    return std::async(std::launch::async, [&, deadline] { return rig.run(model, rows, deadline); });
+    return std::async(std::launch::async,
+                      [&, deadline] { return Rig::run(model, rows, deadline); });
   }
 
   /// Holds the GPU with a job in each slot. Each row is given a cost, by which it shows in the
@@ -81,10 +87,13 @@ TEST_CASE_FIXTURE(Shared, "calls that queue go in one job, where one's NaN spoil
 TEST_CASE_FIXTURE(Shared, "a caller who leaves for its deadline harms no other in its job") {
   Rows hasty(graph, 3, 1);
   Rows patient(graph, 4, 2);
+  rig.skip_waits_while([] { return false; });
   fill_slots();
-  Pending first = enqueue(hasty, steady_now() + 1s);
+  Pending first = enqueue(hasty, rig.now() + 100ms);
   Pending second = enqueue(patient);
   gpu.release(kStagingSlots);
+  while (gpu.jobs().size() <= kStagingSlots) std::this_thread::yield();
+  rig.pass(100ms);
   CHECK(first.get().cpu_rows == 3);
   gpu.release();
   CHECK(second.get().gpu_rows == 4);
@@ -116,7 +125,8 @@ TEST_CASE_FIXTURE(Shared, "a huge call takes short jobs once there are others") 
 }
 
 TEST_CASE("calls go around a job that is overdue, which is an incident until the GPU answers") {
-  Shared site({"gpu.hedge=true"});
+  Shared site;
+  site.let_time_pass();
   site.gpu.hold();
   for (int i = 0; i < 3; ++i) CHECK(site.rig.run_checked(site.model, 5).cpu_rows == 5);
   while (site.rig.health().incidents.empty() || !site.rig.health().incidents[0].active)
@@ -132,21 +142,51 @@ TEST_CASE("calls go around a job that is overdue, which is an incident until the
 }
 
 TEST_CASE("another model's hedge is degraded too, even once the hung job's session has gone") {
-  Shared site({"gpu.hedge=true"});
+  Shared site;
+  site.let_time_pass();
   const auto other = site.rig.open(site.graph);
   site.gpu.hold();
-  site.rig.run_checked(site.model, 5, steady_now() + 100ms);
-  site.rig.close(site.model);
+  site.rig.run_checked(site.model, 5, site.rig.now() + 100ms);
+  Rig::close(site.model);
   const Outcome outcome = site.rig.run_checked(other, 5);
   CHECK((outcome.cpu_rows == 5 && outcome.degraded));
 }
 
-TEST_CASE_FIXTURE(Shared,
-                  "with no hedges, calls that avoid a hung GPU for their deadlines say so") {
-  gpu.hold();
-  while (rig.health().incidents.empty()) rig.run_checked(model, 5, steady_now() + 50ms);
+TEST_CASE("with no hedges, calls that avoid a hung GPU for their deadlines say so") {
+  Shared site({"gpu.hedge=false"});
+  Rig& rig = site.rig;
+  site.let_time_pass();
+  site.gpu.hold();
+  while (rig.health().incidents.empty()) rig.run_checked(site.model, 5, rig.now() + 50ms);
   CHECK(summary(rig.health()) == "timeout/gpu_slow: cpu");
-  CHECK(rig.run_checked(model, 5, steady_now() + 50ms).degraded);
+  CHECK(rig.run_checked(site.model, 5, rig.now() + 50ms).degraded);
+}
+
+TEST_CASE_FIXTURE(Shared, "a call of many slices is on time while the GPU hangs") {
+  constexpr std::size_t kRows = 1'000'000;
+  const Graph layer = network({12, 1});
+  const auto served = rig.open(layer);
+  const Floats floats = random_floats(12 * kRows, 1);
+  const std::vector<double> doubles(floats.begin(), floats.end());
+  Floats expected(kRows);
+  Runtime(Policy().set("gpu.mode=off")).open(to_model(layer)).run(floats, expected);
+  const LoadedModel& loaded = *served->loaded;
+  Floats found(kRows);
+  const InputView input(doubles);
+  const OutputView output(found);
+  REQUIRE(Batch(loaded, {&input, 1}, {&output, 1}).slice_with(0).range.count < kRows / 2);
+
+  // The CPU needs 50 ms for the whole call, and so must get it while that much is left.
+  served->cpu_cost.claim_refresh(kRows, TimePoint() + 1000h);
+  served->cpu_cost.set(1, 50ns);
+  served->cpu_cost.set(kRows, 50ms);
+  let_time_pass();
+  gpu.hold();
+  const TimePoint deadline = rig.now() + 150ms;
+  const Outcome outcome = served.session->value().run(input, output, deadline);
+  CHECK((outcome.cpu_rows == kRows && !outcome.late && gpu.jobs().size() == 1));
+  CHECK(rig.now() + 50ms <= deadline);
+  CHECK(found == expected);
 }
 
 TEST_CASE("a retest that passes does not undo the failure of a call beside it") {
@@ -161,8 +201,10 @@ TEST_CASE("a retest that passes does not undo the failure of a call beside it") 
   Rows rows(site.graph, 2);
   Pending call = site.start(rows);
   while (site.load.queued.load() != site.replica.cost.typical(2)) std::this_thread::yield();
-  site.gpu.release(1);
-  site.gpu.await_held_job();
+  for (const std::size_t before = site.gpu.jobs().size(); site.gpu.jobs().size() == before;) {
+    site.gpu.release(1);
+    site.gpu.await_held_job();
+  }
   site.gpu.fail_next({Failure::kLaunchFailed});
   site.gpu.release();
   CHECK_THROWS_AS(call.get(), Error);
@@ -173,11 +215,11 @@ TEST_CASE("a retest that passes does not undo the failure of a call beside it") 
 TEST_CASE("a hedge needs the policy's leave") {
   for (const char* strict :
        {"gpu.mode=require", "on_failure.timeout=[fail]", "on_cause.gpu_slow=[fail]"}) {
-    Shared site({"gpu.hedge=true", strict});
+    Shared site({strict});
     Rows rows(site.graph, 2);
     site.gpu.hold();
     Pending call = site.start(rows);
-    while (site.rig.health().incidents.empty()) std::this_thread::yield();
+    while (site.rig.health().incidents.empty()) site.rig.pass(1ms);
     CHECK(call.wait_for(200ms) == std::future_status::timeout);
     site.gpu.release();
     CHECK(call.get().gpu_rows == 2);
@@ -186,7 +228,8 @@ TEST_CASE("a hedge needs the policy's leave") {
 }
 
 TEST_CASE("with two GPUs, a hedge goes to the other, even under require") {
-  Shared site({"gpu.hedge=true", "gpu.mode=require", "gpu.devices=all"});
+  Shared site({"gpu.mode=require", "gpu.devices=all"});
+  site.rig.skip_waits_while([&] { return site.gpu.holds_job() && site.gpus[1].jobs().empty(); });
   site.gpu.hold();
   for (int i = 0; i < 4; ++i) CHECK(site.rig.run_checked(site.model, 5).gpu_rows == 5);
   CHECK((site.gpu.jobs().size() == 1 && site.gpus[1].jobs().size() == 4));
@@ -202,22 +245,16 @@ TEST_CASE_FIXTURE(Shared, "a probe that retests a workaround holds up no call") 
   gpu.release();
 }
 
-std::shared_ptr<const ModelFile> file_of(const Graph& graph) {
-  return std::make_shared<ModelFile>(ModelFile{graph, make_samples(graph)});
-}
-
 TEST_CASE("a replacement waits for the old version's calls, and fits where only one version does") {
   Shared site({"gpu.mode=require"});
-  site.rig.close(site.model);
   site.gpu.most_models = 1;
   const Graph newer = network({12, 7, 3});
-  CurrentModel current(site.rig.engine(), file_of(site.graph), "old", {});
-  current.wait_until_ready(std::nullopt);
+  const Model replacement = to_model(newer);
+  const Session& session = site.model.session->value();
   const auto call_on = [&](const Graph& graph) {
     return std::async(std::launch::async, [&] {
       Rows rows(graph, 4);
-      const CurrentModel::Use use(current);
-      CHECK(site.rig.run(use->shared_from_this(), rows).gpu_rows == 4);
+      CHECK(Rig::run(site.model, rows).gpu_rows == 4);
       return rows.mistake();
     });
   };
@@ -225,8 +262,9 @@ TEST_CASE("a replacement waits for the old version's calls, and fits where only 
   site.gpu.hold();
   auto old_call = call_on(site.graph);
   site.gpu.await_held_job();
-  auto replaced = std::async(std::launch::async, [&] { current.replace(file_of(newer), "new"); });
-  while (CurrentModel::Use(current)->hash != "new") std::this_thread::yield();
+  auto replaced = std::async(std::launch::async, [&] { session.replace(replacement); });
+  while (CurrentModel::Use(Internals::impl_of(session).model)->hash != replacement.hash())
+    std::this_thread::yield();
   auto new_call = call_on(newer);
   CHECK(replaced.wait_for(0s) == std::future_status::timeout);
   CHECK(site.rig.health().models.size() == 1);
@@ -235,7 +273,7 @@ TEST_CASE("a replacement waits for the old version's calls, and fits where only 
   CHECK(old_call.get() + new_call.get() == "");
   replaced.get();
   const Health health = site.rig.health();
-  CHECK((health.models.at(0).hash == "new" && health.incidents.empty()));
+  CHECK((health.models.at(0).hash == replacement.hash() && health.incidents.empty()));
 }
 
 TEST_CASE_FIXTURE(Site, "a session takes only a replacement whose rows are the same") {

@@ -4,12 +4,9 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
-#include <deque>
 #include <random>
 #include <thread>
 
-#include "model/samples.hpp"
-#include "scheduler/current_model.hpp"
 #include "support/text.hpp"
 #include "testing/allocations.hpp"
 #include "testing/checks.hpp"
@@ -53,11 +50,9 @@ class Storm {
   explicit Storm(std::uint32_t seed) : random_(seed) {
     box_.faults.seed = seed;
     box_.hardware.gpus = 2;
-    for (std::size_t i = 0; i < graphs_.size(); ++i) {
-      files_.push_back(
-          std::make_shared<ModelFile>(ModelFile{graphs_[i], make_samples(graphs_[i])}));
-      models_.emplace_back(rig_.engine(), files_[i], "", SessionOptions{i == 1 ? "auto" : "model"});
-    }
+    rig_.skip_waits_while([] { return false; });
+    for (std::size_t i = 0; i < graphs_.size(); ++i)
+      models_.push_back(rig_.open_without_waiting(graphs_[i], {i == 1 ? "auto" : "model"}));
   }
 
   void rage(std::uint64_t faults) {
@@ -104,19 +99,18 @@ class Storm {
 
  private:
   Outcome call(std::size_t model, std::size_t rows, Deadline deadline = {}) {
-    const CurrentModel::Use use(models_[model]);
-    return rig_.run_checked(use->shared_from_this(), rows, deadline);
+    return rig_.run_checked(models_[model], rows, deadline);
   }
 
   void replace(std::size_t model) {
-    models_[model].replace(files_[model], "");
+    models_[model].session->value().replace(to_model(graphs_[model]));
     ++replacements_;
   }
 
   void call_until(const std::stop_token& stop, std::uint64_t seed) {
     std::minstd_rand random(static_cast<std::uint32_t>(seed));
     while (!stop.stop_requested()) {
-      const Deadline deadline = random() % 4 == 0 ? Deadline(steady_now() + 5ms) : std::nullopt;
+      const Deadline deadline = random() % 4 == 0 ? Deadline(rig_.now() + 5ms) : std::nullopt;
       const std::size_t rows = 1 + random() % (random() % 2 == 0 ? 4 : 60);
       const Outcome outcome = call(random() % models_.size(), rows, deadline);
       CHECK(outcome.verified);
@@ -135,9 +129,8 @@ class Storm {
   std::minstd_rand random_;
   const std::vector<Graph> graphs_{network({9, 1}), network({12, 20, 3}), every_operation()};
   Rig rig_{{"verify.mode=all", "gpu.max_batch_rows=25", "gpu.call_timeout=100ms",
-            "gpu.startup_timeout=2s", "gpu.devices=all", "gpu.hedge=true", "model.auto.mode=auto"}};
-  std::vector<std::shared_ptr<const ModelFile>> files_;
-  std::deque<CurrentModel> models_;
+            "gpu.startup_timeout=2s", "gpu.devices=all", "model.auto.mode=auto"}};
+  std::vector<Rig::Served> models_;
   std::uint64_t replacements_ = 0;
   std::atomic<std::uint64_t> calls_ = 0;
   std::uint64_t signals_ = 0;

@@ -87,7 +87,7 @@ std::string start_run_and_stop(const Graph& graph, Where where) {
              "gpu.max_batch_rows=8"});
     const auto model = rig.open(graph);
     Rows rows(graph, kRows);
-    const Outcome outcome = rig.run(model, rows);
+    const Outcome outcome = Rig::run(model, rows);
     rig.advance();
     const std::string problem = rows.mistake() + check_report(rig.health(), outcome, where);
     if (!problem.empty()) return cat(problem, "; ", summary(rig.health()), '\n', rig.log());
@@ -106,7 +106,7 @@ std::string share_between_two(const Graph& graph) {
     Rig rig({"gpu.devices=[0,1]", "gpu.max_batch_rows=4"});
     const auto model = rig.open(graph);
     Rows rows(graph, kRows);
-    const Outcome outcome = rig.run(model, rows);
+    const Outcome outcome = Rig::run(model, rows);
     const Health health = rig.health();
     const auto is_elsewhere = [&](const Incident& each) {
       return each.device != health.incidents[0].device;

@@ -124,7 +124,7 @@ TEST_CASE_FIXTURE(Scripted,
   const auto model = rig.open(graph);
   // Only the rechecks are to measure, since each measurement moves the clock.
   (*model->replicas.begin()).cost.claim_refresh(1, TimePoint() + 1000h);
-  const auto call = [&] { return rig.run_checked(model, 1, steady_now() + 1h); };
+  const auto call = [&] { return rig.run_checked(model, 1, rig.now() + 1h); };
   for (int i = 0; i < 3; ++i) CHECK(call().cpu_rows == 1);
   CHECK(gpu.jobs().empty());
   CHECK(summary(rig.health()) == "timeout/gpu_slow: cpu");
@@ -199,7 +199,8 @@ TEST_CASE_FIXTURE(Scripted, "a worker that is slow to end does not defeat a rein
 TEST_CASE_FIXTURE(Scripted, "under MPS a worker is given time to finish its job") {
   const auto kills_at_end = [&] {
     gpu.kills = 0;
-    std::optional<Rig> rig(std::in_place, Words{"gpu.call_timeout=1h", "gpu.hedge=true"}, gpus);
+    std::optional<Rig> rig(std::in_place, Words{"gpu.call_timeout=1h"}, gpus);
+    rig->skip_waits_while([&] { return gpu.holds_job(); });
     const auto model = rig->open(graph);
     gpu.hold();
     CHECK(rig->run_checked(model, 3).cpu_rows == 3);

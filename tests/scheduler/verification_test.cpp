@@ -1,5 +1,9 @@
+#include <future>
+
 #include "recovery/breaker.hpp"
+#include "scheduler/served_model.hpp"
 #include "testing/checks.hpp"
+#include "testing/fake_gpu.hpp"
 #include "testing/rig.hpp"
 
 namespace denserun::testing {
@@ -65,11 +69,33 @@ TEST_CASE_FIXTURE(Site, "sampling checks one row in a hundred, and no more, at a
     Rig rig;
     const auto model = rig.open(graph);
     Rows batch(graph, rows);
-    while (rig.health().gpu_rows < 1500) rig.run(model, batch);
+    while (rig.health().gpu_rows < 1500) Rig::run(model, batch);
     const Health health = rig.health();
     CHECK(health.checked_rows >= health.gpu_rows / 100);
     CHECK(health.checked_rows <= health.gpu_rows / 100 + 30);
   }
+}
+
+TEST_CASE("after wrong numbers, all the slices of a wide call are redone") {
+  constexpr std::size_t kRows = 1'000'000;
+  std::array<FakeGpu, 1> gpus;
+  const Graph graph = network({12, 1});
+  Rig rig({"on_failure.wrong_result=[cpu]"}, gpus);
+  const auto model = rig.open(graph);
+  Rows rows(graph, kRows);
+  const std::vector<double> doubles(rows.inputs[0].begin(), rows.inputs[0].end());
+  gpus[0].hold();
+  auto call = std::async(std::launch::async,
+                         [&] { return model.session->value().run(doubles, rows.floats[0]); });
+  for (std::size_t sent = 0; sent < kRows / 2; gpus[0].release(1)) {
+    gpus[0].await_held_job();
+    sent += gpus[0].jobs().back();
+  }
+  gpus[0].await_held_job();
+  gpus[0].fail_next({Failure::kWrongResult});
+  gpus[0].release();
+  const Outcome outcome = call.get();
+  CHECK((outcome.cpu_rows == kRows && outcome.verified));
 }
 
 /// Every class ties with another, so rounding alone decides the argmax.
@@ -98,7 +124,7 @@ TEST_CASE_FIXTURE(Site, "rounding is never taken for a wrong result, in a millio
   box.hardware.perturb_rounding = true;
   Rig rig({"verify.mode=all", "gpu.call_timeout=1h", "gpu.max_batch_rows=200"});
   const std::vector<std::pair<Graph, std::size_t>> workloads{
-      {network({8, 1}), 175'000},
+      {network({8, 1}), 207'500},
       {deep_network(1, 12, 24), 1000},
       {deep_network(2, 32, 64), 250},
       {tied_classifier(), 40'000},
@@ -110,7 +136,11 @@ TEST_CASE_FIXTURE(Site, "rounding is never taken for a wrong result, in a millio
     for (std::uint32_t kind = 0; kind < 4; ++kind) {
       Rows rows(workload, count, 10 * kind + 1, kind % 2 == 0 ? 1 : 255);
       if (kind >= 2) sprinkle_non_finite(rows.inputs[0]);
-      rig.run(model, rows);
+      if (kind >= 2 && !model->loaded->plan.device_checks.empty()) {
+        check_error(ErrorCode::kInvalidArgument, "a score is NaN", [&] { Rig::run(model, rows); });
+      } else {
+        Rig::run(model, rows);
+      }
     }
   }
   CHECK(summary(rig.health()) == "");
@@ -123,7 +153,7 @@ TEST_CASE_FIXTURE(Site,
   Rig rig({"verify.mode=all", "gpu.call_timeout=1h"});
   const Graph narrowing = network({200, 16, 40});
   Rows rows(narrowing, 2000);
-  rig.run(rig.open(narrowing), rows);
+  Rig::run(rig.open(narrowing), rows);
   CHECK(summary(rig.health()) == "");
 }
 
@@ -137,7 +167,7 @@ TEST_CASE_FIXTURE(Site, "rounding does flip tied classes, which under all get th
   const auto classes_under = [&](const Words& settings) {
     Rig rig(settings + Words{"gpu.max_batch_rows=100"});
     Rows rows(tied, 2000);
-    rig.run(rig.open(tied), rows);
+    Rig::run(rig.open(tied), rows);
     CHECK(summary(rig.health()) == "");
     return rows.integers[1];
   };
@@ -163,7 +193,7 @@ TEST_CASE_FIXTURE(Site,
   Rig rig({"verify.mode=all"});
   Rows rows(partly, 30);
   Rows on_cpu = rows;
-  const Outcome outcome = rig.run(rig.open(partly), rows);
+  const Outcome outcome = Rig::run(rig.open(partly), rows);
   CHECK((outcome.gpu_rows == 30 && outcome.verified && summary(rig.health()).empty()));
   Rig off({"gpu.mode=off"});
   off.run(off.open(partly), on_cpu);
@@ -189,7 +219,7 @@ TEST_CASE_FIXTURE(Site, "a self-test that could not fail admits nothing") {
     Rig rig;
     const auto bystander = rig.open(graph);
     Rows rows(*untestable, 10);
-    const Outcome outcome = rig.run(rig.open(*untestable), rows);
+    const Outcome outcome = Rig::run(rig.open(*untestable), rows);
     CHECK((outcome.cpu_rows == 10 && outcome.degraded));
     CHECK(summary(rig.health()) == "init_failed/self_test_inconclusive: cpu");
     CHECK(rig.run_checked(bystander, 10).gpu_rows == 10);

@@ -26,8 +26,11 @@ struct SlowSite : Site {
     box.faults.trouble = Trouble::kNone;
     box.faults.release_hangs = true;
   }
-  /// Far enough off for the job to reach the GPU first, even on a busy machine.
-  static Deadline soon() { return steady_now() + 300ms; }
+  /// A deadline that comes once the GPU hangs.
+  Deadline soon(Rig& rig) const {
+    rig.skip_waits_while([this] { return box.counters.hangs > 0 && !box.faults.release_hangs; });
+    return rig.now() + 50ms;
+  }
 };
 
 TEST_CASE_FIXTURE(SlowSite,
@@ -67,7 +70,7 @@ TEST_CASE_FIXTURE(SlowSite, "under require, a call waits for the start, up to it
   Rig rig(kPatient + Words{"gpu.mode=require"});
   const auto model = rig.open_without_waiting(graph);
   check_error(ErrorCode::kDeadlineExceeded, "by the deadline",
-              [&] { rig.run_checked(model, 3, steady_now() + 1ms); });
+              [&] { rig.run_checked(model, 3, soon(rig)); });
   const std::jthread caller([&] { CHECK(rig.run_checked(model, 3).gpu_rows == 3); });
   release();
 }
@@ -76,13 +79,13 @@ TEST_CASE_FIXTURE(SlowSite, "a deadline moves the call to the CPU without blamin
   Rig rig(kPatient);
   const auto model = rig.open(graph);
   box.faults.trouble = Trouble::kHang;
-  CHECK(rig.run_checked(model, 30, soon()).cpu_rows == 30);
+  CHECK(rig.run_checked(model, 30, soon(rig)).cpu_rows == 30);
   wait_for_hang();
-  CHECK(rig.run_checked(model, 30, soon()).cpu_rows ==
+  CHECK(rig.run_checked(model, 30, soon(rig)).cpu_rows ==
         30);  // This one runs out of time in the queue.
 
   release();
-  const Outcome next = rig.run_checked(model, 30, steady_now() + 1h);
+  const Outcome next = rig.run_checked(model, 30, rig.now() + 1h);
   CHECK((next.gpu_rows == 30 && !next.late));
   CHECK((rig.health().incidents.empty() && box.counters.starts == 1));
 }
@@ -91,7 +94,7 @@ TEST_CASE_FIXTURE(SlowSite, "recovery goes on behind a caller who has left") {
   Rig rig({"gpu.call_timeout=1s"});
   const auto model = rig.open(graph);
   box.faults.trouble = Trouble::kHang;
-  rig.run_checked(model, 30, soon());
+  rig.run_checked(model, 30, soon(rig));
   rig.advance();
   CHECK(summary(rig.health()) == "timeout/driver_hang: cpu");
   CHECK(children().empty());
@@ -102,7 +105,7 @@ TEST_CASE_FIXTURE(SlowSite, "a fault in a job that was left behind is reported a
   Rig rig(kPatient);
   const auto model = rig.open(graph);
   hang_in("cudaMalloc");
-  rig.run_checked(model, 1000, soon());
+  rig.run_checked(model, 1000, soon(rig));
   release();
   rig.advance();
   CHECK(summary(rig.health()) == "out_of_memory/batch_oom: shrink_batch");
@@ -112,7 +115,7 @@ TEST_CASE_FIXTURE(SlowSite, "a fault in a job that was left behind is reported a
 TEST_CASE_FIXTURE(SlowSite, "a deadline that has passed gets a late answer from the CPU") {
   Rig rig;
   const auto model = rig.open(graph);
-  for (const TimePoint past : {steady_now() - 1s, TimePoint::min()}) {
+  for (const TimePoint past : {rig.now() - 1s, TimePoint::min()}) {
     const Outcome outcome = rig.run_checked(model, 5, past);
     CHECK((outcome.late && outcome.cpu_rows == 5));
   }
@@ -144,14 +147,15 @@ TEST_CASE_FIXTURE(SlowSite,
 }
 
 TEST_CASE_FIXTURE(SlowSite, "a session that is closed while its probe queues is not probed") {
-  Rig rig(kPatient);
+  Rig rig(kPatient + Words{"gpu.hedge=false"});  // So that the first call stays.
   const auto first = rig.open(graph);
   box.faults.trouble = Trouble::kHang;
+  const Deadline deadline = soon(rig);
   std::jthread caller([&] { rig.run_checked(first, 3); });
   wait_for_hang();
   const auto second = rig.open_without_waiting(network({5, 1}));
-  rig.run_checked(first, 3, soon());  // Queues too, which gives the probe time to get in line.
-  rig.close(second);
+  rig.run_checked(first, 3, deadline);  // Queues too, which gives the probe time to get in line.
+  Rig::close(second);
   const std::uint64_t gemv_calls = box.counters.gemv_calls;
   release();
   caller.join();

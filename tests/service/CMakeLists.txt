@@ -2,7 +2,7 @@ add_executable(set_trouble set_trouble.cpp)
 denserun_configure(set_trouble)
 target_link_libraries(set_trouble PRIVATE cudasim_box)
 
-add_custom_target(server_tests DEPENDS cudasim set_trouble denserun_cli denserun-serve denserun_service)
+add_custom_target(server_tests DEPENDS cudasim set_trouble denserun_cli denserun-serve)
 foreach(name limits protocol repository service)
   add_test(NAME service/${name}
     COMMAND cudasim healthy -- python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)

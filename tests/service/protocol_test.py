@@ -3,6 +3,7 @@
 import ast
 import gzip
 import json
+import math
 import shutil
 import struct
 import unittest
@@ -101,6 +102,32 @@ class ProtocolTest(ServerTestCase):
         self.assert_refused(self.request("/v2/models/other/ready"), 404, 'no model "other"')
         self.assertEqual(self.request("/v2/models/fashion_mnist/versions/2")[0], 404)
 
+    def test_a_state_is_flat_unless_its_order_is_stated(self):
+        self.serve(DATA / "two_layer_state.onnx", "--set", "model.other.mode=off")
+        self.assertIn("other", self.log)
+        path = "/v2/models/two_layer_state/infer"
+
+        def body(shape, **parameters):
+            x = {"name": "x", "datatype": "FP32", "shape": [2, 1], "data": [1, 2]}
+            h = {"name": "h", "datatype": "FP32", "shape": shape, "data": [10, 20, 30, 40]}
+            return {"inputs": [x, h], "parameters": parameters}
+
+        for asked, expected in [
+            (body([2, 2]), [11, 21, 32, 42]),
+            (body([2, 2, 1], rows_first=True), [11, 21, 32, 42]),
+            (body([2, 2, 1], rows_first=False), [11, 22, 31, 42]),
+        ]:
+            (output,) = self.ask(path, asked)["outputs"]
+            self.assertEqual((output["shape"], output["data"]), (asked["inputs"][1]["shape"], expected))
+        self.assert_refused(self.request(path, json.dumps(body([2, 2, 1]))), 400, "rows_first")
+
+    def test_json_carries_nan_and_both_infinities(self):
+        self.serve(DATA / "two_layer_state.onnx")
+        x = {"name": "x", "datatype": "BOOL", "shape": [2, 1], "data": [False, True]}
+        h = {"name": "h", "datatype": "FP64", "shape": [2, 2], "data": [None, -math.inf, math.nan, math.inf]}
+        reply = self.ask("/v2/models/two_layer_state/infer", {"inputs": [x, h]})
+        self.assertEqual(reply["outputs"][0]["data"], [None, -math.inf, None, math.inf])
+
     def test_bad_requests_are_told_why(self):
         self.serve(MODEL)
         binary = {"binary_data_size": 4}
@@ -111,10 +138,14 @@ class ProtocolTest(ServerTestCase):
             (images(name="x"), 'no input "x"; it has "input"'),
             (images(shape=[2, 28, 28]), "784 values, which does not fit its shape (2, 28, 28)"),
             (images(shape=[1, 49, 16]), "its rows have the shape (28, 28)"),
-            (images(shape=[2**32, 2**32, 28, 28], data=[]), "does not fit"),
+            (images(shape=[2**32, 2**32, 28, 28], data=[]), "too few values for its shape"),
             (images(shape=[-1, 784]), "list of whole numbers"),
-            (images(data=[1e39, *IMAGE[1:]]), "1e+39 at flat index 0 is beyond float32"),
-            (images(data=[*IMAGE[1:], None]), "null at flat index 783 is not a number"),
+            (images(data=[1e39, *IMAGE[1:]]), "flat index 0 does not fit FP32: it is 1e+39"),
+            (images(data=[*IMAGE[1:], "1"]), "flat index 783"),
+            (images(data=[IMAGE[:392], IMAGE[392:]]), "a list of 2 lists, which does not fit its shape"),
+            (images(datatype="FLOAT"), "FLOAT"),
+            (images(datatype="UINT8", data=[300] * 784), "does not fit UINT8: it is 300"),
+            (images(datatype="INT64", data=[1.5] * 784), "does not fit INT64: it is 1.5"),
             (images(parameters=binary), "should have 4 bytes, but the body has only 0"),
             (images(parameters={"shared_memory_region": "a"}), "does not support"),
             ({**images(), "outputs": [{"name": "y"}]}, 'no output "y"'),

@@ -1,4 +1,4 @@
-"""build/service and its four routes, as programs that were written for them use them."""
+"""The server's short routes, its signals and its connections."""
 
 import contextlib
 import json
@@ -20,8 +20,7 @@ def body_of(rows):
 class ServiceTest(ServerTestCase):
     def setUp(self):
         super().setUp()
-        options = ["--policy", self.policy, "--max-request", str(LIMIT), "--connections", "8"]
-        self.start(BUILD / "service", MODEL, *options)
+        self.serve(MODEL, "--max-request", str(LIMIT))
 
     def begin_prediction(self):
         return self.begin_request("/predict", body_of([IMAGE]))
@@ -31,7 +30,7 @@ class ServiceTest(ServerTestCase):
         self.assertEqual(status, 200, text)
         return json.loads(text)
 
-    def change_policy(self, policy, expected="service: policy reloaded"):
+    def change_policy(self, policy, expected="denserun: policy reloaded"):
         self.policy.write_text(policy)
         self.server.send_signal(signal.SIGHUP)
         return self.await_log(expected)
@@ -53,8 +52,8 @@ class ServiceTest(ServerTestCase):
             (b"[" * 9000 + b"]" * 9000, {}, 400, "nested more than 32 deep"),
             (body_of(1), {}, 400, "must be a list of rows"),
             (body_of([IMAGE, [1]]), {}, 400, "inputs.input[1] must be a list of 784 numbers"),
-            (body_of([["1"] * 784]), {}, 400, "784 numbers"),
-            (body_of([[1e39] * 784]), {}, 400, "beyond float32"),
+            (body_of([["1"] * 784]), {}, 400, "is not a number"),
+            (body_of([[1e39] * 784]), {}, 400, "does not fit FP32"),
             (large, {}, 413, f"over {LIMIT} bytes"),
             (chunked, {"Transfer-Encoding": "chunked"}, 413, f"over {LIMIT} bytes"),
         ]:
@@ -127,7 +126,7 @@ class ServiceTest(ServerTestCase):
 
     def test_a_port_that_is_taken_is_an_error(self):
         second = subprocess.run(
-            [BUILD / "service", MODEL, "--port", str(self.port)], capture_output=True, text=True
+            [BUILD / "denserun", "serve", MODEL, "--port", str(self.port)], capture_output=True, text=True
         )
         self.assertEqual(second.returncode, 2)
         self.assertIn(f"listen on 127.0.0.1:{self.port}: Address already in use", second.stderr)

@@ -32,7 +32,7 @@ class PretendProcess final : public Enclosure {
   std::unique_ptr<Enclosure> thread_;
 };
 
-void compute_rows(const Graph& graph, const Staging& staging, float error) {
+void compute_rows(const DeviceGraph& graph, const Staging& staging, float error) {
   const CpuModel cpu(graph, *supported_instruction_sets().front().kernels);
   std::vector<InputView> inputs(graph.inputs().size(), InputView(nullptr, 0));
   for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = staging.input(i);
@@ -60,7 +60,7 @@ class FakeGpu::Backend final : public denserun::Backend {
     return std::nullopt;
   }
 
-  std::optional<Fault> load(ModelId model, Graph graph) override {
+  std::optional<Fault> load(ModelId model, DeviceGraph graph) override {
     if (gpu_.crashes_on_load) return Fault{Failure::kCrash};
     if (graphs_.size() >= gpu_.most_models)
       return Fault{Failure::kOutOfMemory, Call::kCudaMalloc, status::kOutOfMemory};
@@ -73,7 +73,7 @@ class FakeGpu::Backend final : public denserun::Backend {
     const bool is_cold = gpu_.cold_jobs > 0 && gpu_.cold_jobs-- > 0;
     clock_.pass(gpu_.job_time.load() * (is_cold ? 10 : 1));
     if (failure && failure != Failure::kWrongResult) return Fault{*failure};
-    const Graph& graph = graphs_.at(job.model);
+    const DeviceGraph& graph = graphs_.at(job.model);
     compute_rows(graph, Staging(staging, graph, job.rows), failure ? 1 : 0);
     return std::nullopt;
   }
@@ -85,7 +85,7 @@ class FakeGpu::Backend final : public denserun::Backend {
   ManualClock& clock_;
   int device_count_;
   BackendObserver& observer_;
-  std::map<ModelId, Graph> graphs_;
+  std::map<ModelId, DeviceGraph> graphs_;
 };
 
 void FakeGpu::fail_next(const std::vector<Failure>& failures) {
@@ -103,6 +103,11 @@ void FakeGpu::release(std::size_t jobs) {
 void FakeGpu::await_held_job() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return has_held_job_; });
+}
+
+bool FakeGpu::holds_job() const {
+  const std::lock_guard lock(mutex_);
+  return has_held_job_;
 }
 
 std::vector<std::size_t> FakeGpu::jobs() const {

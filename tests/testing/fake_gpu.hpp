@@ -24,6 +24,7 @@ class FakeGpu {
   void release(std::size_t jobs = SIZE_MAX);
   /// Waits until a job is being held.
   void await_held_job();
+  [[nodiscard]] bool holds_job() const;
 
   /// The rows of each job from calls, so far.
   [[nodiscard]] std::vector<std::size_t> jobs() const;

@@ -2,7 +2,6 @@
 
 #include "backend/staging.hpp"
 #include "cuda/cuda_backend.hpp"
-#include "model/batch.hpp"
 #include "support/text.hpp"
 
 namespace denserun::testing {
@@ -24,11 +23,11 @@ BareGpu::BareGpu() : backend_(cuda_backend_factory({0, std::size_t{1} << 30, tru
 
 void BareGpu::load(const Graph& graph) {
   backend_->unload(kOnlyModel);
-  require_no(backend_->load(kOnlyModel, graph));
+  require_no(backend_->load(kOnlyModel, DeviceGraph(graph)));
 }
 
 std::optional<Fault> BareGpu::try_run(Rows& rows, bool avoid_gemv) {
-  const Graph& graph = rows.graph;
+  const DeviceGraph graph(rows.graph);
   const std::optional<std::size_t> padded_rows =
       fast_path_.has(FastOption::kGraphs) ? rows_in_cuda_graph(graph, rows.count, SIZE_MAX)
                                           : std::nullopt;
@@ -45,12 +44,7 @@ std::optional<Fault> BareGpu::try_run(Rows& rows, bool avoid_gemv) {
   for (std::size_t i = 0; i < rows.inputs.size(); ++i)
     std::ranges::copy(rows.inputs[i], staging.input(i).begin());
   const std::optional<Fault> fault = backend_->run(job, memory);
-
-  const std::vector<InputView> inputs = rows.input_views();
-  const std::vector<OutputView> outputs = rows.output_views();
-  const Batch batch(graph, inputs, outputs);
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    batch.store(i, {0, rows.count}, staging.output(i).data());
+  for (std::size_t i = 0; i < graph.outputs().size(); ++i) rows.store(i, staging.output(i));
   return fault;
 }
 

@@ -42,6 +42,14 @@ class ManualClock::Sleeper final : public Alarm {
 
 std::unique_ptr<Alarm> ManualClock::make_alarm() const { return std::make_unique<Sleeper>(*this); }
 
+TimeLimit ManualClock::wake_time(TimeLimit limit) const {
+  if (!limit || !is_stuck_) return std::nullopt;
+  if (!is_stuck_()) return steady_now() + std::chrono::milliseconds(1);
+  const std::lock_guard lock(mutex_);
+  now_ = std::max(now_.load(), *limit);
+  return steady_now();
+}
+
 void ManualClock::pass(Duration time) {
   const std::lock_guard lock(mutex_);
   now_ = now_.load() + time;

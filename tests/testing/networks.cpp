@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "cpu/cpu_model.hpp"
 #include "model/model_file.hpp"
 #include "model/samples.hpp"
 #include "support/text.hpp"
@@ -103,7 +104,7 @@ Graph every_operation() {
   const ValueId picked = graph.add(Select{{7, 0, 0, 2}}, {normal});
   add_output(graph, graph.add(Reduce{Reduce::Kind::kMean}, {picked}, 2));
   add_output(graph, graph.add(Lookup{random_floats(12, 7), 2}, {graph.add(ArgMax{}, {x})}));
-  graph.add_output({"version", ElementType::kFloat32, {2}, true}, constant);
+  graph.add_output({.name = "version", .row_shape = {2}, .is_constant = true}, constant);
   return graph;
 }
 
@@ -145,7 +146,7 @@ Rows::Rows(const Graph& network, std::size_t rows, std::uint32_t seed, float sca
   }
   for (const Port& output : graph.outputs()) {
     const std::size_t size = rows * output.spec.width();
-    const bool is_float = output.spec.type == ElementType::kFloat32;
+    const bool is_float = output.spec.type != ElementType::kInt64;
     floats.emplace_back(is_float ? size : 0, kUnwritten);
     integers.emplace_back(is_float ? 0 : size, static_cast<std::int64_t>(kUnwritten));
   }
@@ -156,23 +157,47 @@ std::vector<InputView> Rows::input_views() const { return {inputs.begin(), input
 std::vector<OutputView> Rows::output_views() {
   std::vector<OutputView> views;
   for (std::size_t i = 0; i < floats.size(); ++i) {
-    const bool is_float = graph.outputs()[i].spec.type == ElementType::kFloat32;
+    const bool is_float = graph.outputs()[i].spec.type != ElementType::kInt64;
     views.push_back(is_float ? OutputView(floats[i]) : OutputView(integers[i]));
   }
   return views;
 }
 
+void Rows::store(std::size_t output, std::span<const float> values) {
+  const auto whole = [](float value) {
+    return std::isnan(value) ? -1 : static_cast<std::int64_t>(value);
+  };
+  if (integers[output].empty()) {
+    std::ranges::copy(values, floats[output].begin());
+  } else {
+    std::ranges::transform(values, integers[output].begin(), whole);
+  }
+}
+
+void Rows::compute(const Kernels& kernels, std::span<const InputView> views, ThreadPool* pool) {
+  const DeviceGraph device(graph);
+  std::vector<Floats> outputs;
+  for (const Port& output : graph.outputs())
+    outputs.emplace_back(count * output.spec.width(), kUnwritten);
+  const std::vector<OutputView> room(outputs.begin(), outputs.end());
+  CpuModel(device, kernels, pool).run({views, room}, {0, count});
+  for (std::size_t i = 0; i < outputs.size(); ++i) store(i, outputs[i]);
+}
+
 std::string Rows::mistake(double limit) const {
+  const DeviceGraph device(graph);
   for (std::size_t row = 0; row < count; ++row) {
-    if (mistake_in(row, ReferenceRow::Trials::kFew, limit).empty()) continue;
-    if (std::string text = mistake_in(row, ReferenceRow::Trials::kAll, limit); !text.empty())
+    if (mistake_in(device, row, ReferenceRow::Trials::kFew, limit).empty()) continue;
+    if (std::string text = mistake_in(device, row, ReferenceRow::Trials::kAll, limit);
+        !text.empty())
       return text;
   }
   return "";
 }
 
-std::string Rows::mistake_in(std::size_t row, ReferenceRow::Trials trials, double limit) const {
-  const ReferenceRow reference(graph, input_views(), row, trials);
+std::string Rows::mistake_in(const DeviceGraph& device, std::size_t row,
+                             ReferenceRow::Trials trials, double limit) const {
+  const ReferenceRow reference(device, input_views(), row, trials);
   for (std::size_t output = 0; output < floats.size(); ++output) {
     const std::vector<Estimate> wanted = reference.output(output);
     Floats got(wanted.size());

@@ -10,6 +10,11 @@
 #include "model/graph.hpp"
 #include "model/reference.hpp"
 
+namespace denserun {
+struct Kernels;
+class ThreadPool;
+}  // namespace denserun
+
 namespace denserun::testing {
 
 using Floats = std::vector<float>;
@@ -52,6 +57,12 @@ struct Rows {
   [[nodiscard]] std::vector<InputView> input_views() const;
   std::vector<OutputView> output_views();
 
+  /// Takes an output as a processor gives it, in floats.
+  void store(std::size_t output, std::span<const float> values);
+  /// Runs the rows on the kernels alone, with `views` for the inputs.
+  void compute(const Kernels& kernels, std::span<const InputView> views,
+               ThreadPool* pool = nullptr);
+
   /// The first output value that differs from the reference by more than rounding explains,
   /// or by more than `limit` * (1 + |reference|). Empty if there is none.
   [[nodiscard]] std::string mistake(double limit = 1e-4) const;
@@ -60,11 +71,11 @@ struct Rows {
   std::size_t count;
   std::vector<Floats> inputs;
   std::vector<Floats> floats;                       ///< By output; empty for those of int64.
-  std::vector<std::vector<std::int64_t>> integers;  ///< By output; empty for those of float32.
+  std::vector<std::vector<std::int64_t>> integers;  ///< By output; empty for the others.
 
  private:
-  [[nodiscard]] std::string mistake_in(std::size_t row, ReferenceRow::Trials trials,
-                                       double limit) const;
+  [[nodiscard]] std::string mistake_in(const DeviceGraph& device, std::size_t row,
+                                       ReferenceRow::Trials trials, double limit) const;
 };
 
 }  // namespace denserun::testing

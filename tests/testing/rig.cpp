@@ -1,9 +1,9 @@
 #include "testing/rig.hpp"
 
+#include "api/internals.hpp"
 #include "api/launch.hpp"
-#include "model/samples.hpp"
+#include "api/session_impl.hpp"
 #include "policy/reader.hpp"
-#include "scheduler/request.hpp"
 #include "support/text.hpp"
 #include "testing/checks.hpp"
 #include "testing/fake_gpu.hpp"
@@ -12,7 +12,8 @@ namespace denserun::testing {
 namespace {
 
 Settings settings_from(const Words& assignments) {
-  std::vector layers{layer_from_assignment("gpu.hedge=false")};
+  std::vector<Layer> layers;
+  layers.reserve(assignments.size());
   for (const std::string& each : assignments) layers.push_back(layer_from_assignment(each));
   return read_policy(layers).settings;
 }
@@ -35,7 +36,7 @@ Rig::Rig(const Words& settings, std::span<FakeGpu> fakes, const std::string& roo
     log_ += cat(text, '\n');
   };
   if (!fakes.empty()) {
-    wiring.make_launcher = [this, fakes](int device, Log& /*log*/) {
+    wiring.make_launcher = [this, fakes](int device) {
       return fakes[device].launcher(*clock_, static_cast<int>(fakes.size()));
     };
   }
@@ -43,35 +44,40 @@ Rig::Rig(const Words& settings, std::span<FakeGpu> fakes, const std::string& roo
 }
 
 Rig::~Rig() {
+  sessions_.clear();
   engine_.reset();
   CHECK(cudasim::box().counters.violations == 0);
 }
 
 Rig::Served Rig::open_without_waiting(const Graph& graph, const SessionOptions& options) {
-  return engine_->open(std::make_shared<ModelFile>(ModelFile{graph, make_samples(graph)}), "",
-                       options);
+  Session session = runtime().open(to_model(graph), options);
+  ServedModel& model = *CurrentModel::Use(Internals::impl_of(session).model);
+  const std::lock_guard lock(sessions_mutex_);
+  return {&sessions_.emplace_back(std::move(session)), &model};
 }
 
 Rig::Served Rig::open(const Graph& graph, const SessionOptions& options) {
-  Served model = open_without_waiting(graph, options);
-  engine_->wait_until_ready(*model, std::nullopt);
+  const Served model = open_without_waiting(graph, options);
+  model.session->value().wait_ready();
   return model;
 }
-
-void Rig::close(const Served& model) { engine_->close(*model); }
 
 void Rig::reload(const Words& settings) { engine_->reload(settings_from(settings)); }
 
 Outcome Rig::run(const Served& model, Rows& rows, Deadline deadline) {
-  const std::vector<InputView> inputs = rows.input_views();
-  const std::vector<OutputView> outputs = rows.output_views();
-  return answer(*engine_, *model, Batch(model->graph(), inputs, outputs), deadline);
+  return model.session->value().run(rows.input_views(), rows.output_views(), deadline);
 }
 
 Outcome Rig::run_checked(const Served& model, std::size_t rows, Deadline deadline) {
-  static std::atomic<std::uint32_t> seed = 1;
-  Rows batch(model->graph(), rows, seed++);
-  const Outcome outcome = run(model, batch, deadline);
+  const Session& session = model.session->value();
+  const std::shared_ptr loaded = CurrentModel::Use(Internals::impl_of(session).model)->loaded;
+  const std::uint32_t call = ++calls_;
+  Rows batch(loaded->graph, rows, call);
+  std::vector<std::vector<double>> doubles;
+  for (const Floats& input : batch.inputs) doubles.emplace_back(input.begin(), input.end());
+  const std::vector<InputView> wide(doubles.begin(), doubles.end());
+  const Outcome outcome = call % 2 == 0 ? session.run(wide, batch.output_views(), deadline)
+                                        : run(model, batch, deadline);
   CHECK(batch.mistake() == "");
   CHECK(outcome.gpu_rows + outcome.cpu_rows == rows);
   return outcome;
@@ -81,6 +87,16 @@ void Rig::advance(Duration time) {
   clock_->advance(time);
   engine_->investigator().wait_until_idle(std::nullopt);
 }
+
+void Rig::skip_waits_while(std::function<bool()> is_stuck) {
+  clock_->skip_waits_while(std::move(is_stuck));
+}
+
+void Rig::pass(Duration time) { clock_->pass(time); }
+
+TimePoint Rig::now() const { return clock_->now(); }
+
+Runtime Rig::runtime() const { return Internals::runtime_on(engine_); }
 
 Health Rig::health() const { return engine_->health(); }
 

@@ -2,8 +2,12 @@
 
 // A runtime on the simulated box, with a clock that the test moves and a log that it can read.
 
+#include <atomic>
+#include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -34,11 +38,17 @@ struct Site {
 
 class Rig {
  public:
-  using Served = std::shared_ptr<ServedModel>;
+  /// A session, which stays open until the test closes it or the rig ends.
+  struct Served {
+    /// The version of its model that it was opened with.
+    ServedModel* operator->() const { return model; }
 
-  /// Each of `settings` is KEY=VALUE. Hedges go by real time, so they are off unless it turns them
-  /// on. With `fakes`, those are the GPUs, in place of the simulator's. The facts about the box are
-  /// read under `root`.
+    std::optional<Session>* session;
+    ServedModel* model;
+  };
+
+  /// Each of `settings` is KEY=VALUE, on top of the built-in policy. With `fakes`, those are the
+  /// GPUs, in place of the simulator's. The facts about the box are read under `root`.
   explicit Rig(const Words& settings = {}, std::span<FakeGpu> fakes = {},
                const std::string& root = "/");
   Rig(const Rig&) = delete;
@@ -48,19 +58,24 @@ class Rig {
   /// Opens a model and waits until the GPU has taken it or been given up on.
   Served open(const Graph& graph, const SessionOptions& options = {});
   Served open_without_waiting(const Graph& graph, const SessionOptions& options = {});
-  void close(const Served& model);
+  static void close(const Served& model) { model.session->reset(); }
 
   /// Replaces all the settings.
   void reload(const Words& settings);
 
-  Outcome run(const Served& model, Rows& rows, Deadline deadline = {});
-  /// Runs random rows, and fails the test unless they come back right.
+  static Outcome run(const Served& model, Rows& rows, Deadline deadline = {});
+  /// Runs random rows, as floats and as doubles in turn, and fails the test unless they come back
+  /// right.
   Outcome run_checked(const Served& model, std::size_t rows, Deadline deadline = {});
 
   /// Moves the clock, and returns once the background threads have done all that is then due.
   void advance(Duration time = {});
+  // See ManualClock.
+  void pass(Duration time);
+  void skip_waits_while(std::function<bool()> is_stuck);
+  [[nodiscard]] TimePoint now() const;
 
-  [[nodiscard]] Engine& engine() const { return *engine_; }
+  [[nodiscard]] Runtime runtime() const;
   [[nodiscard]] Health health() const;
   [[nodiscard]] std::string log() const;
 
@@ -69,6 +84,9 @@ class Rig {
   std::string log_;
   std::shared_ptr<ManualClock> clock_;
   std::shared_ptr<Engine> engine_;
+  std::mutex sessions_mutex_;
+  std::deque<std::optional<Session>> sessions_;
+  std::atomic<std::uint32_t> calls_ = 0;
 };
 
 /// "failure/cause: action, action" for each incident, with " (over)" after inactive ones.

@@ -92,28 +92,93 @@ def test_a_batch_is_one_call_and_each_request_gets_its_own_rows(triton, name):
         for key, rows in outputs.items():
             np.testing.assert_allclose(result.as_numpy(key), rows[share], rtol=1e-4, atol=1e-4)
     assert triton.metric("nv_inference_exec_count") == 1
-    assert triton.metric("denserun_rows_total", 'processor="gpu"', 'model="m"') == 6
+    processor = "cpu" if name == "large_ids" else "gpu"  # That one has no work in floats.
+    assert triton.metric("denserun_rows_total", f'processor="{processor}"', 'model="m"') == 6
 
 
-def test_one_refused_request_does_not_cost_its_batch_their_answers(triton, tmp_path):
-    # A score chooses between ids, so an id that float32 would round is refused.
-    choice = """<ir_version: 8, opset_import: ["" : 17]>
-        choice (int64[N, 1] id, float[N, 1] score) => (int64[N, 1] chosen)
-        <float half = {0.5}, int64 none = {-1}> {
-            keep = Greater(score, half)
-            chosen = Where(keep, id, none)
-        }"""
-    onnx.save(onnx.parser.parse_model(choice), tmp_path / "choice.onnx")
-    triton.load("m", tmp_path / "choice.onnx", batches_of(3) + ON_GPU)
-    score = np.ones((1, 1), np.float32)
+def load_text(triton, graph, configuration=""):
+    file = triton.repository / "graph.onnx"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), file)
+    triton.load("m", file, configuration)
+
+
+def test_one_refused_request_does_not_cost_its_batch_their_answers(triton):
+    table = "g (int64[N, 1] id) => (float[N, 1] y) <float[2] t = {7, 9}> { y = Gather(t, id) }"
+    load_text(triton, table, batches_of(3) + ON_GPU)
     first, refused, last = (
-        triton.client.async_infer("m", tensors(id=np.array([[each]]), score=score))
-        for each in [7, 2**24 + 1, 9]
+        triton.client.async_infer("m", tensors(id=np.array([[each]]))) for each in [0, 2, 1]
     )
-    assert [call.get_result().as_numpy("chosen").item() for call in (first, last)] == [7, 9]
-    with pytest.raises(InferenceServerException, match="row 1 has or leads to the integer"):
+    assert [call.get_result().as_numpy("y").item() for call in (first, last)] == [7, 9]
+    with pytest.raises(InferenceServerException, match="row 1: the index 2"):
         refused.get_result()
     assert triton.metric("nv_inference_exec_count") == 1
+
+
+ZEROS = 'initial_state { name: "zeros" data_type: TYPE_FP32 dims: 1 zero_data: true }'
+SUM = "g (float[N, 1] x, float[N, 1] h) => (float[N, 1] y, float[N, 1] hn) { y = Add(x, h) hn = Identity(y) }"
+
+
+def state(name, output, initial=ZEROS):
+    return f'state {{ input_name: "{name}" output_name: "{output}" data_type: TYPE_FP32 dims: 1 {initial} }}'
+
+
+def step(triton, sequence, x, start=False):
+    inputs = tensors(x=np.float32([[x]]))
+    result = triton.client.infer("m", inputs, sequence_id=sequence, sequence_start=start)
+    return result.as_numpy("y").item()
+
+
+@pytest.mark.parametrize("strategy", ["direct {}", "oldest { max_candidate_sequences: 4 }"])
+def test_each_sequence_keeps_its_own_state(triton, strategy):
+    load_text(triton, SUM, f"sequence_batching {{ {strategy} {state('h', 'hn')} }}" + ON_GPU)
+    assert [step(triton, 1, 1, start=True), step(triton, 2, 10, start=True)] == [1, 10]
+    assert [step(triton, 1, 1), step(triton, 2, 10), step(triton, 1, 1)] == [2, 20, 3]
+    assert step(triton, 1, 5, start=True) == 5
+
+
+def test_a_model_may_reset_its_own_state_at_a_start(triton):
+    graph = """g (float[N, 1] x, float[N, 1] h, bool[N, 1] START) => (float[N, 1] y, float[N, 1] hn)
+               { sum = Add(x, h) y = Where(START, x, sum) hn = Identity(y) }"""
+    control = 'control_input {{ name: "{0}" control {{ kind: CONTROL_SEQUENCE_{0} bool_false_true: [false, true] }} }}'
+    controls = control.format("START") + control.format("END")
+    load_text(triton, graph, f"sequence_batching {{ {controls} {state('h', 'hn', '')} }}")
+    assert [step(triton, 1, 2, start=True), step(triton, 1, 3)] == [2, 5]
+
+
+def test_a_state_that_triton_would_get_wrong_is_refused(triton):
+    with pytest.raises(InferenceServerException, match="give it an initial_state"):
+        load_text(triton, SUM, f"sequence_batching {{ {state('h', 'hn', '')} }}")
+    crossed = """g (float[N, 1] x, float[N, 1] a, float[N, 1] b) => (float[N, 1] y, float[N, 1] z)
+                 { z = Add(x, a) y = Sub(b, x) }"""
+    with pytest.raises(InferenceServerException, match='mix up the states "a" and "b"'):
+        load_text(triton, crossed, f"sequence_batching {{ {state('a', 'z')} {state('b', 'y')} }}")
+
+
+def test_an_output_has_the_type_that_it_is_declared_with(triton):
+    ports = """input { name: "x" data_type: TYPE_UINT8 dims: [-1, 1] }
+               output { name: "y" data_type: TYPE_INT8 dims: -1 }"""
+    load_text(triton, "g (int64[N, 1] x) => (int64[N, 1] y) { y = Identity(x) }", ports)
+    y = triton.client.infer("m", tensors(x=np.uint8([[3], [127]]))).as_numpy("y")
+    assert (y.dtype, y.tolist()) == (np.int8, [3, 127])
+    with pytest.raises(InferenceServerException, match="cannot hold 128"):
+        triton.client.infer("m", tensors(x=np.uint8([[128]])))
+
+
+@pytest.mark.parametrize(
+    ("h", "hn", "reason"),
+    [
+        ([2, 2, 4], [2, -1, 4], "does not show which axis"),
+        ([2, -1, 4], [-1, 2, 4], "give both the same order"),
+        ([3, -1, 4], [2, -1, 4], r"but the model has \(2, rows, 4\)"),
+    ],
+)
+def test_dims_that_leave_the_order_of_a_state_in_doubt_are_refused(triton, h, hn, reason):
+    graph = """g (float[N, 4] x, float[2, N, 4] h) => (float[2, N, 4] hn) <int64[1] first = {0}>
+               { step = Unsqueeze(x, first) hn = Add(h, step) }"""
+    ports = f"""input {{ name: "h" data_type: TYPE_FP32 dims: {h} }}
+                output {{ name: "hn" data_type: TYPE_FP32 dims: {hn} }}"""
+    with pytest.raises(InferenceServerException, match=reason):
+        load_text(triton, graph, ports)
 
 
 def test_a_configuration_of_ones_own_and_a_bad_request(triton):
@@ -134,7 +199,8 @@ def test_a_configuration_of_ones_own_and_a_bad_request(triton):
         (parameters(polcy="a"), 'no parameter "polcy"'),
         (parameters(policy="absent.toml"), "m/absent.toml"),
         ('input { name: "x" data_type: TYPE_FP32 dims: 1 }', 'no input "x"'),
-        ('output { name: "output" data_type: TYPE_FP16 dims: 1 }', "must be TYPE_FP32"),
+        ('output { name: "output" data_type: TYPE_INT32 dims: [-1, 10] }', "must be TYPE_FP32"),
+        ('output { name: "output" data_type: TYPE_FP32 dims: [-1, 9] }', "but the model has"),
     ],
 )
 def test_a_bad_configuration_says_why(triton, configuration, reason):

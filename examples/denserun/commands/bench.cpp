@@ -35,25 +35,36 @@ struct Timings {
   }
 };
 
-InputChunk random_rows(const Model& model, std::size_t rows) {
+using Arrays = std::vector<std::vector<float>>;
+
+/// A model that has no answer to random rows, as one with ids, gets its sample rows again and
+/// again.
+Arrays made_up_rows(const Model& model, std::size_t rows) {
   std::minstd_rand random(1);
   std::uniform_real_distribution<float> uniform(-1, 1);
-  InputChunk chunk{rows};
-  for (const TensorSpec& spec : model.inputs()) {
-    std::vector<float> values(rows * spec.width());
-    std::ranges::generate(values, [&] { return uniform(random); });
-    chunk.values.emplace_back(std::move(values));
+  Arrays inputs;
+  for (const TensorSpec& spec : model.inputs())
+    std::ranges::generate(inputs.emplace_back(rows * spec.width()),
+                          [&] { return uniform(random); });
+  std::vector<Values> outputs = room_for(model.outputs(), rows);
+  const Session session =
+      Runtime(Policy(Policy::Environment::kIgnore).set("gpu.mode=off")).open(model);
+  if (session.try_run(std::vector<InputView>(inputs.begin(), inputs.end()),
+                      writable_views_of(outputs)))
+    return inputs;
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    const std::vector<float>& samples = model.samples().inputs[input];
+    for (std::size_t i = 0; i < inputs[input].size(); ++i)
+      inputs[input][i] = samples[i % samples.size()];
   }
-  return chunk;
+  return inputs;
 }
 
 /// About the first 32 MiB, or as much as one call takes.
-InputChunk read_first_rows(const Model& model, const BenchArguments& arguments) {
+InputChunk read_first_rows(const Model& model, InputFiles& files, const BenchArguments& arguments) {
   const std::size_t usual = 4 * rows_per_chunk(model, Policy(Policy::Environment::kIgnore), "");
   const std::size_t needed = arguments.rows.value_or(1);
-  InputFiles files(arguments.inputs, model.inputs(), arguments.csv);
-  InputChunk chunk;
-  files.read(std::max(usual, needed), chunk);
+  InputChunk chunk = files.read(std::max(usual, needed));
   std::ranges::for_each(files.take_notes(), say);
   if (chunk.rows < needed)
     reject("the input has ", count_of(chunk.rows, "row"), ", too few for a call of ", needed);
@@ -66,13 +77,12 @@ std::vector<Call> cut_into_calls(const InputChunk& chunk, const Model& model, st
   constexpr std::size_t kMostDifferentCalls = 10'000;
   std::vector<Call> calls(std::min(chunk.rows / rows, kMostDifferentCalls));
   for (std::size_t call = 0; call < calls.size(); ++call) {
-    for (std::size_t i = 0; i < chunk.values.size(); ++i) {
+    for (std::size_t i = 0; i < chunk.views.size(); ++i) {
+      const InputView all = chunk.views[i];
       const std::size_t width = model.inputs()[i].width();
-      const auto cut = [&](const auto& values) -> InputView {
-        if (values.size() == width) return values;  // It goes with every row.
-        return {values.data() + call * rows * width, rows * width};
-      };
-      calls[call].push_back(std::visit(cut, chunk.values[i]));
+      // A single row goes with every row of the others.
+      calls[call].push_back(all.size() == width ? all
+                                                : part_of(all, call * rows * width, rows * width));
     }
   }
   return calls;
@@ -134,12 +144,15 @@ std::string timings_as_text(const Timings& timings, const std::optional<Timings>
 void run_bench(const ModelArguments& model_arguments, const PolicyArguments& policy,
                const BenchArguments& arguments, bool as_json, bool& cuda_may_be_stuck) {
   const Model model = model_arguments.load();
-  const InputChunk chunk = arguments.inputs.empty() ? random_rows(model, arguments.rows.value_or(1))
-                                                    : read_first_rows(model, arguments);
+  std::optional<InputFiles> files;
+  if (!arguments.inputs.empty()) files.emplace(arguments.inputs, model, arguments.reading);
+  const Arrays made_up = files ? Arrays() : made_up_rows(model, arguments.rows.value_or(1));
+  const InputChunk chunk =
+      files ? read_first_rows(model, *files, arguments)
+            : InputChunk{arguments.rows.value_or(1), {made_up.begin(), made_up.end()}};
   const std::size_t rows = arguments.rows.value_or(chunk.rows);
   const std::vector<Call> calls = cut_into_calls(chunk, model, rows);
-  OutputChunk answers;
-  resize_chunk(answers, rows, model.outputs());
+  OutputChunk answers = room_for(model.outputs(), rows);
 
   const std::string name = model_arguments.session_name();
   const auto time_under = [&](const Policy& rules) {
@@ -148,9 +161,9 @@ void run_bench(const ModelArguments& model_arguments, const PolicyArguments& pol
         [&] { cuda_may_be_stuck = cuda_may_be_stuck || may_be_stuck_in_cuda(runtime.health()); });
     const Session session = runtime.open(model, {name, rows});
     session.wait_ready();
-    return time_calls(session, calls, views_of(answers), arguments.seconds);
+    return time_calls(session, calls, writable_views_of(answers), arguments.seconds);
   };
-  Policy rules = policy.load();
+  Policy rules = policy.load_for(model_arguments);
   const Timings timings = time_under(rules);
   std::optional<Timings> on_cpu;
   if (timings.gpu_rows > 0) {

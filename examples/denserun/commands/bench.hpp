@@ -3,13 +3,13 @@
 #include <optional>
 
 #include "arguments.hpp"
-#include "files/csv_options.hpp"
+#include "files/read_options.hpp"
 
 namespace denserun::cli {
 
 struct BenchArguments {
   std::vector<std::string> inputs;  ///< Without any, the rows are random.
-  CsvOptions csv;
+  ReadOptions reading;
   std::optional<std::size_t> rows;  ///< In each call.
   double seconds = 1;
 };

@@ -1,6 +1,6 @@
 #include "commands/chunk_size.hpp"
 
-#include "support/wide_number.hpp"
+#include "support/elements.hpp"
 
 #include <algorithm>
 
@@ -12,12 +12,8 @@ constexpr std::size_t kLargestChunkBytes = std::size_t{1} << 30;
 
 std::size_t bytes_per_row(const std::vector<TensorSpec>& specs) {
   std::size_t bytes = 0;
-  for (const TensorSpec& spec : specs) {
-    // A wide input is held as it is read, and again as it is given.
-    const std::size_t wide = spec.exact_type == ElementType::kFloat32 ? 0 : sizeof(WideNumber);
-    bytes += spec.width() *
-             (wide + (spec.type == ElementType::kInt64 ? sizeof(std::int64_t) : sizeof(float)));
-  }
+  for (const TensorSpec& spec : specs)
+    bytes += spec.width() * std::max(traits_of(spec.type).bytes, sizeof(float));
   return bytes;
 }
 

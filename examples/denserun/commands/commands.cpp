@@ -70,7 +70,7 @@ bool run_doctor(const PolicyArguments& arguments, bool as_json,
 }
 
 bool run_drill(const ModelArguments& model, const PolicyArguments& arguments, bool as_json) {
-  const Drill result = drill(model.load(), arguments.load(), model.session_name());
+  const Drill result = drill(model.load(), arguments.load_for(model), model.session_name());
   OutputFile::standard_output().write(as_json ? result.to_json() : describe(result));
   return result.found_trouble();
 }

@@ -20,20 +20,15 @@ class Movement {
  public:
   explicit Movement(const TensorSpec& spec) : spec_(spec) {}
 
-  void add(std::span<const float> before, std::span<const float> after) {
-    for (std::size_t i = 0; i < before.size(); ++i) {
-      if (std::isfinite(before[i])) largest_ = std::max(largest_, std::abs(before[i]));
-      if (before[i] == after[i] || (std::isnan(before[i]) && std::isnan(after[i]))) continue;
-      const float distance = std::abs(after[i] - before[i]);
-      furthest_ = std::isnan(distance) ? INFINITY : std::max(furthest_, distance);
+  void add(const Values& before, const Values& after) {
+    const std::size_t width = spec_.width();
+    for (std::size_t first = 0; first < before.size(); first += width, ++rows_) {
+      const InputView was = part_of(before.view(), first, width);
+      const InputView is = part_of(after.view(), first, width);
+      const bool has_changed =
+          spec_.type == ElementType::kInt64 ? bytes_in(was) != bytes_in(is) : add_row(was, is);
+      changed_rows_ += has_changed ? 1 : 0;
     }
-    count_changed_rows(before, after, [](auto a, auto b) {
-      return std::ranges::max_element(a) - a.begin() != std::ranges::max_element(b) - b.begin();
-    });
-  }
-
-  void add(std::span<const std::int64_t> before, std::span<const std::int64_t> after) {
-    count_changed_rows(before, after, [](auto a, auto b) { return !std::ranges::equal(a, b); });
   }
 
   [[nodiscard]] std::string describe() const {
@@ -52,10 +47,23 @@ class Movement {
             std::to_chars(text.begin(), text.end(), value, std::chars_format::general, 3).ptr};
   }
 
-  void count_changed_rows(auto before, auto after, auto differ) {
-    const std::size_t width = spec_.width();
-    for (std::size_t first = 0; first < before.size(); first += width, ++rows_)
-      changed_rows_ += differ(before.subspan(first, width), after.subspan(first, width)) ? 1 : 0;
+  /// Returns whether the largest value is in another place.
+  bool add_row(InputView before, InputView after) {
+    const auto at = [](InputView row, std::size_t i) {
+      return rounded_to<float>(number_at(row, i));
+    };
+    std::size_t best_before = 0;
+    std::size_t best_after = 0;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      const float was = at(before, i);
+      const float is = at(after, i);
+      if (was > at(before, best_before)) best_before = i;
+      if (is > at(after, best_after)) best_after = i;
+      if (std::isfinite(was)) largest_ = std::max(largest_, std::abs(was));
+      if (was == is || (std::isnan(was) && std::isnan(is))) continue;
+      furthest_ = std::isnan(is - was) ? INFINITY : std::max(furthest_, std::abs(is - was));
+    }
+    return best_before != best_after;
   }
 
   const TensorSpec& spec_;
@@ -77,22 +85,15 @@ class Comparison {
   void add(const InputChunk& chunk) {
     const OutputChunk before = answers_of(exact_, chunk);
     const OutputChunk after = answers_of(rounded_, chunk);
-    for (std::size_t i = 0; i < specs_.size(); ++i) {
-      std::visit(
-          [&]<class Values>(const Values& values) {
-            movements_[i].add(values, std::get<Values>(after[i]));
-          },
-          before[i]);
-    }
+    for (std::size_t i = 0; i < specs_.size(); ++i) movements_[i].add(before[i], after[i]);
   }
 
   [[nodiscard]] const std::vector<Movement>& movements() const { return movements_; }
 
  private:
   [[nodiscard]] OutputChunk answers_of(const Session& session, const InputChunk& chunk) const {
-    OutputChunk answers;
-    resize_chunk(answers, chunk.rows, specs_);
-    session.run(chunk.views(), views_of(answers));
+    OutputChunk answers = room_for(specs_, chunk.rows);
+    session.run(chunk.views, writable_views_of(answers));
     return answers;
   }
 
@@ -111,12 +112,16 @@ void say_what_rounding_does(const Model& exact, const Model& rounded,
     comparison.add({samples.rows, {samples.inputs.begin(), samples.inputs.end()}});
     say("compared on the model's sample rows, which are made up; give your own with -i");
   } else {
-    InputFiles files(arguments.inputs, exact.inputs(), arguments.csv);
+    InputFiles files(arguments.inputs, exact, arguments.reading);
     const std::size_t rows = rows_per_chunk(exact, Policy(Policy::Environment::kIgnore), "");
     InputChunk chunk;
     do {
-      files.read(rows, chunk);
-      if (chunk.rows > 0) comparison.add(chunk);
+      chunk = files.read(rows);
+      try {
+        comparison.add(chunk);
+      } catch (const Error& error) {
+        files.rethrow(error);
+      }
     } while (chunk.rows == rows);
     std::ranges::for_each(files.take_notes(), say);
   }
@@ -145,8 +150,8 @@ void convert_model(const ConvertArguments& arguments) {
     const Model exact = std::exchange(model, with_weights(model, arguments.weights));
     say_what_rounding_does(exact, model, arguments);
   }
-  model.save(target);
-  say(cat("wrote ", printable(target), " (hash ", model.hash(), ')'));
+  const std::string hash = model.save(target);
+  say(cat("wrote ", printable(target), " (hash ", hash, ')'));
 }
 
 }  // namespace denserun::cli

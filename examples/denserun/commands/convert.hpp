@@ -1,7 +1,7 @@
 #pragma once
 
 #include "arguments.hpp"
-#include "files/csv_options.hpp"
+#include "files/read_options.hpp"
 
 namespace denserun::cli {
 
@@ -11,7 +11,7 @@ struct ConvertArguments {
   WeightType weights = WeightType::kFloat32;
   /// Rows on which to see what rounding the weights does. Without them, the model's samples.
   std::vector<std::string> inputs;
-  CsvOptions csv;
+  ReadOptions reading;
 };
 
 /// `denserun convert`. Throws denserun::Error, or returns having succeeded.

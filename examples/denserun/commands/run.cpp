@@ -37,7 +37,7 @@ void check_files(const RunArguments& arguments, const Model& model) {
   if (!arguments.report.empty()) claims.write(arguments.report, "the report");
 }
 
-/// Says or refuses what the output files would not be, or could not hold.
+/// Refuses what the output files would not be, or could not hold.
 void check_formats(const RunArguments& arguments, const Model& model) {
   const auto files = assign_files(output_arguments(arguments), model.outputs(), "output");
   bool has_rows_of_text = false;
@@ -46,53 +46,25 @@ void check_formats(const RunArguments& arguments, const Model& model) {
     if (!files[i] || is_npy_name(*files[i])) continue;
     has_rows_of_text = has_rows_of_text || !model.outputs()[i].is_constant;
     has_labels = has_labels || !model.outputs()[i].labels.empty();
-    if (is_csv_name(*files[i])) continue;
-    say(cat("warning: ", printable(*files[i]),
-            " is written as CSV, whatever its name says; the only other format is .npy"));
+    require_known_format(*files[i]);
   }
-  if (!arguments.csv.keep.empty() && (arguments.inputs.empty() || !has_rows_of_text))
+  if (!arguments.reading.keep.empty() && (arguments.inputs.empty() || !has_rows_of_text))
     reject("--keep copies a column from a CSV input to a CSV output, so it needs both");
   if (arguments.uses_labels && !has_labels)
     reject("--labels needs a CSV output whose classes have text labels; `inspect` lists those");
 }
 
-/// Collects the rows that miss one of the model's tables, to be said once.
-class StrayIndexWarning {
- public:
-  void check(const Model& model, const InputChunk& chunk, std::size_t rows_before) {
-    StrayIndices found = model.find_stray_indices(chunk.views());
-    found.first_row += rows_before;
-    if (all_.rows == 0) {
-      all_ = found;
-    } else {
-      all_.rows += found.rows;
-    }
-  }
-
-  void say_if_any() const {
-    if (all_.rows == 0) return;
-    say(cat("warning: an index is outside its table in ", count_of(all_.rows, "row"),
-            ", which gives NaN and spoils their answers; row ", all_.first_row + 1, " has index ",
-            all_.first_index, " for a table of ", all_.entries));
-  }
-
- private:
-  StrayIndices all_;
-};
-
 void check_against_samples(const Model& model, const OutputChunk& outputs) {
   const Samples& samples = model.samples();
   for (std::size_t output = 0; output < outputs.size(); ++output) {
-    const auto check = [&](const auto& values) {
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        if (samples.accepts(output, i, static_cast<float>(values[i]))) continue;
-        throw Error(ErrorCode::kBadModel,
-                    cat("sample row ", i / model.outputs()[output].width() + 1, " gives ",
-                        values[i], " in output ", quote(model.outputs()[output].name),
-                        ", but the model expects ", samples.expected[output][i]));
-      }
-    };
-    std::visit(check, outputs[output]);
+    for (std::size_t i = 0; i < outputs[output].size(); ++i) {
+      const auto value = rounded_to<float>(outputs[output][i]);
+      if (samples.accepts(output, i, value)) continue;
+      throw Error(ErrorCode::kBadModel,
+                  cat("sample row ", i / model.outputs()[output].width() + 1, " gives ", value,
+                      " in output ", quote(model.outputs()[output].name),
+                      ", but the model expects ", samples.expected[output][i]));
+    }
   }
 }
 
@@ -139,8 +111,9 @@ class Run {
 
   /// The result lasts until the next call.
   const OutputChunk& answer(const InputChunk& chunk) {
-    resize_chunk(answers_, chunk.rows, model_.outputs());
-    const Outcome outcome = session_.run(chunk.views(), views_of(answers_));
+    for (std::size_t i = 0; i < answers_.size(); ++i)
+      answers_[i].resize(chunk.rows * model_.outputs()[i].width());
+    const Outcome outcome = session_.run(chunk.views, writable_views_of(answers_));
     gpu_rows_ += outcome.gpu_rows;
     cpu_rows_ += outcome.cpu_rows;
     return answers_;
@@ -180,7 +153,7 @@ class Run {
   const Runtime runtime_;
   const Session session_;
   bool& cuda_may_be_stuck_;
-  OutputChunk answers_;
+  OutputChunk answers_ = room_for(model_.outputs(), 0);
   std::size_t gpu_rows_ = 0;
   std::size_t cpu_rows_ = 0;
 };
@@ -189,13 +162,22 @@ void run_on_samples(const RunArguments& arguments, const Model& model, const Pol
                     bool& cuda_may_be_stuck) {
   const Samples& samples = model.samples();
   Run run(arguments, model, policy, cuda_may_be_stuck);
-  OutputFiles outputs(arguments.outputs, model, {Shape{samples.rows}}, arguments.uses_labels);
-  run.reporting_on([&] {
-    const OutputChunk& answers =
-        run.answer({samples.rows, {samples.inputs.begin(), samples.inputs.end()}});
-    check_against_samples(model, answers);
-    outputs.write(answers);
-  });
+  const std::vector<Layout> flat_rows(model.inputs().size(), {{samples.rows}});
+  OutputFiles outputs(arguments.outputs, model,
+                      {output_layouts(model, flat_rows, arguments.reading.order)},
+                      arguments.uses_labels);
+  try {
+    run.reporting_on([&] {
+      const OutputChunk& answers =
+          run.answer({samples.rows, {samples.inputs.begin(), samples.inputs.end()}});
+      check_against_samples(model, answers);
+      outputs.write(answers);
+    });
+  } catch (const Error& error) {
+    if (!error.row()) throw;
+    reject("the model has no answer to its made-up sample rows (", error.what(),
+           "); give real ones with -i");
+  }
   outputs.commit();
   say(run.summary("sample row") + verdict_on(samples));
 }
@@ -203,36 +185,37 @@ void run_on_samples(const RunArguments& arguments, const Model& model, const Pol
 void run_on_files(const RunArguments& arguments, const Model& model, const Policy& policy,
                   bool& cuda_may_be_stuck) {
   const std::size_t chunk_rows = rows_per_chunk(model, policy, arguments.model.session_name());
-  InputFiles inputs(arguments.inputs, model.inputs(), arguments.csv);
-  InputChunk chunk;
+  InputFiles inputs(arguments.inputs, model, arguments.reading);
   const auto say_notes = [&] { std::ranges::for_each(inputs.take_notes(), say); };
   say_notes();
   // Most mistakes show in the first chunk, and need not wait for the GPU to start.
-  inputs.read(chunk_rows, chunk);
+  InputChunk chunk = inputs.read(chunk_rows);
 
   Run run(arguments, model, policy, cuda_may_be_stuck);
-  OutputFiles outputs(output_arguments(arguments), model, inputs.row_axes(), arguments.uses_labels);
-  StrayIndexWarning strays;
-  run.reporting_on([&] {
-    ProgressBar progress(outputs.use_standard_output());
-    do {
-      strays.check(model, chunk, run.rows());
-      outputs.write(run.answer(chunk), chunk.kept);
-      if (chunk.rows < chunk_rows) break;
-      progress.show(run.rows(), inputs.fraction_read());
-      inputs.read(chunk_rows, chunk);
-    } while (chunk.rows > 0);
-  });
+  OutputFiles outputs(output_arguments(arguments), model, inputs.output_layouts(),
+                      arguments.uses_labels);
+  try {
+    run.reporting_on([&] {
+      ProgressBar progress(outputs.use_standard_output());
+      do {
+        outputs.write(run.answer(chunk), chunk.kept);
+        if (chunk.rows < chunk_rows) break;
+        progress.show(run.rows(), inputs.fraction_read());
+        chunk = inputs.read(chunk_rows);
+      } while (chunk.rows > 0);
+    });
+  } catch (const Error& error) {
+    inputs.rethrow(error);
+  }
   outputs.commit();
   say_notes();
-  strays.say_if_any();
   say(run.summary("row"));
 }
 
 }  // namespace
 
 void run_model(const RunArguments& arguments, bool& cuda_may_be_stuck) {
-  const Policy policy = arguments.policy.load();
+  const Policy policy = arguments.policy.load_for(arguments.model);
   const Model model = arguments.model.load();
   check_files(arguments, model);
   check_formats(arguments, model);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "arguments.hpp"
-#include "files/csv_options.hpp"
+#include "files/read_options.hpp"
 
 namespace denserun::cli {
 
@@ -10,7 +10,7 @@ struct RunArguments {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::string report;
-  CsvOptions csv;
+  ReadOptions reading;
   bool uses_labels = false;
   PolicyArguments policy;
 };

@@ -55,29 +55,28 @@ std::string_view mark_name(char mark) { return mark == ',' ? "comma" : "point"; 
 }  // namespace
 
 CsvReader::CsvReader(InputFile file, std::string_view start, const TensorSpec& spec,
-                     const CsvOptions& options)
+                     const ReadOptions& options)
     : width_(spec.width()),
       records_(TextLines(std::move(file), start, longest_line(width_))),
       sample_(read_sample(records_, comments_)),
       layout_(find_layout(sample_, spec, options, name())) {}
 
-std::size_t CsvReader::read(std::size_t rows, std::vector<float>& values) {
-  return read_as(rows, values);
+ElementType CsvReader::type_for(ElementType input) const {
+  return traits_of(input).is_integer || input == ElementType::kFloat64 ? input
+                                                                       : ElementType::kFloat32;
 }
 
-std::size_t CsvReader::read(std::size_t rows, std::vector<WideNumber>& values) {
-  return read_as(rows, values);
-}
-
-template <class Value>
-std::size_t CsvReader::read_as(std::size_t rows, std::vector<Value>& values) {
+std::size_t CsvReader::read(std::size_t rows, std::span<InputRows> inputs) {
   for (std::size_t row = 0; row < rows; ++row, ++rows_read_) {
     if (!next_row()) return row;
     const std::size_t end = layout_.cells;
     const bool fits = cells_.size() >= end && cells_.size() <= end + layout_.trailing_cells &&
                       std::ranges::all_of(std::span(cells_).subspan(end), &std::string_view::empty);
     if (!fits) refuse_width();
-    for (const std::size_t column : layout_.values) values.push_back(read_cell<Value>(column));
+    auto next = layout_.values.begin();
+    for (InputRows& input : inputs) {
+      for (std::size_t left = input.spec->width(); left > 0; --left) read_cell(*next++, input);
+    }
     if (layout_.kept.empty()) continue;
     const std::vector<std::string> texts = split_texts(record_.text, layout_.separator);
     for (const std::size_t column : layout_.kept) kept_.push_back(texts[column]);
@@ -142,19 +141,22 @@ void CsvReader::note_skipped(std::size_t count, std::string_view noun, std::stri
   if (count > 0) layout_.notes.push_back(cat("skipped ", count_of(count, noun), where));
 }
 
-template <class Value>
-Value CsvReader::read_cell(std::size_t column) {
+void CsvReader::read_cell(std::size_t column, InputRows& input) {
   const std::optional<Number> number = parse_number(cells_[column]);
   if (!number) refuse_text(column);
-  if (number->is_too_large) refuse_cell(column, "is beyond float32");
   if (number->decimal_mark != '\0' && number->decimal_mark != layout_.decimal_mark) {
     check_decimal_mark(column, number->decimal_mark);
   }
-  if constexpr (std::is_same_v<Value, WideNumber>) {
-    return parse_wide_number(cells_[column]).value_or(number->value);
-  } else {
-    return number->value;
+  const ElementType type = input.values.type();
+  if (type == ElementType::kFloat32) {
+    if (number->is_too_large) refuse_cell(column, "is beyond float32");
+    return input.values.append_bytes(bytes_in({&number->value, 1}));
   }
+  const std::optional<WideNumber> wide = parse_wide_number(cells_[column]);
+  if (!wide && number->is_too_large) refuse_cell(column, "is beyond float64");
+  if (const WideNumber value = wide.value_or(number->value); !input.values.append(value))
+    refuse_cell(column, cat("is refused: input ", quote(input.spec->name), ' ',
+                            explain_misfit(type, value)));
 }
 
 /// For a mark that the file has not been seen to use.

@@ -14,26 +14,23 @@ class CsvReader final : public RowReader {
  public:
   /// `start` is as for TextLines.
   CsvReader(InputFile file, std::string_view start, const TensorSpec& spec,
-            const CsvOptions& options);
+            const ReadOptions& options);
 
-  std::size_t read(std::size_t rows, std::vector<float>& values) override;
-  std::size_t read(std::size_t rows, std::vector<WideNumber>& values) override;
-  [[nodiscard]] std::optional<Shape> leading_axes() const override { return std::nullopt; }
+  [[nodiscard]] ElementType type_for(ElementType input) const override;
+  std::size_t read(std::size_t rows, std::span<InputRows> inputs) override;
+  [[nodiscard]] std::optional<Layout> layout() const override { return std::nullopt; }
   [[nodiscard]] std::optional<double> fraction_read() const override;
   std::vector<std::string> take_kept() override { return std::exchange(kept_, {}); }
   std::vector<std::string> take_notes() override { return std::exchange(layout_.notes, {}); }
 
  private:
-  template <class Value>
-  std::size_t read_as(std::size_t rows, std::vector<Value>& values);
   /// Moves to the next record that is neither above the rows nor a comment, and splits it.
   bool next_record();
   void skip_comment();
   /// Moves to the next row and splits it. Returns false at the end of the file.
   bool next_row();
   void note_skipped(std::size_t count, std::string_view noun, std::string_view where = "");
-  template <class Value>
-  Value read_cell(std::size_t column);
+  void read_cell(std::size_t column, InputRows& input);
   void check_decimal_mark(std::size_t column, char mark);
 
   [[nodiscard]] std::size_t first_column() const { return layout_.has_index ? 1 : 0; }

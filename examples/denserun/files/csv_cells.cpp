@@ -151,6 +151,10 @@ std::optional<WideNumber> parse_wide_number(std::string_view cell) {
         (fraction[0] == '.' && fraction.find_first_not_of('0', 1) == std::string_view::npos);
     if (is_whole && integer != 0) return integer;
   }
+  std::uint64_t large = 0;
+  if (const auto [rest, error] = std::from_chars(text.data(), end, large);
+      error == std::errc() && rest == end)
+    return from_unsigned(large);
   double real = 0;
   if (std::from_chars(text.data(), end, real).ec != std::errc()) return std::nullopt;
   return real;

@@ -29,7 +29,7 @@ struct Header {
 class HeaderFinder {
  public:
   HeaderFinder(std::span<const Record> sample, char likely_separator, const TensorSpec& spec,
-               const CsvOptions& options, const std::string& name)
+               const ReadOptions& options, const std::string& name)
       : sample_(sample),
         likely_separator_(likely_separator),
         spec_(spec),
@@ -45,6 +45,8 @@ class HeaderFinder {
     if (best_.inputs.found > 0) refuse_if(best_.inputs.problem);
     refuse_if(best_.kept.problem);
     refuse_if_like_a_row();
+    if (best_.inputs.found == 0 && !options_.may_have_other_heading)
+      require_no_names(best_.headings, spec_, cat(name_, ':', best_.record->line));
 
     CsvLayout layout{.separator = best_.separator,
                      .has_header = true,
@@ -150,8 +152,6 @@ class HeaderFinder {
       layout.notes.push_back(
           cat("ignored ", count_of(ignored.size(), "column"), " (", list_some(ignored), ')'));
     }
-    if (best_.inputs.found == 0 && !spec_.columns.empty())
-      layout.notes.push_back(warn_of_order(spec_));
   }
 
   void fit_to_first_row(CsvLayout& layout) const {
@@ -175,7 +175,7 @@ class HeaderFinder {
   std::span<const Record> sample_;
   char likely_separator_;
   const TensorSpec& spec_;
-  const CsvOptions& options_;
+  const ReadOptions& options_;
   const std::string& name_;
   Header best_;
 };
@@ -183,15 +183,20 @@ class HeaderFinder {
 }  // namespace
 
 std::optional<CsvLayout> lay_out_by_header(std::span<const Record> sample, char likely_separator,
-                                           const TensorSpec& spec, const CsvOptions& options,
+                                           const TensorSpec& spec, const ReadOptions& options,
                                            const std::string& name) {
   if (spec.columns.empty() && options.keep.empty()) return std::nullopt;
   return HeaderFinder(sample, likely_separator, spec, options, name).find();
 }
 
-std::string warn_of_order(const TensorSpec& spec) {
-  return cat("warning: none of the model's columns is named, so they are read in order as ",
-             list_some(spec.columns));
+void require_no_names(std::span<const std::string> headings, const TensorSpec& spec,
+                      const std::string& place) {
+  const auto is_a_name = [](const std::string& heading) {
+    return is_name(heading) && !names_index(heading);
+  };
+  if (spec.columns.empty() || std::ranges::none_of(headings, is_a_name)) return;
+  reject(place, ": the header has ", list_some(headings), ", but the model's columns are ",
+         list_some(spec.columns), "; rename them, or pass --by-position to read them in order");
 }
 
 }  // namespace denserun::cli

@@ -57,7 +57,7 @@ char elect_separator(std::span<const Record> sample) {
 /// For a file whose columns are read in order.
 class LayoutFinder {
  public:
-  LayoutFinder(std::span<const Record> sample, std::size_t width, const CsvOptions& options,
+  LayoutFinder(std::span<const Record> sample, std::size_t width, const ReadOptions& options,
                const std::string& name)
       : sample_(sample), width_(width), options_(options), name_(name) {}
 
@@ -130,27 +130,18 @@ class LayoutFinder {
 
   /// 0,1,2 is a header above floats as pandas writes them, none of which is a bare integer. Rows of
   /// one or two values often are 0 or 0,1, so there the same evidence counts for less.
-  bool is_numbered_header() {
+  [[nodiscard]] bool is_numbered_header() const {
     const Cells& cells = rows_[first_row_];
     const auto below = std::span(rows_).subspan(first_row_ + 1);
     if (below.empty() || cells.size() != width_ || !counts_from_zero(cells)) return false;
     const bool above_floats = std::ranges::none_of(
         below, [](const Cells& row) { return std::ranges::any_of(row, is_bare_integer); });
-    const bool is_narrow = width_ <= 2;
     const Record& record = sample_[first_row_];
-    if (above_floats && !is_narrow) {
-      layout_.notes.push_back(
-          cat("took line ", record.line,
-              " for the numbers of the columns; if it is a row, pass --no-header"));
-      return true;
-    }
-    if (above_floats || !is_narrow) {
+    if (!above_floats || width_ <= 2) {
       reject(name_, ':', record.line, ": ", excerpt(record.text),
              " may be a row or the numbers of the columns; say which with --no-header or --header");
     }
-    layout_.notes.push_back(cat("took line ", record.line, ", ", excerpt(record.text),
-                                ", for a row; if it numbers the columns, pass --header"));
-    return false;
+    return true;
   }
 
   [[nodiscard]] bool finds_index() const {
@@ -195,7 +186,7 @@ class LayoutFinder {
 
   std::span<const Record> sample_;
   std::size_t width_;
-  const CsvOptions& options_;
+  const ReadOptions& options_;
   const std::string& name_;
   std::vector<Cells> rows_;
   std::size_t first_row_ = 0;
@@ -219,14 +210,19 @@ char find_decimal_mark(std::span<const Record> records, const CsvLayout& layout)
 }  // namespace
 
 CsvLayout find_layout(std::span<const Record> sample, const TensorSpec& spec,
-                      const CsvOptions& options, const std::string& name) {
+                      const ReadOptions& options, const std::string& name) {
   std::vector<Record> records;
   std::ranges::remove_copy(sample, std::back_inserter(records), true, &Record::is_comment);
   std::optional<CsvLayout> layout =
       lay_out_by_header(sample, elect_separator(records), spec, options, name);
   if (!layout) {
     layout = LayoutFinder(records, spec.width(), options, name).find();
-    if (!spec.columns.empty()) layout->notes.push_back(warn_of_order(spec));
+    if (layout->has_header && !options.may_have_other_heading) {
+      const Record& header =
+          *std::prev(std::ranges::find(records, layout->first_line, &Record::line));
+      require_no_names(split_texts(header.text, layout->separator), spec,
+                       cat(name, ':', header.line));
+    }
   }
   layout->decimal_mark = !options.decimal_comma   ? find_decimal_mark(records, *layout)
                          : *options.decimal_comma ? ','

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "denserun/model.hpp"
-#include "files/csv_options.hpp"
 #include "files/csv_records.hpp"
+#include "files/read_options.hpp"
 
 namespace denserun::cli {
 
@@ -23,14 +23,14 @@ struct CsvLayout {
   std::size_t cells = 0;            ///< In each row, but for trailing ones.
   std::size_t trailing_cells = 0;   ///< Empty ones, which a row may end in.
   std::vector<std::size_t> values;  ///< The cell of each of the model's values.
-  std::vector<std::size_t> kept;    ///< The cell of each of CsvOptions::keep.
+  std::vector<std::size_t> kept;    ///< The cell of each of ReadOptions::keep.
   std::size_t first_line = 0;       ///< The rows start here.
   std::vector<std::string> notes;
 };
 
 /// `sample` is the first records of the file `name`, whose rows should feed `spec`.
 CsvLayout find_layout(std::span<const Record> sample, const TensorSpec& spec,
-                      const CsvOptions& options, const std::string& name);
+                      const ReadOptions& options, const std::string& name);
 
 /// Whether `mark` in `cell` might be either a decimal mark or a thousands separator. A point is in
 /// doubt only among semicolons, which come from the countries that group thousands with it.

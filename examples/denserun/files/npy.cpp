@@ -25,18 +25,12 @@ std::size_t count_data_bytes(const Shape& shape, std::size_t element_size,
   return product(shape) * element_size;
 }
 
-bool has_source_shape(Shape shape, const TensorSpec& spec) {
-  if (spec.source_row_axis == 0 || spec.source_row_axis >= shape.size()) return false;
-  shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(spec.source_row_axis));
-  return shape == spec.row_shape;
-}
-
-Shape find_leading_axes(const Shape& shape, const TensorSpec& spec, const std::string& file) {
-  if (has_source_shape(shape, spec)) return {shape[spec.source_row_axis]};
-  if (const auto leading = axes::find_leading(shape, spec.row_shape))
-    return {leading->begin(), leading->end()};
-  reject(file, ": the array has shape ", describe(shape), ", but the rows of input ",
-         quote(spec.name), " have shape ", describe(spec.row_shape));
+Layout layout_in(const std::string& file, const Shape& shape, const TensorSpec& spec,
+                 AxisOrder order) try {
+  return input_layout(spec, shape, order);
+} catch (const Error& error) {
+  const bool may_be_rows_first = spec.source_row_axis > 0 && order == AxisOrder::kSource;
+  reject(file, ": ", error.what(), may_be_rows_first ? " (--rows-first)" : "");
 }
 
 /// A regular file with the next `most` bytes of `pipe`, or all that it has.
@@ -52,22 +46,20 @@ InputFile copy_to_scratch(InputFile& pipe, std::size_t most) {
 
 }  // namespace
 
-NpyReader::NpyReader(InputFile file, const TensorSpec& spec)
+NpyReader::NpyReader(InputFile file, const TensorSpec& spec, AxisOrder order)
     : file_(std::move(file)),
       header_(read_npy_header(file_)),
       dtype_(dtype_of(header_, file_.name())),
       data_bytes_(count_data_bytes(header_.shape, dtype_.size, file_.name())),
-      has_rows_later_(has_source_shape(header_.shape, spec)),
-      leading_(find_leading_axes(header_.shape, spec, file_.name())),
-      width_(spec.width()),
-      slices_(has_rows_later_ ? slices_in_source(spec) : 1) {
+      layout_(layout_in(file_.name(), header_.shape, spec, order)),
+      width_(spec.width()) {
   if (const auto size = file_.remaining()) require_data_bytes(*size);
   if (header_.fortran_order && header_.shape.size() > 1 && data_bytes_ > 0) {
-    if (slices_ > 1)
+    if (layout_.pieces() > 1)
       reject(file_.name(), ": a state must be in C order; save numpy.ascontiguousarray(array)");
     prepare_to_seek();
     fortran_.emplace(file_, header_.shape, dtype_.size);
-  } else if (slices_ > 1) {
+  } else if (layout_.pieces() > 1) {
     prepare_to_seek();
     data_start_ = file_.position();
   }
@@ -80,13 +72,14 @@ void NpyReader::prepare_to_seek() {
   require_data_bytes(file_.remaining().value_or(0));
 }
 
-void NpyReader::read_from_slices(std::span<char> bytes) {
-  const std::size_t part = width_ / slices_ * dtype_.size;
+void NpyReader::read_from_pieces(std::span<char> bytes) {
+  const std::size_t pieces = layout_.pieces();
+  const std::size_t size = width_ / pieces * dtype_.size;
   for (std::size_t done = values_read_ * dtype_.size; !bytes.empty();) {
-    const std::size_t row = done / part / slices_;
-    const std::size_t slice = done / part % slices_;
-    const std::size_t count = std::min(part - done % part, bytes.size());
-    file_.seek(data_start_ + (slice * leading_[0] + row) * part + done % part);
+    const std::size_t row = done / size / pieces;
+    const std::size_t piece = done / size % pieces;
+    const std::size_t count = std::min(size - done % size, bytes.size());
+    file_.seek(data_start_ + (piece * layout_.rows() + row) * size + done % size);
     if (file_.read(bytes.first(count)) < count)
       reject(file_.name(), ": it shrank while it was read");
     bytes = bytes.subspan(count);
@@ -94,44 +87,32 @@ void NpyReader::read_from_slices(std::span<char> bytes) {
   }
 }
 
-std::size_t NpyReader::read(std::size_t rows, std::vector<float>& values) {
-  return read_as(rows, values);
-}
-
-std::size_t NpyReader::read(std::size_t rows, std::vector<WideNumber>& values) {
-  return read_as(rows, values);
-}
-
-template <class Value>
-std::size_t NpyReader::read_as(std::size_t rows, std::vector<Value>& values) {
-  const std::size_t rows_left = product(leading_) - values_read_ / width_;
+std::size_t NpyReader::read(std::size_t rows, std::span<InputRows> inputs) {
+  const std::size_t rows_left = layout_.rows() - values_read_ / width_;
   rows = std::min(rows, rows_left);
-  // Memory is taken as the data arrives, because nothing has vouched for a pipe's header.
-  for (std::size_t left = rows * width_; left > 0;) {
-    const std::size_t count = std::min(left, kValuesAtOnce);
-    values.resize(values.size() + count);
-    read_values(std::span(values).last(count));
-    left -= count;
+  if (inputs.size() == 1) read_values(rows * width_, inputs[0].values);
+  for (std::size_t row = 0; inputs.size() > 1 && row < rows; ++row) {
+    for (InputRows& input : inputs) read_values(input.spec->width(), input.values);
   }
   if (rows == rows_left && !fortran_) require_data_bytes(data_bytes_ + file_.read_up_to(1).size());
   return rows;
 }
 
-template <class Value>
-void NpyReader::read_values(std::span<Value> values) {
-  bytes_.resize(values.size() * dtype_.size);
-  if (fortran_) {
-    fortran_->read(bytes_);
-  } else if (slices_ > 1) {
-    read_from_slices(bytes_);
-  } else if (const std::size_t count = file_.read(bytes_); count < bytes_.size()) {
-    require_data_bytes(values_read_ * dtype_.size + count);
-  }
-  const std::size_t converted =
-      std::get<Dtype::Convert<Value>>(dtype_.convert)(bytes_.data(), values);
-  values_read_ += converted;
-  if (converted < values.size()) {
-    reject(file_.name(), ": the value at flat index ", values_read_, " is beyond float32");
+/// Memory is taken as the data arrives, because nothing has vouched for a pipe's header.
+void NpyReader::read_values(std::size_t count, Values& values) {
+  for (const std::size_t end = values_read_ + count; values_read_ < end;) {
+    const std::size_t step = std::min(end - values_read_, kValuesAtOnce);
+    bytes_.resize(step * dtype_.size);
+    if (fortran_) {
+      fortran_->read(bytes_);
+    } else if (layout_.pieces() > 1) {
+      read_from_pieces(bytes_);
+    } else if (const std::size_t size = file_.read(bytes_); size < bytes_.size()) {
+      require_data_bytes(values_read_ * dtype_.size + size);
+    }
+    if (!dtype_.make_native(bytes_)) reject(file_.name(), ": a value is beyond float64");
+    values.append_bytes({bytes_.data(), bytes_.size()});
+    values_read_ += step;
   }
 }
 

@@ -4,91 +4,63 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstdint>
 #include <cstring>
-#include <utility>
+#include <span>
 
-#include "support/half.hpp"
+#include "support/elements.hpp"
 
 namespace denserun::cli {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-enum class Flag : std::uint8_t {};
-enum class Half : std::uint16_t {};
+using NamedType = std::pair<std::string_view, ElementType>;
 
-float number_in(Flag flag) { return flag == Flag{} ? 0 : 1; }
-float number_in(Half half) { return from_float16(static_cast<std::uint16_t>(half)); }
-auto number_in(auto number) { return number; }
-
-template <class Stored, std::endian kOrder>
-Stored load_stored(const char* from) {
-  std::array<char, sizeof(Stored)> bytes{};
-  std::memcpy(bytes.data(), from, bytes.size());
-  if constexpr (kOrder != std::endian::native) std::ranges::reverse(bytes);
-  Stored stored{};
-  std::memcpy(&stored, bytes.data(), bytes.size());
-  return stored;
-}
-
-template <class Number>
-WideNumber widened(Number number) {
-  if constexpr (std::is_integral_v<Number>) {
-    if (std::in_range<std::int64_t>(number)) return static_cast<std::int64_t>(number);
-  }
-  return static_cast<double>(number);
-}
-
-template <class Stored, std::endian kOrder, class Value>
-std::size_t convert_values(const char* bytes, std::span<Value> values) {
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto number = number_in(load_stored<Stored, kOrder>(bytes + i * sizeof(Stored)));
-    if constexpr (std::is_same_v<Value, WideNumber>) {
-      values[i] = widened(number);
-    } else {
-      values[i] = static_cast<float>(number);
-    }
-    if constexpr (std::is_floating_point_v<Stored> && sizeof(Stored) > sizeof(float)) {
-      if (std::isinf(static_cast<float>(number)) && std::isfinite(number)) return i;
-    }
-  }
-  return values.size();
-}
-
-template <class Stored, std::endian kOrder>
-constexpr Dtype dtype_for() {
-  return {sizeof(Stored),
-          {convert_values<Stored, kOrder, float>, convert_values<Stored, kOrder, WideNumber>}};
-}
-
-struct NamedDtype {
-  std::string_view code;
-  Dtype little;
-  Dtype big;
-};
-
-template <class Stored>
-constexpr NamedDtype named(std::string_view code) {
-  return {code, dtype_for<Stored, std::endian::little>(), dtype_for<Stored, std::endian::big>()};
-}
-
-// "f16" is the long double of the machine that wrote it. Like NumPy, we take it to be ours.
-constexpr std::array kDtypes{
-    named<Flag>("b1"),          named<std::int8_t>("i1"),   named<std::int16_t>("i2"),
-    named<std::int32_t>("i4"),  named<std::int64_t>("i8"),  named<std::uint8_t>("u1"),
-    named<std::uint16_t>("u2"), named<std::uint32_t>("u4"), named<std::uint64_t>("u8"),
-    named<Half>("f2"),          named<float>("f4"),         named<double>("f8"),
-    named<long double>("f16")};
+constexpr auto kDescrs = std::to_array<NamedType>({
+    {"<b1", ElementType::kBool},
+    {"<i1", ElementType::kInt8},
+    {"<u1", ElementType::kUint8},
+    {"<i2", ElementType::kInt16},
+    {"<u2", ElementType::kUint16},
+    {"<i4", ElementType::kInt32},
+    {"<u4", ElementType::kUint32},
+    {"<i8", ElementType::kInt64},
+    {"<u8", ElementType::kUint64},
+    {"<f2", ElementType::kFloat16},
+    {"<f4", ElementType::kFloat32},
+    {"<f8", ElementType::kFloat64},
+});
 
 }  // namespace
+
+bool Dtype::make_native(std::vector<char>& bytes) const {
+  for (std::size_t at = 0; is_big_endian && at < bytes.size(); at += size)
+    std::ranges::reverse(std::span(bytes).subspan(at, size));
+  if (size <= sizeof(double)) return true;
+  const std::size_t count = bytes.size() / size;
+  for (std::size_t i = 0; i < count; ++i) {
+    long double stored = 0;
+    std::memcpy(&stored, &bytes[i * size], size);
+    const auto rounded = static_cast<double>(stored);
+    if (std::isinf(rounded) && std::isfinite(stored)) return false;
+    std::memcpy(&bytes[i * sizeof rounded], &rounded, sizeof rounded);
+  }
+  bytes.resize(count * sizeof(double));
+  return true;
+}
 
 std::optional<Dtype> find_dtype(std::string_view descr) {
   const bool is_big = descr.starts_with('>');
   if (descr.find_first_of("<>|=") == 0) descr.remove_prefix(1);
-  const auto* found = std::ranges::find(kDtypes, descr, &NamedDtype::code);
-  if (found == kDtypes.end()) return std::nullopt;
-  return is_big ? found->big : found->little;
+  // This is the long double of the machine that wrote it. Like NumPy, we take it to be ours.
+  if (descr == "f16") return Dtype{sizeof(long double), ElementType::kFloat64, is_big};
+  const auto* found = std::ranges::find(kDescrs, cat('<', descr), &NamedType::first);
+  if (found == kDescrs.end()) return std::nullopt;
+  return Dtype{traits_of(found->second).bytes, found->second, is_big};
+}
+
+std::string_view descr_of(ElementType type) {
+  return std::ranges::find(kDescrs, type, &NamedType::second)->first;
 }
 
 }  // namespace denserun::cli

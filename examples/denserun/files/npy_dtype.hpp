@@ -1,28 +1,27 @@
 #pragma once
 
-#include <cstddef>
 #include <optional>
-#include <span>
 #include <string_view>
+#include <vector>
 
-#include <tuple>
-
-#include "support/wide_number.hpp"
+#include "denserun/view.hpp"
 
 namespace denserun::cli {
 
 /// A NumPy type of real numbers, in one byte order.
 struct Dtype {
-  /// Fills `values` from `bytes`. It stops at a finite value that is beyond float32, and returns
-  /// how many came before.
-  template <class Value>
-  using Convert = std::size_t (*)(const char* bytes, std::span<Value> values);
+  std::size_t size;  ///< In the file.
+  ElementType type;  ///< Once it has been read.
+  bool is_big_endian = false;
 
-  std::size_t size;
-  std::tuple<Convert<float>, Convert<WideNumber>> convert;
+  /// Turns a file's elements into `type`. Returns false for a long double beyond float64.
+  [[nodiscard]] bool make_native(std::vector<char>& bytes) const;
 };
 
 /// `descr` is as in a .npy header, such as "<f4".
 std::optional<Dtype> find_dtype(std::string_view descr);
+
+/// The same for one of this machine's.
+std::string_view descr_of(ElementType type);
 
 }  // namespace denserun::cli

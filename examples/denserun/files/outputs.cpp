@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "files/csv_cells.hpp"
+#include "files/npy_dtype.hpp"
 #include "files/npy_header.hpp"
 #include "files/ports.hpp"
 #include "support/numbers.hpp"
@@ -16,7 +17,7 @@ class RowWriter {
   RowWriter(OutputFile file, std::size_t width) : file_(std::move(file)), width_(width) {}
   virtual ~RowWriter() = default;
 
-  virtual void write(const OutputValues& values, std::span<const std::string> kept) = 0;
+  virtual void write(const Values& values, std::span<const std::string> kept) = 0;
   /// Writes what had to wait for the last row.
   virtual void finish() {}
   void commit() { file_.commit(); }
@@ -34,28 +35,26 @@ namespace {
 /// as the same number.
 class CsvWriter final : public RowWriter {
  public:
-  CsvWriter(OutputFile file, const TensorSpec& spec, bool uses_labels, bool is_terminal)
-      : RowWriter(std::move(file), spec.width()), is_terminal_(is_terminal) {
+  CsvWriter(OutputFile file, const TensorSpec& spec, char separator, bool uses_labels,
+            bool is_terminal)
+      : RowWriter(std::move(file), spec.width()), separator_(separator), is_terminal_(is_terminal) {
     if (!uses_labels) return;
     for (const std::string& label : spec.labels) labels_.push_back(cell_of(label));
   }
 
-  void write(const OutputValues& values, std::span<const std::string> kept) override {
+  void write(const Values& values, std::span<const std::string> kept) override {
     std::string text;
-    const auto write_rows = [&](const auto& numbers) {
-      const std::size_t rows = numbers.size() / width_;
-      for (std::size_t row = 0; row < rows; ++row) {
-        for (const std::string& cell : kept.subspan(row * (kept.size() / rows), kept.size() / rows))
-          text += cell_of(cell) + ',';
-        for (const auto number : std::span(numbers).subspan(row * width_, width_)) {
-          append_value(text, number);
-          text += ',';
-        }
-        text.back() = '\n';
-        if (text.size() >= kBufferSize) file_.write(std::exchange(text, {}));
+    const std::size_t rows = values.size() / width_;
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (const std::string& cell : kept.subspan(row * (kept.size() / rows), kept.size() / rows))
+        text += cell_of(cell) + separator_;
+      for (std::size_t i = row * width_; i < (row + 1) * width_; ++i) {
+        append_value(text, values[i], values.type());
+        text += separator_;
       }
-    };
-    std::visit(write_rows, values);
+      text.back() = '\n';
+      if (text.size() >= kBufferSize) file_.write(std::exchange(text, {}));
+    }
     file_.write(text);
   }
 
@@ -64,12 +63,15 @@ class CsvWriter final : public RowWriter {
     return is_terminal_ ? printable(as_cell(text)) : as_cell(text);
   }
 
-  static void append_value(std::string& text, float number) { append(text, number); }
-  void append_value(std::string& text, std::int64_t number) const {
+  void append_value(std::string& text, WideNumber value, ElementType type) const {
+    if (type == ElementType::kFloat32) return append(text, rounded_to<float>(value));
+    if (type == ElementType::kFloat64) return append(text, rounded_to<double>(value));
+    const auto number = std::get<std::int64_t>(value);
     if (number < 0 || number >= std::ssize(labels_)) return append(text, number);
     text += labels_[static_cast<std::size_t>(number)];
   }
 
+  const char separator_;
   const bool is_terminal_;
   std::vector<std::string> labels_;
 };
@@ -79,31 +81,23 @@ class CsvWriter final : public RowWriter {
 /// They also wait there if they are to be on a later axis.
 class NpyWriter final : public RowWriter {
  public:
-  NpyWriter(OutputFile file, const TensorSpec& spec, const RowAxes& rows)
+  NpyWriter(OutputFile file, const TensorSpec& spec, const Layout& layout, bool knows_rows)
       : RowWriter(std::move(file), spec.width()),
-        header_{spec.type == ElementType::kInt64 ? "<i8" : "<f4", false, spec.row_shape},
-        counts_rows_(!rows.leading),
-        slices_(rows.as_in_source ? slices_in_source(spec) : 1),
-        row_bytes_(width_ *
-                   (spec.type == ElementType::kInt64 ? sizeof(std::int64_t) : sizeof(float))) {
-    const Shape leading = rows.leading.value_or(Shape{0});
-    const auto axis = static_cast<std::ptrdiff_t>(rows.as_in_source ? spec.source_row_axis : 0);
-    header_.shape.insert(header_.shape.begin() + axis, leading.begin(), leading.end());
-    if (slices_ > 1 || (counts_rows_ && file_.is_direct())) {
+        header_{std::string(descr_of(spec.type)), false, layout.shape()},
+        row_axis_(layout.first_row_axis),
+        counts_rows_(!knows_rows),
+        pieces_(layout.pieces()),
+        row_bytes_(width_ * traits_of(spec.type).bytes) {
+    if (pieces_ > 1 || (counts_rows_ && (row_axis_ > 0 || file_.is_direct()))) {
       waiting_.emplace();
     } else {
       file_.write(format_npy_header(header_));
     }
   }
 
-  void write(const OutputValues& values, std::span<const std::string> /*kept*/) override {
-    const auto write_numbers = [&](const auto& numbers) {
-      const std::string_view bytes(reinterpret_cast<const char*>(numbers.data()),
-                                   std::span(numbers).size_bytes());
-      waiting_ ? waiting_->write(bytes) : file_.write(bytes);
-      if (counts_rows_) header_.shape[0] += numbers.size() / width_;
-    };
-    std::visit(write_numbers, values);
+  void write(const Values& values, std::span<const std::string> /*kept*/) override {
+    waiting_ ? waiting_->write(values.bytes()) : file_.write(values.bytes());
+    if (counts_rows_) header_.shape[row_axis_] += values.size() / width_;
   }
 
   void finish() override {
@@ -116,12 +110,12 @@ class NpyWriter final : public RowWriter {
  private:
   void copy_rows(InputFile rows) {
     std::vector<char> block(round_up(kBufferSize, row_bytes_));
-    const std::size_t part = row_bytes_ / slices_;
-    for (std::size_t slice = 0; slice < slices_; ++slice) {
+    const std::size_t part = row_bytes_ / pieces_;
+    for (std::size_t piece = 0; piece < pieces_; ++piece) {
       rows.seek(0);
       while (const std::size_t count = rows.read(block)) {
         std::string parts;
-        for (std::size_t at = slice * part; at < count; at += row_bytes_)
+        for (std::size_t at = piece * part; at < count; at += row_bytes_)
           parts.append(&block[at], part);
         file_.write(parts);
       }
@@ -129,8 +123,9 @@ class NpyWriter final : public RowWriter {
   }
 
   NpyHeader header_;
+  const std::size_t row_axis_;
   const bool counts_rows_;
-  const std::size_t slices_;
+  const std::size_t pieces_;
   const std::size_t row_bytes_;
   std::optional<ScratchFile> waiting_;
 };
@@ -140,20 +135,23 @@ bool has_extension(const std::string& path, std::initializer_list<std::string_vi
 }
 
 std::unique_ptr<RowWriter> open_writer(const std::string& path, const TensorSpec& spec,
-                                       const RowAxes& row_axes, bool uses_labels) {
-  if (is_npy_name(path)) return std::make_unique<NpyWriter>(open_output(path), spec, row_axes);
+                                       const Layout& layout, bool knows_rows, bool uses_labels) {
+  if (is_npy_name(path))
+    return std::make_unique<NpyWriter>(open_output(path), spec, layout, knows_rows);
   const bool is_terminal = path == "-" && ::isatty(STDOUT_FILENO) == 1;
-  return std::make_unique<CsvWriter>(open_output(path), spec, uses_labels, is_terminal);
+  const char separator = has_extension(path, {".tsv", ".tab"}) ? '\t' : ',';
+  return std::make_unique<CsvWriter>(open_output(path), spec, separator, uses_labels, is_terminal);
 }
 
 /// Every sample row has it.
-OutputValues constant_value(const Model& model, std::size_t output) {
+Values constant_value(const Model& model, std::size_t output) {
   const TensorSpec& spec = model.outputs()[output];
-  const auto row = std::span(model.samples().expected[output]).first(spec.width());
-  if (spec.type == ElementType::kFloat32) return std::vector(row.begin(), row.end());
-  std::vector<std::int64_t> integers;
-  for (const float value : row) integers.push_back(std::llround(value));
-  return integers;
+  Values row(spec.type);
+  for (const double value : std::span(model.samples().expected[output]).first(spec.width())) {
+    if (!row.append(value))
+      reject("output ", quote(spec.name), ' ', explain_misfit(spec.type, value));
+  }
+  return row;
 }
 
 }  // namespace
@@ -162,38 +160,31 @@ bool is_npy_name(const std::string& path) {
   return path.ends_with(".npy") || has_extension(path, {".npy"});
 }
 
-bool is_csv_name(const std::string& path) { return has_extension(path, {"", ".csv", ".txt"}); }
+void require_known_format(const std::string& path) {
+  if (has_extension(
+          path, {".arrow", ".avro", ".bin", ".bz2",  ".db",      ".feather",     ".gz",     ".h5",
+                 ".hdf5",  ".html", ".ipc", ".json", ".jsonl",   ".mat",         ".ndjson", ".npz",
+                 ".ods",   ".onnx", ".orc", ".parq", ".parquet", ".pb",          ".pickle", ".pkl",
+                 ".pq",    ".pt",   ".pth", ".raw",  ".rds",     ".safetensors", ".sqlite", ".xls",
+                 ".xlsx",  ".xml",  ".xz",  ".yaml", ".zip",     ".zst"}))
+    reject(printable(path),
+           ": denserun cannot write that format; end the name in .npy, .csv or .tsv");
+}
 
 OutputFile open_output(const std::string& path) {
   return path == "-" ? OutputFile::standard_output() : OutputFile(path);
 }
 
-void resize_chunk(OutputChunk& chunk, std::size_t rows, const std::vector<TensorSpec>& specs) {
-  for (std::size_t i = 0; i < specs.size(); ++i) {
-    if (i == chunk.size()) {
-      const bool integers = specs[i].type == ElementType::kInt64;
-      chunk.push_back(integers ? OutputValues(std::vector<std::int64_t>()) : OutputValues());
-    }
-    std::visit([&](auto& values) { values.resize(rows * specs[i].width()); }, chunk[i]);
-  }
-}
-
-std::vector<OutputView> views_of(OutputChunk& chunk) {
-  std::vector<OutputView> views;
-  for (OutputValues& output : chunk)
-    std::visit([&](auto& values) { views.emplace_back(values); }, output);
-  return views;
-}
-
 OutputFiles::OutputFiles(const std::vector<std::string>& arguments, const Model& model,
-                         const RowAxes& row_axes, bool uses_labels) {
+                         const OutputLayouts& layouts, bool uses_labels) {
   const auto paths = assign_files(arguments, model.outputs(), "output");
   for (std::size_t i = 0; i < paths.size(); ++i) {
     if (!paths[i]) continue;
     const TensorSpec& spec = model.outputs()[i];
-    outputs_.push_back(
-        {i, open_writer(*paths[i], spec, spec.is_constant ? RowAxes{Shape()} : row_axes,
-                        uses_labels)});
+    const Layout layout =
+        spec.is_constant ? Layout{.row_shape = spec.row_shape} : layouts.layouts[i];
+    outputs_.push_back({i, open_writer(*paths[i], spec, layout,
+                                       spec.is_constant || layouts.knows_rows, uses_labels)});
     if (spec.is_constant) outputs_.back().constant = constant_value(model, i);
     if (paths[i] == "-") use_standard_output_ = true;
   }

@@ -12,32 +12,28 @@
 
 namespace denserun::cli {
 
-/// Whether the name of a file says that it is of this format. One without an extension may be CSV.
 bool is_npy_name(const std::string& path);
-bool is_csv_name(const std::string& path);
+
+/// Rejects a name that promises a format which is not written, such as Parquet.
+void require_known_format(const std::string& path);
 
 /// "-" is standard output.
 OutputFile open_output(const std::string& path);
 
 /// The same rows of each of a model's outputs, in model order.
-using OutputChunk = std::vector<OutputValues>;
-
-/// Makes room in `chunk` for `rows` rows of `specs`.
-void resize_chunk(OutputChunk& chunk, std::size_t rows, const std::vector<TensorSpec>& specs);
-
-std::vector<OutputView> views_of(OutputChunk& chunk);
+using OutputChunk = std::vector<Values>;
 
 class RowWriter;
 
-/// The files for a model's outputs. A name that ends in .npy gets that format, and any other gets
-/// CSV. Until commit(), a file that is to be replaced is untouched. A constant output is written
-/// once, and not for each row.
+/// The files for a model's outputs. A name that ends in .npy gets that format, one in .tsv has
+/// tabs, and any other gets CSV. Until commit(), a file that is to be replaced is untouched. A
+/// constant output is written once, and not for each row.
 class OutputFiles {
  public:
   /// `arguments` are as for assign_files().
   /// With `uses_labels`, CSV has a class's text label in place of its number.
   OutputFiles(const std::vector<std::string>& arguments, const Model& model,
-              const RowAxes& row_axes, bool uses_labels = false);
+              const OutputLayouts& layouts, bool uses_labels = false);
   ~OutputFiles();
 
   [[nodiscard]] bool use_standard_output() const { return use_standard_output_; }
@@ -50,7 +46,7 @@ class OutputFiles {
   struct Output {
     std::size_t index;
     std::unique_ptr<RowWriter> writer;
-    std::optional<OutputValues> constant;
+    std::optional<Values> constant;
   };
 
   std::vector<Output> outputs_;

@@ -55,13 +55,13 @@ Health read_health(const Report& report) {
     health.gpus.push_back(
         {gpu.at("device"), value_named(gpu.at("state"), State::kFailed), gpu.at("rows")});
   for (const Report& incident : report.at("incidents")) {
-    health.incidents.push_back({.failure = incident.at("failure"),
+    health.incidents.push_back({.device = incident.value("device", 0),
+                                .failure = incident.at("failure"),
                                 .cause = incident.at("cause"),
                                 .call = incident.at("call"),
                                 .status = incident.at("status"),
                                 .count = incident.at("count"),
-                                .active = incident.at("active"),
-                                .device = incident.value("device", 0)});
+                                .active = incident.at("active")});
   }
   health.call_seconds = read_histogram(report, "call_seconds");
   health.queue_seconds = read_histogram(report, "queue_seconds");

@@ -1,8 +1,7 @@
-#include "protocol/call_limits.hpp"
+#include "common/protocol_names.hpp"
 #include "protocol/infer_request.hpp"
 #include "protocol/inference.hpp"
 #include "protocol/metadata.hpp"
-#include "support/axes.hpp"
 #include "support/json.hpp"
 
 namespace denserun::server {
@@ -16,40 +15,46 @@ Json describe_outcome(const Outcome& outcome) {
           {"late", outcome.late}};
 }
 
-Json describe_output(const TensorSpec& spec, std::vector<std::size_t> shape, const Values& values,
-                     bool is_binary) {
-  shape.insert(shape.end(), spec.row_shape.begin(), spec.row_shape.end());
+/// Appends an object without its closing brace, for more members to follow.
+void open_object(const Json& members, std::string& text) {
+  text += to_line(members);
+  text.pop_back();
+}
+
+void write_output(const TensorSpec& spec, const Shape& shape, const Values& values, bool is_binary,
+                  std::string& text) {
   Json tensor{{"name", spec.name}, {"datatype", datatype_of(spec.type)}, {"shape", shape}};
-  if (is_binary) {
-    tensor["parameters"]["binary_data_size"] = bytes_in(values).size();
-  } else {
-    tensor["data"] = std::visit([](const auto& each) { return Json(each); }, values);
-  }
-  return tensor;
+  if (is_binary) tensor["parameters"]["binary_data_size"] = values.bytes().size();
+  open_object(tensor, text);
+  if (!is_binary) write_json_values(values.view(), text += R"(,"data":)");
+  text += '}';
 }
 
 }  // namespace
 
 Reply infer(const OpenModel& model, const Request& request, const Options& options) {
   const InferRequest asked = read_infer_request(request, model.model);
-  const Answer answer =
-      run_rows(*model.session, model.model, asked.inputs, axes::product(asked.row_axes),
-               limits_for(request, options, asked.timeout));
+  const Binding call(model.model, asked.inputs, asked.order);
+  const auto [outputs, outcome] = answer(model, call, request, options, asked.timeout);
 
   Json head{{"model_name", model.name}, {"model_version", kModelVersion}};
   if (asked.id) head["id"] = *asked.id;
-  head["parameters"] = describe_outcome(answer.outcome);
+  head["parameters"] = describe_outcome(outcome);
+  Reply reply{Status::kOk};
+  open_object(head, reply.body);
+  reply.body += R"(,"outputs":[)";
   for (const auto [index, is_binary] : asked.outputs) {
-    head["outputs"].push_back(describe_output(model.model.outputs()[index], asked.row_axes,
-                                              answer.outputs[index], is_binary));
+    write_output(model.model.outputs()[index], call.output_shape(index), outputs[index], is_binary,
+                 reply.body);
+    reply.body += ',';
   }
-
-  Reply reply{Status::kOk, to_line(head)};
+  reply.body.back() = ']';
+  reply.body += '}';
   for (const auto [index, is_binary] : asked.outputs) {
     if (!is_binary) continue;
     reply.json_length = reply.json_length.value_or(reply.body.size());
     reply.content_type = "application/octet-stream";
-    reply.body += bytes_in(answer.outputs[index]);
+    reply.body += outputs[index].bytes();
   }
   return reply;
 }

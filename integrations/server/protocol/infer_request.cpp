@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "common/protocol_names.hpp"
 #include "support/axes.hpp"
 
 namespace denserun::server {
 namespace {
-
-using Shape = std::vector<std::size_t>;
 
 std::size_t json_length_of(const Request& request) {
   const std::string_view text = request.json_length;
@@ -52,31 +51,25 @@ void refuse_extensions(const ParsedJson& tensor) {
   }
 }
 
-std::size_t find_port(const std::vector<TensorSpec>& specs, const ParsedJson& tensor,
-                      const char* kind) {
-  const std::string_view name = text_in(tensor, "name");
-  const auto spec = std::ranges::find(specs, name, &TensorSpec::name);
-  if (spec != specs.end()) return spec - specs.begin();
-  std::vector<std::string_view> names(specs.size());
-  std::ranges::transform(specs, names.begin(), &TensorSpec::name);
-  reject("the model has no ", kind, ' ', excerpt(name), "; it has ", quote_all(names));
-}
-
-/// It is known to hold `values` values.
-Shape read_shape(const ParsedJson& tensor, std::size_t values, const TensorSpec& spec) {
+Shape read_shape(const ParsedJson& tensor, const std::string& name) {
   constexpr std::size_t kMostAxes = 32;
   const ParsedJson& sizes = member(tensor, "shape");
   if (!sizes.is_array() || sizes.size() > kMostAxes ||
       !std::all_of(sizes.begin(), sizes.end(), std::mem_fn(&ParsedJson::is_number_unsigned)))
-    reject("input ", quote(spec.name), " needs a shape, as a list of whole numbers");
+    reject("input ", quote(name), " needs a shape, as a list of whole numbers");
   auto shape = sizes.get<Shape>();
-  double product = 1;  // Which cannot wrap around.
-  for (const std::size_t size : shape)
-    product = size == 0 ? 0 : product * static_cast<double>(size);
-  if (product != static_cast<double>(values))
-    reject("input ", quote(spec.name), " has ", count_of(values, "value"),
-           ", which does not fit its shape ", axes::describe(shape));
+  double bound = 1;  // Which cannot wrap around.
+  for (const std::size_t size : shape) bound *= static_cast<double>(std::max<std::size_t>(size, 1));
+  if (bound > 0x1p53)
+    reject("input ", quote(name), " has too few values for its shape ", axes::describe(shape));
   return shape;
+}
+
+ElementType read_datatype(const ParsedJson& tensor, const std::string& name) {
+  const std::string_view datatype = text_in(tensor, "datatype");
+  if (const std::optional<ElementType> type = find_datatype(datatype)) return *type;
+  reject("input ", quote(name), " has the datatype ", excerpt(datatype), ", which is none of ",
+         join(kDatatypes, ", "));
 }
 
 class InferReader {
@@ -91,6 +84,8 @@ class InferReader {
     constexpr std::size_t kLongestTimeout = std::chrono::microseconds(std::chrono::days(1)).count();
     if (const std::size_t timeout = count_in(json_, "timeout").value_or(0))
       result_.timeout = std::chrono::microseconds(std::min(timeout, kLongestTimeout));
+    if (const std::optional<bool> is_first = flag_in(json_, "rows_first"))
+      result_.order = *is_first ? AxisOrder::kRowsFirst : AxisOrder::kSource;
     read_inputs();
     read_outputs();
     return std::move(result_);
@@ -100,57 +95,31 @@ class InferReader {
   void read_inputs() {
     const ParsedJson& tensors = member(json_, "inputs");
     if (!tensors.is_array()) reject("the request needs \"inputs\", as a list of tensors");
-    const std::vector<TensorSpec>& specs = model_.inputs();
-    result_.inputs.resize(specs.size());
-    std::vector<std::optional<Shape>> row_axes(specs.size());
-    for (const ParsedJson& tensor : tensors) {
-      const std::size_t index = find_port(specs, tensor, "input");
-      if (row_axes[index]) reject("input ", quote(specs[index].name), " is given twice");
-      result_.inputs[index] = read_values(tensor, specs[index]);
-      row_axes[index] = find_row_axes(
-          read_shape(tensor, size_of(result_.inputs[index]), specs[index]), specs[index]);
-    }
+    for (const ParsedJson& tensor : tensors) result_.inputs.push_back(read_input(tensor));
     if (!binary_.empty())
       reject("the body has ", count_of(binary_.size(), "byte"), " beyond its tensors");
-    result_.row_axes = common_row_axes(row_axes);
   }
 
-  Values read_values(const ParsedJson& tensor, const TensorSpec& spec) {
-    refuse_extensions(tensor);
-    const std::optional<std::size_t> bytes = count_in(tensor, "binary_data_size");
-    if (!bytes) return read_json_values(member(tensor, "data"), spec);
+  Tensor read_input(const ParsedJson& json) {
+    refuse_extensions(json);
+    const TensorSpec& spec =
+        model_.inputs()[find_port(model_.inputs(), text_in(json, "name"), "input")];
+    Tensor tensor{nullptr, read_datatype(json, spec.name), read_shape(json, spec.name), spec.name};
+    const std::optional<std::size_t> bytes = count_in(json, "binary_data_size");
+    if (!bytes) {
+      const Values& values = result_.values.emplace_back(
+          read_json_values(member(json, "data"), tensor.shape, tensor.type, spec));
+      return {values.view().data(), values.type(), std::move(tensor.shape), spec.name};
+    }
     if (*bytes > binary_.size())
       reject("input ", quote(spec.name), " should have ", count_of(*bytes, "byte"),
              ", but the body has only ", binary_.size(), " left");
-    const std::string_view own = binary_.substr(0, *bytes);
+    if (*bytes != axes::product(tensor.shape) * traits_of(tensor.type).bytes)
+      reject("input ", quote(spec.name), " has ", count_of(*bytes, "byte"),
+             ", which does not fit its shape ", axes::describe(tensor.shape));
+    tensor.data = binary_.data();
     binary_.remove_prefix(*bytes);
-    return read_binary_values(own, text_in(tensor, "datatype"), spec);
-  }
-
-  static Shape find_row_axes(const Shape& shape, const TensorSpec& spec) {
-    const std::optional<axes::Sizes> leading = axes::find_leading(shape, spec.row_shape);
-    if (!leading) {
-      reject("input ", quote(spec.name), " has the shape ", axes::describe(shape),
-             ", but its rows have the shape ", axes::describe(spec.row_shape));
-    }
-    return {leading->begin(), leading->end()};
-  }
-
-  /// Those of the first input that does not stand for all rows with one.
-  [[nodiscard]] Shape common_row_axes(const std::vector<std::optional<Shape>>& row_axes) const {
-    const std::vector<TensorSpec>& specs = model_.inputs();
-    std::optional<Shape> common;
-    for (std::size_t i = 0; i < specs.size(); ++i) {
-      const std::optional<Shape>& own = row_axes[i];
-      if (!own) reject("input ", quote(specs[i].name), " is missing");
-      if (specs[i].broadcasts && axes::product(*own) == 1) continue;
-      if (!common) common = own;
-      if (axes::product(*own) != axes::product(*common) || axes::conflict(*own, *common)) {
-        reject("the rows of input ", quote(specs[i].name), " are laid out as ",
-               axes::describe(*own), ", but an earlier one's as ", axes::describe(*common));
-      }
-    }
-    return common.value_or(Shape{1});
+    return tensor;
   }
 
   void read_outputs() {
@@ -159,7 +128,7 @@ class InferReader {
     if (!tensors.is_null() && !tensors.is_array()) reject("\"outputs\" must be a list");
     for (const ParsedJson& tensor : tensors) {
       refuse_extensions(tensor);
-      const std::size_t index = find_port(model_.outputs(), tensor, "output");
+      const std::size_t index = find_port(model_.outputs(), text_in(tensor, "name"), "output");
       if (std::ranges::count(result_.outputs, index, &InferRequest::Output::index) > 0)
         reject("output ", quote(model_.outputs()[index].name), " is asked for twice");
       result_.outputs.push_back({index, flag_in(tensor, "binary_data").value_or(are_binary)});

@@ -8,7 +8,7 @@
 
 namespace denserun::server {
 
-/// A request of the Open Inference Protocol, known to fit a model.
+/// A request of the Open Inference Protocol. It refers to the body that it was read from.
 struct InferRequest {
   struct Output {
     std::size_t index;  ///< Among the model's.
@@ -17,8 +17,9 @@ struct InferRequest {
 
   std::optional<std::string> id;
   std::optional<Duration> timeout;
-  std::vector<Values> inputs;         ///< In the model's order.
-  std::vector<std::size_t> row_axes;  ///< The sizes of the axes that count rows.
+  AxisOrder order = AxisOrder::kUnstated;
+  std::vector<Tensor> inputs;
+  std::vector<Values> values;  ///< Of the inputs that came as JSON.
   std::vector<Output> outputs;
 };
 

@@ -1,5 +1,8 @@
 #include "protocol/json_body.hpp"
 
+#include <algorithm>
+#include <array>
+
 namespace denserun::server {
 namespace {
 
@@ -63,12 +66,31 @@ class LimitedParser final : public ParsedJson::json_sax_t {
   std::size_t values_ = 0;
 };
 
+/// JSON has no words for NaN and the infinities, but Python and Triton write these. They become
+/// texts.
+std::string with_words_quoted(std::string_view json) {
+  constexpr auto kWords = std::to_array<std::string_view>({"NaN", "Infinity", "-Infinity"});
+  std::string result;
+  for (bool is_in_text = false; !json.empty();) {
+    const auto* word =
+        std::ranges::find_if(kWords, [&](auto each) { return json.starts_with(each); });
+    const bool is_word = !is_in_text && word != kWords.end();
+    const std::string_view step = is_word ? *word : json.substr(0, json[0] == '\\' ? 2 : 1);
+    is_word ? append(result, quote(step)) : append(result, step);
+    is_in_text = is_in_text != (step == "\"");
+    json.remove_prefix(step.size());
+  }
+  return result;
+}
+
 }  // namespace
 
 ParsedJson parse_body(std::string_view text) {
+  const bool may_have_words = contains(text, "NaN") || contains(text, "Infinity");
+  const std::string strict = may_have_words ? with_words_quoted(text) : "";
   ParsedJson root;
   LimitedParser parser(root);
-  ParsedJson::sax_parse(text, &parser);
+  ParsedJson::sax_parse(may_have_words ? std::string_view(strict) : text, &parser);
   return root;
 }
 

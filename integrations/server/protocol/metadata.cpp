@@ -1,7 +1,7 @@
 #include "protocol/metadata.hpp"
 
+#include "common/protocol_names.hpp"
 #include "denserun/denserun.hpp"
-#include "protocol/tensors.hpp"
 #include "support/json.hpp"
 
 namespace denserun::server {
@@ -11,11 +11,11 @@ Reply json_reply(const Json& json, Status status = Status::kOk) {
   return {status, to_line(json) + '\n'};
 }
 
-/// `describe` is given each spec and its datatype.
-Json describe_ports(const std::vector<TensorSpec>& specs, ElementType TensorSpec::*type,
-                    auto describe) {
+/// `describe` is given each spec, and the shape of a row for a request that names no order.
+Json describe_ports(const std::vector<TensorSpec>& specs, auto describe) {
   Json ports = Json::array();
-  for (const TensorSpec& spec : specs) ports.push_back(describe(spec, datatype_of(spec.*type)));
+  for (const TensorSpec& spec : specs)
+    ports.push_back(describe(spec, orders_differ(spec) ? Shape{spec.width()} : spec.row_shape));
   return ports;
 }
 
@@ -28,32 +28,30 @@ Reply server_metadata(bool has_repository_routes) {
 }
 
 Reply model_metadata(const OpenModel& model) {
-  const auto describe = [](const TensorSpec& spec, const char* datatype) {
-    Json shape = spec.row_shape;
+  const auto describe = [](const TensorSpec& spec, const Shape& row) {
+    Json shape = row;
     shape.insert(shape.begin(), -1);
-    return Json{{"name", spec.name}, {"datatype", datatype}, {"shape", shape}};
+    return Json{{"name", spec.name}, {"datatype", datatype_of(spec.type)}, {"shape", shape}};
   };
-  return json_reply(
-      {{"name", model.name},
-       {"versions", {kModelVersion}},
-       {"platform", "denserun"},
-       {"inputs", describe_ports(model.model.inputs(), &TensorSpec::exact_type, describe)},
-       {"outputs", describe_ports(model.model.outputs(), &TensorSpec::type, describe)}});
+  return json_reply({{"name", model.name},
+                     {"versions", {kModelVersion}},
+                     {"platform", "denserun"},
+                     {"inputs", describe_ports(model.model.inputs(), describe)},
+                     {"outputs", describe_ports(model.model.outputs(), describe)}});
 }
 
 Reply model_configuration(const OpenModel& model) {
-  const auto describe = [](const TensorSpec& spec, const char* datatype) {
+  const auto describe = [](const TensorSpec& spec, const Shape& row) {
     return Json{
-        {"name", spec.name}, {"data_type", cat("TYPE_", datatype)}, {"dims", spec.row_shape}};
+        {"name", spec.name}, {"data_type", cat("TYPE_", datatype_of(spec.type))}, {"dims", row}};
   };
   // Clients take any size above zero to mean that the first axis counts rows.
-  return json_reply(
-      {{"name", model.name},
-       {"platform", "denserun"},
-       {"max_batch_size", INT32_MAX},
-       {"input", describe_ports(model.model.inputs(), &TensorSpec::exact_type, describe)},
-       {"output", describe_ports(model.model.outputs(), &TensorSpec::type, describe)},
-       {"parameters", {{"hash", {{"string_value", model.model.hash()}}}}}});
+  return json_reply({{"name", model.name},
+                     {"platform", "denserun"},
+                     {"max_batch_size", INT32_MAX},
+                     {"input", describe_ports(model.model.inputs(), describe)},
+                     {"output", describe_ports(model.model.outputs(), describe)},
+                     {"parameters", {{"hash", {{"string_value", model.model.hash()}}}}}});
 }
 
 Reply repository_index(const Repository::Entries& entries, bool only_ready) {

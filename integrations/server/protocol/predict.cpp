@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "protocol/call_limits.hpp"
 #include "protocol/inference.hpp"
 #include "protocol/tensors.hpp"
 #include "support/json.hpp"
@@ -8,25 +7,15 @@
 namespace denserun::server {
 namespace {
 
-Values read_rows(const ParsedJson& request, const TensorSpec& spec) {
+const ParsedJson& rows_for(const ParsedJson& request, const TensorSpec& spec) {
   const std::string place = "inputs." + spec.name;
   const ParsedJson& rows = member(member(request, "inputs"), spec.name);
   if (rows.is_null()) reject(place, " is missing");
   if (!rows.is_array()) reject(place, " must be a list of rows");
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const ParsedJson& row = rows[i];
-    if (!row.is_array() || row.size() != spec.width() ||
-        !std::all_of(row.begin(), row.end(), std::mem_fn(&ParsedJson::is_number))) {
+    if (!rows[i].is_array() || rows[i].size() != spec.width())
       reject(place, '[', i, "] must be a list of ", spec.width(), " numbers");
-    }
   }
-  return read_json_values(rows, spec);
-}
-
-Json to_rows(const auto& values, std::size_t width) {
-  Json rows = Json::array();
-  for (auto row = values.begin(); row != values.end(); row += width)
-    rows.push_back(Json::array_t(row, row + width));
   return rows;
 }
 
@@ -34,22 +23,30 @@ Json to_rows(const auto& values, std::size_t width) {
 
 Reply predict(const OpenModel& model, const Request& request, const Options& options) {
   const ParsedJson parsed = parse_body(request.body);
-  std::vector<Values> inputs;
-  std::size_t rows = 0;
-  for (const TensorSpec& spec : model.model.inputs())
-    rows = std::max(rows, size_of(inputs.emplace_back(read_rows(parsed, spec))) / spec.width());
-  const auto [outputs, outcome] =
-      run_rows(*model.session, model.model, inputs, rows, limits_for(request, options));
+  std::vector<Values> values;
+  std::vector<Tensor> tensors;
+  for (const TensorSpec& spec : model.model.inputs()) {
+    const ParsedJson& rows = rows_for(parsed, spec);
+    const Shape shape{rows.size(), spec.width()};
+    const InputView view =
+        values.emplace_back(read_json_values(rows, shape, spec.type, spec)).view();
+    tensors.push_back({view.data(), view.type(), shape});
+  }
+  const Binding call(model.model, tensors, AxisOrder::kRowsFirst);
+  const auto [outputs, outcome] = answer(model, call, request, options);
 
-  Json reply{{"cpu_rows", outcome.cpu_rows},
-             {"degraded", outcome.degraded},
-             {"gpu_rows", outcome.gpu_rows}};
+  std::string text =
+      cat(R"({"cpu_rows":)", outcome.cpu_rows, R"(,"degraded":)", to_line(outcome.degraded),
+          R"(,"gpu_rows":)", outcome.gpu_rows, R"(,"outputs":{)");
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const TensorSpec& spec = model.model.outputs()[i];
-    reply["outputs"][spec.name] =
-        std::visit([&](const auto& values) { return to_rows(values, spec.width()); }, outputs[i]);
+    text += cat(i > 0 ? "," : "", to_line(spec.name), ":[");
+    for (std::size_t row = 0; row < call.rows(); ++row)
+      write_json_values(part_of(outputs[i].view(), row * spec.width(), spec.width()),
+                        text += row > 0 ? "," : "");
+    text += ']';
   }
-  return {Status::kOk, to_line(reply) + '\n'};
+  return {Status::kOk, text + "}}\n"};
 }
 
 }  // namespace denserun::server

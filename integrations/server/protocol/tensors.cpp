@@ -2,85 +2,119 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+
+#include "common/protocol_names.hpp"
+#include "support/axes.hpp"
 
 namespace denserun::server {
 namespace {
 
-void require_within_float32(double value, std::size_t index, const TensorSpec& spec) {
-  if (std::isfinite(value) && std::isinf(static_cast<float>(value)))
-    reject("input ", quote(spec.name), ": ", value, " at flat index ", index, " is beyond float32");
+std::optional<WideNumber> number_in(const ParsedJson& value) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (value.is_number_float()) return value.get<double>();
+  if (value.is_number_unsigned()) return from_unsigned(value.get<std::uint64_t>());
+  if (value.is_number_integer()) return value.get<std::int64_t>();
+  if (value.is_boolean()) return std::int64_t{value.get<bool>() ? 1 : 0};
+  if (value.is_null() || value == "NaN") return std::numeric_limits<double>::quiet_NaN();
+  if (value == "Infinity" || value == "-Infinity")
+    return value == "Infinity" ? kInfinity : -kInfinity;
+  return std::nullopt;
 }
 
-WideNumber number_in(const ParsedJson& value) {
-  const bool fits = value.is_number_unsigned() ? value.get<std::uint64_t>() <= INT64_MAX
-                                               : value.is_number_integer();
-  return fits ? WideNumber(value.get<std::int64_t>()) : value.get<double>();
-}
+class JsonTensorReader {
+ public:
+  /// A client that calls its numbers FP32 has still written all their digits.
+  JsonTensorReader(const Shape& shape, ElementType datatype, const TensorSpec& input)
+      : shape_(shape),
+        datatype_(datatype),
+        name_(input.name),
+        values_(traits_of(datatype).is_integer ? datatype
+                : datatype == ElementType::kFloat32 && input.type == datatype
+                    ? datatype
+                    : ElementType::kFloat64) {}
 
-// NOLINTNEXTLINE(misc-no-recursion): the nesting is limited.
-void gather_numbers(const ParsedJson& data, const TensorSpec& spec,
-                    std::vector<WideNumber>& numbers) {
-  for (const ParsedJson& item : data) {
-    if (item.is_number()) {
-      numbers.push_back(number_in(item));
-    } else if (item.is_array()) {
-      gather_numbers(item, spec, numbers);
-    } else {
-      reject("input ", quote(spec.name), ": the ", item.type_name(), " at flat index ",
-             numbers.size(), " is not a number");
+  /// A list holds either the slices along one axis, or all the values from that axis on.
+  // NOLINTNEXTLINE(misc-no-recursion): the nesting is limited.
+  void read(const ParsedJson& list, std::size_t axis) {
+    if (!list.is_array()) reject("input ", quote(name_), " needs its data as a list of numbers");
+    const bool is_nested = !list.empty() && list[0].is_array();
+    const axes::Sizes rest = axes::Sizes(shape_).subspan(axis);
+    if (is_nested ? rest.size() < 2 || list.size() != rest[0]
+                  : list.size() != axes::product(rest)) {
+      reject("input ", quote(name_), " has a list of ",
+             count_of(list.size(), is_nested ? "list" : "value"), ", which does not fit its shape ",
+             axes::describe(shape_));
     }
+    for (const ParsedJson& item : list) is_nested ? read(item, axis + 1) : add(item);
   }
-}
 
-template <class Stored, class Value = Stored>
-std::vector<Value> values_in(std::string_view bytes, const TensorSpec& spec) {
-  if (bytes.size() % sizeof(Stored) != 0)
-    reject("input ", quote(spec.name), ": ", bytes.size(),
-           " bytes are not a whole number of values");
-  std::vector<Stored> stored(bytes.size() / sizeof(Stored));
-  bytes.copy(reinterpret_cast<char*>(stored.data()), bytes.size());
-  if constexpr (std::is_same_v<Stored, Value>) {
-    return stored;
-  } else {
-    return {stored.begin(), stored.end()};
+  Values take() && { return std::move(values_); }
+
+ private:
+  void add(const ParsedJson& item) {
+    const std::optional<WideNumber> number = number_in(item);
+    if (number && holds(datatype_, *number) && values_.append(*number)) return;
+    reject("input ", quote(name_), ": the ", item.type_name(), " at flat index ", values_.size(),
+           number ? cat(" does not fit ", datatype_of(datatype_), ": it is ", to_string(*number))
+                  : " is not a number");
   }
-}
+
+  const Shape& shape_;
+  const ElementType datatype_;
+  const std::string& name_;
+  Values values_;
+};
 
 }  // namespace
 
-Values read_json_values(const ParsedJson& data, const TensorSpec& spec) {
-  if (!data.is_array()) reject("input ", quote(spec.name), " needs its data as a list of numbers");
-  std::vector<WideNumber> numbers;
-  gather_numbers(data, spec, numbers);
-  for (std::size_t i = 0; i < numbers.size() && spec.exact_type == ElementType::kFloat32; ++i)
-    require_within_float32(rounded_to<double>(numbers[i]), i, spec);
-  return as_input(numbers, spec);
+Values read_json_values(const ParsedJson& data, const Shape& shape, ElementType datatype,
+                        const TensorSpec& input) {
+  JsonTensorReader reader(shape, datatype, input);
+  reader.read(data, 0);
+  return std::move(reader).take();
 }
 
-Values read_binary_values(std::string_view bytes, std::string_view datatype,
-                          const TensorSpec& spec) {
-  if (datatype == "FP32") return values_in<float>(bytes, spec);
-  if (datatype == "INT64") return values_in<std::int64_t>(bytes, spec);
-  if (datatype == "INT32") return values_in<std::int32_t, std::int64_t>(bytes, spec);
-  if (datatype != "FP64") {
-    reject("input ", quote(spec.name), " has the datatype ", excerpt(datatype),
-           "; binary tensors may be FP32, FP64, INT32 or INT64");
+void write_json_values(InputView values, std::string& text) {
+  text += '[';
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (i > 0) text += ',';
+    const WideNumber number = number_at(values, i);
+    const auto* real = std::get_if<double>(&number);
+    if (real == nullptr) {
+      text += to_string(number);
+    } else if (std::isfinite(*real)) {
+      const std::size_t start = text.size();
+      append(text, *real);
+      // Some clients tell a float from an integer by its spelling.
+      if (text.find_first_of(".e", start) == std::string::npos) text += ".0";
+    } else {
+      text += std::isnan(*real) ? "null" : *real > 0 ? "Infinity" : "-Infinity";
+    }
   }
-  std::vector<double> values = values_in<double>(bytes, spec);
-  for (std::size_t i = 0; i < values.size() && spec.exact_type == ElementType::kFloat32; ++i)
-    require_within_float32(values[i], i, spec);
-  return values;
+  text += ']';
 }
 
-Answer run_rows(const Session& session, const Model& model, const std::vector<Values>& inputs,
-                std::size_t rows, CallLimits limits) {
+Answer answer(const OpenModel& model, const Binding& call, const Request& request,
+              const Options& options, std::optional<Duration> timeout) {
+  if (!timeout) timeout = options.deadline;
+  const Deadline deadline = timeout ? Deadline(request.arrival + *timeout) : std::nullopt;
+  // The answer would only delay others.
+  if (deadline && *deadline < steady_now())
+    throw Refusal(Status::kTimedOut, "the request's time ran out before its turn came");
+
+  constexpr std::size_t kOutputValues = std::size_t{1} << 22;
   std::size_t width = 0;
-  for (const TensorSpec& spec : model.outputs()) width += spec.width();
-  const std::size_t most_rows = std::max<std::size_t>(limits.most_output_values / width, 1);
-  if (rows > most_rows)
+  for (const TensorSpec& spec : model.model.outputs()) width += spec.width();
+  const std::size_t most_rows = std::max<std::size_t>(
+      std::max(kOutputValues, options.max_request / sizeof(float)) / width, 1);
+  if (call.rows() > most_rows)
     throw Refusal(Status::kTooLarge,
                   cat("the reply would be too large; send at most ", count_of(most_rows, "row")));
-  return answer_rows(session, model, inputs, rows, limits.deadline);
+
+  Answer result{room_for(model.model.outputs(), call.rows())};
+  result.outcome = call.run(*model.session, writable_views_of(result.outputs), deadline);
+  return result;
 }
 
 }  // namespace denserun::server

@@ -2,28 +2,29 @@
 
 // The values of a model's inputs and outputs, on their way between a request and a session.
 
-#include <string_view>
-#include <vector>
-
-#include "common/answer.hpp"
+#include "denserun/binding.hpp"
+#include "options.hpp"
 #include "protocol/json_body.hpp"
+#include "repository.hpp"
+#include "support/values.hpp"
 
 namespace denserun::server {
 
-// These throw Refusal for what is no number, or one beyond the input's type.
+/// `data` is a list of numbers, flat or nested as `shape` says, where null stands for NaN. Throws
+/// Refusal for anything else, and for a number that `datatype` cannot hold.
+Values read_json_values(const ParsedJson& data, const Shape& shape, ElementType datatype,
+                        const TensorSpec& input);
 
-/// `data` is a list of numbers, or of such lists.
-Values read_json_values(const ParsedJson& data, const TensorSpec& spec);
-Values read_binary_values(std::string_view bytes, std::string_view datatype,
-                          const TensorSpec& spec);
+/// Appends a list of them. NaN is null, and the infinities are Infinity and -Infinity.
+void write_json_values(InputView values, std::string& text);
 
-struct CallLimits {
-  Deadline deadline;
-  std::size_t most_output_values;
+struct Answer {
+  std::vector<Values> outputs;
+  Outcome outcome;
 };
 
-/// answer_rows() within the limits. Throws Refusal or Error.
-Answer run_rows(const Session& session, const Model& model, const std::vector<Values>& inputs,
-                std::size_t rows, CallLimits limits);
+/// Runs a call within the server's limits. Throws Refusal or Error.
+Answer answer(const OpenModel& model, const Binding& call, const Request& request,
+              const Options& options, std::optional<Duration> timeout = std::nullopt);
 
 }  // namespace denserun::server

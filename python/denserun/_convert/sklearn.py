@@ -1,17 +1,18 @@
 """scikit-learn, through skl2onnx."""
 
+import contextlib
 import copy
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_float32
+from .._arrays import Array, real_array
 from .._columns import find_columns
-from .._errors import InvalidArgumentError
-from . import Export, random_rows, require_modules, require_rows
+from .._errors import ConversionError, InvalidArgumentError
+from .._model import Model
+from . import Export, convert, random_rows, require_modules, require_rows
 from .ports import name_ports, rearrange
-
-NAME = "scikit-learn"
 
 _FURTHER_OUTPUTS = {
     "predict_proba": "probabilities",
@@ -20,9 +21,30 @@ _FURTHER_OUTPUTS = {
 }
 
 
-def export(source: Any, sample: Any) -> Export:
+def convert_estimator(source: Any, sample: Any, tolerance: float) -> Model:
+    """In doubles, as scikit-learn computes, so that times and ids keep their digits."""
+    try:
+        return convert(_Exporter(in_doubles=True), source, sample, tolerance)
+    except ConversionError:
+        # skl2onnx has a few estimators in floats alone.
+        with contextlib.suppress(ConversionError):
+            return convert(_Exporter(in_doubles=False), source, sample, tolerance)
+        raise
+
+
+@dataclass
+class _Exporter:
+    in_doubles: bool
+    NAME: str = "scikit-learn"
+
+    def export(self, source: Any, sample: Any) -> Export:
+        return _export(source, sample, self.in_doubles)
+
+
+def _export(source: Any, sample: Any, in_doubles: bool) -> Export:
     require_modules("sklearn", "sklearn", "skl2onnx")
     _require_fitted(source)
+    twin = _prepared_copy(source)
     names = [str(name) for name in getattr(source, "feature_names_in_", [])]
     has_input_for_each = bool(names) and _picks_columns(source)
     if has_input_for_each:
@@ -32,12 +54,14 @@ def export(source: Any, sample: Any) -> Export:
         rows = _as_matrix(source, sample, names)
         inputs = {"input": np.asarray(rows)}
 
-    onnx = _to_onnx(source, inputs)
+    onnx = _to_onnx(twin, inputs, in_doubles)
+    if not in_doubles:
+        _require_small_constants(onnx.graph)
     inputs = _used(onnx.graph, inputs)
     try:
-        answers = _answers(source, _in_float64(rows))
-    except ValueError:  # KMeans takes only the precision that it was fitted in.
         answers = _answers(source, rows.copy())
+    except ValueError:  # KMeans takes only the precision that it was fitted in.
+        answers = _answers(source, _in_float32(rows))
     expected = dict(list(answers.items())[: len(onnx.graph.output)])
     if "label" in expected and "scores" in expected and expected["scores"].ndim == 1:
         _keep_last_score(onnx.graph)
@@ -65,13 +89,13 @@ def _picks_columns(source: Any) -> bool:
 
 
 def _as_matrix(source: Any, sample: Any, names: list[str]) -> Any:
-    """In float32, and with the names of its columns if it was fitted with some."""
+    """In float64, and with the names of its columns if it was fitted with some."""
     width = getattr(source, "n_features_in_", None)
     if sample is None and width is None:
         raise InvalidArgumentError("the estimator does not say how wide a row is; give a `sample`")
     if names and hasattr(sample, "columns"):
         sample = sample[find_columns(names, list(sample.columns)) or sample.columns]
-    rows = random_rows((width or 0,)) if sample is None else as_float32(sample, "the sample")
+    rows = _in_float64(random_rows((width or 0,)) if sample is None else sample, "the sample")
     if rows.ndim != 2 or width not in (None, rows.shape[1]):
         raise InvalidArgumentError(
             f"the sample has shape {rows.shape}, not (rows, {width or 'columns'})"
@@ -90,38 +114,58 @@ def _as_frame(source: Any, sample: Any, names: list[str]) -> Any:
         return _as_matrix(source, sample, names)
     require_rows(len(sample))
     numbers = sample[names].select_dtypes(["number", "bool"]).columns
-    return sample[names].astype(dict.fromkeys(numbers, np.float32))
+    return sample[names].astype(dict.fromkeys(numbers, np.float64))
 
 
-def _in_float64(rows: Any) -> Any:
+def _in_float64(values: Any, subject: str) -> Array:
+    return real_array(values, subject).astype(np.float64)
+
+
+def _in_float32(rows: Any) -> Any:
     if isinstance(rows, np.ndarray):
-        return rows.astype(np.float64)
-    return rows.astype(dict.fromkeys(rows.select_dtypes(np.float32).columns, np.float64))
+        return rows.astype(np.float32)
+    return rows.astype(dict.fromkeys(rows.select_dtypes(np.float64).columns, np.float32))
 
 
-def _to_onnx(source: Any, inputs: dict[str, Array]) -> Any:
+def _to_onnx(source: Any, inputs: dict[str, Array], in_doubles: bool) -> Any:
     import skl2onnx
-    from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+    from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
+    from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
+    from sklearn.svm import LinearSVC
 
+    real = DoubleTensorType if in_doubles else FloatTensorType
     types = [
-        (
-            name,
-            (FloatTensorType if array.dtype == np.float32 else StringTensorType)(
-                [None, array.shape[1]]
-            ),
-        )
+        (name, (real if array.dtype == np.float64 else StringTensorType)([None, array.shape[1]]))
         for name, array in inputs.items()
     ]
-    return skl2onnx.convert_sklearn(_without_passthrough(source), "model", types)
+    # In doubles it exports these only if it is told that they give scores.
+    scorers = (LinearSVC, RidgeClassifier, RidgeClassifierCV) if in_doubles else ()
+    options = {kind: {"raw_scores": True} for kind in scorers}
+    return skl2onnx.convert_sklearn(source, "model", types, options=options)
 
 
-def _without_passthrough(source: Any) -> Any:
+def _require_small_constants(graph: Any) -> None:
+    """A large mean, intercept or category shows that the model was fitted on times or ids."""
+    from onnx import numpy_helper
+
+    constants = [numpy_helper.to_array(tensor) for tensor in graph.initializer]
+    for attribute in (each for node in graph.node for each in node.attribute):
+        constants += [np.array(attribute.floats), np.array(attribute.ints)]
+    if any(each.dtype.kind in "fi" and (np.abs(each) > 2**16).any() for each in constants):
+        raise ConversionError("float32 is too coarse for the model")
+
+
+def _prepared_copy(source: Any) -> Any:
     """A copy whose pipelines, however deep, have an identity where a step is switched off."""
     from sklearn.pipeline import Pipeline
-    from sklearn.preprocessing import FunctionTransformer
+    from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler
 
     parts: dict[int, Any] = {}
     twin = copy.deepcopy(source, parts)
+    for part in parts.values():
+        _require_exact_categories(getattr(part, "categories_", ()))
+        if isinstance(part, MaxAbsScaler) and getattr(part, "clip", False):
+            raise ConversionError("skl2onnx would leave out MaxAbsScaler's clip; use MinMaxScaler")
     for pipeline in (part for part in parts.values() if isinstance(part, Pipeline)):
         pipeline.steps = [
             (name, FunctionTransformer() if step in (None, "passthrough") else step)
@@ -130,13 +174,22 @@ def _without_passthrough(source: Any) -> Any:
     return twin
 
 
+def _require_exact_categories(categories: Any) -> None:
+    for column in categories:
+        if column.dtype.kind in "iu" and np.abs(column.astype(np.float64)).max() >= 2**53:
+            raise ConversionError(
+                "the model has categories beyond 2**53, which a double cannot tell apart; "
+                "number them first"
+            )
+
+
 def _used(graph: Any, inputs: dict[str, Array]) -> dict[str, Array]:
     """Drops the columns that the pipeline does, such as an id, from the graph too."""
     read = {name for node in graph.node for name in node.input}
     positions = [position for position, port in enumerate(graph.input) if port.name in read]
     rearrange(graph.input, positions)
     names = [list(inputs)[position] for position in positions]
-    return {name: as_float32(inputs[name], f'column "{name}"') for name in names}
+    return {name: _in_float64(inputs[name], f'column "{name}"') for name in names}
 
 
 def _answers(source: Any, rows: Any) -> dict[str, Array]:
@@ -172,7 +225,7 @@ def _keep_last_score(graph: Any) -> None:
     graph.node.append(
         helper.make_node("Gather", [scores.name, "last column"], ["last score"], axis=1)
     )
-    scores.CopyFrom(helper.make_tensor_value_info("last score", helper.TensorProto.FLOAT, [None]))
+    scores.CopyFrom(helper.make_tensor_value_info("last score", scores.type.tensor_type.elem_type, [None]))
 
 
 def _dense(values: Any) -> Array:

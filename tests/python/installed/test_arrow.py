@@ -3,9 +3,10 @@
 from decimal import Decimal
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pytest
-from support import ROOT, assert_close, cpu_policy, on_cpu
+from support import DATA, ROOT, Case, assert_close, cpu_policy, on_cpu
 
 import denserun
 
@@ -55,3 +56,25 @@ def test_a_tensor_whose_axes_are_stored_in_another_order():
     table = pa.table({"input": pa.FixedShapeTensorArray.from_numpy_ndarray(images)})
     scored = denserun.Predictor(model, policy=cpu_policy())(table)
     assert_close(scored["output"].to_pylist(), on_cpu(model)(images))
+
+
+@pytest.mark.parametrize("make", [pa.table, lambda columns: pandas.DataFrame(columns, dtype="Int64")])
+def test_a_gap_among_ids_is_refused_by_its_row_and_rounds_no_other(make):
+    model = denserun.Model.load(DATA / "large_ids/model.onnx", columns=["a", "b"])
+    session, large = on_cpu(model), 2**60 + 1
+    assert session(make({"b": [1, 1], "a": [large, 2]}))[1].tolist() == [[large], [2]]
+    for first in (large, 5):
+        with pytest.raises(denserun.InvalidArgumentError, match=r"row 2: .* cannot hold (nan|NaN)"):
+            session(make({"a": [first, None], "b": [1, 1]}))
+    with pytest.raises(denserun.InvalidArgumentError, match=r"row 2: .* cannot hold nan"):
+        denserun.Predictor(model, policy=cpu_policy())(pa.table({"a": [large, None], "b": [1, 1]}))
+
+
+@pytest.mark.parametrize("make", [pa.table, pandas.DataFrame])
+def test_a_table_that_is_read_in_order_keeps_ids_beside_floats(make):
+    case = Case.named("hashed_ids")
+    session, large = on_cpu(case.model), 2**60 + 1
+    dense = case.inputs[0][:1]
+    table = make({"i": [large], "j": [1.0], "k": np.uint64([2])})
+    assert session(dense, table) == session(dense, [[large, 1, 2]])
+    assert session(dense, table) != session(dense, [[large - 1, 1, 2]])

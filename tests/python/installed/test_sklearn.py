@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Perceptron, Ridge, RidgeCla
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, PowerTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 from support import assert_close, on_cpu
 
@@ -115,3 +115,33 @@ def test_what_cannot_run_is_refused_by_name():
         answers(RandomForestRegressor(2, random_state=1).fit(X, TARGETS))
     with pytest.raises(denserun.InvalidArgumentError, match="fitted"):
         answers(Ridge())
+
+
+def test_times_and_large_ids_keep_their_digits():
+    random = np.random.default_rng(0)
+    ids = [123456789, 123456790, 2**40 + 1]
+    frame = pandas.DataFrame(
+        {"t": 1_790_000_000 + random.integers(0, 3600, 5000), "id": random.choice(ids, 5000)}
+    )
+    labels = (frame["t"] > 1_790_001_800) ^ (frame["id"] == ids[0])
+    columns = ColumnTransformer([("t", StandardScaler(), ["t"]), ("id", OneHotEncoder(), ["id"])])
+    pipeline = make_pipeline(columns, LogisticRegression()).fit(frame, labels)
+    found, probabilities = on_cpu(denserun.Model.from_sklearn(pipeline, frame[:9]))(frame)
+    assert (found == pipeline.predict(frame)).all()
+    assert_close(probabilities, pipeline.predict_proba(frame))
+
+    times = frame[["t"]]
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(times, times["t"] > 1_790_001_800)
+    assert (on_cpu(denserun.Model.from_sklearn(pipeline))(times)[0] == pipeline.predict(times)).all()
+
+
+def test_what_exports_only_in_floats_is_taken_unless_it_was_fitted_on_times():
+    pipeline = make_pipeline(StandardScaler(), PowerTransformer())
+    assert_close(answers(pipeline.fit(X))[0], pipeline.transform(X))
+    with pytest.raises(denserun.ConversionError):
+        denserun.Model.from_sklearn(pipeline.fit(X.astype(np.float64) + 1_790_000_000))
+
+
+def test_a_clip_that_the_exporter_would_drop_is_refused():
+    with pytest.raises(denserun.ConversionError, match="MaxAbsScaler's clip"):
+        denserun.Model.from_sklearn(MaxAbsScaler(clip=True).fit(X), X)

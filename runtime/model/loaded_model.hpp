@@ -1,0 +1,25 @@
+#pragma once
+
+#include "model/batch.hpp"
+#include "model/model_file.hpp"
+#include "model/plan.hpp"
+#include "model/samples.hpp"
+
+namespace denserun {
+
+/// A model, ready for its calls. Safe from many threads.
+struct LoadedModel {
+  explicit LoadedModel(ModelFile file)
+      : graph(std::move(file.graph)),
+        samples(std::move(file.samples)),
+        plan(graph),
+        device_samples(samples_for_device(plan, samples)) {}
+
+  const Graph graph;
+  const Samples samples;
+  const Plan plan;
+  const Samples device_samples;  ///< The same rows, for the plan's device graph.
+  mutable Spare<Batch::Workspace> workspaces;
+};
+
+}  // namespace denserun
