@@ -103,6 +103,7 @@ add_library(denserun_core STATIC
   import/shape.cpp
   import/tensor.cpp
   import/tensor_graph.cpp
+  import/tensor_graph_host.cpp
   import/tensor_indexing.cpp
   import/tensor_layout.cpp
   import/tensor_math.cpp

@@ -78,7 +78,7 @@ std::size_t convert_each(const From* from, std::size_t count, const ElementTrait
     const auto large = static_cast<To>(std::min(type.overflow, 0x1p62) / 2);
     int has_large = 0;
     for (std::size_t i = 0; i < count; ++i) {
-      to[i] = static_cast<To>(number_in(from[i]));
+      to[i] = static_cast<To>(+number_in(from[i]));
       has_large |= std::abs(to[i]) >= large ? 1 : 0;
     }
     misfits = static_cast<To>(has_large);

@@ -41,6 +41,32 @@ TEST_CASE_FIXTURE(TwoLayers, "a shape that fits both orders is read in the one t
     CHECK(step({2, 2}, order) == std::pair{Shape{2, 2}, Floats{11, 21, 32, 42}});
 }
 
+TEST_CASE("a state goes back in the form that it came in, whatever the steps' form is") {
+  const Model model =
+      OnnxWriter()
+          .input("x", {1, 0, 3})
+          .input("h", {2, 0, 1})
+          .output("y")
+          .floats("w", {2, 1, 3}, Floats(6))
+          .floats("r", {2, 1, 1}, Floats(2))
+          .node("RNN", {"x", "w", "r", "", "", "h"}, ",y", {{"direction", "bidirectional"}})
+          .load();
+  const Floats values(15);
+  for (const auto& [x, h] : {std::pair<Shape, Shape>{{1, 5, 3}, {5, 2}}, {{5, 3}, {2, 5, 1}}}) {
+    const Binding call(
+        model,
+        {{values.data(), ElementType::kFloat32, x}, {values.data(), ElementType::kFloat32, h}},
+        kSource);
+    CHECK(call.output_shape(0) == h);
+  }
+}
+
+TEST_CASE("flat rows are not taken for granted where the source's order would fit too") {
+  const TensorSpec tokens{.name = "tokens", .row_shape = {3}, .source_row_axis = 1};
+  CHECK(input_layout(tokens, {4, 3}, kUnstated).rows() == 4);
+  CHECK_THROWS_AS(input_layout(tokens, {3, 3}, kUnstated), Error);
+}
+
 TEST_CASE("the layouts of all inputs are held to each other") {
   const Model model = OnnxWriter()
                           .input("a", {0, 1})

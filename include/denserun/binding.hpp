@@ -25,7 +25,7 @@ using Shape = std::vector<std::size_t>;
 /// recurrent state of (layers, rows, size). A shape cannot tell, since there may be as many rows as
 /// layers. Flat rows, as (rows, width), are taken under each of these.
 enum class AxisOrder {
-  kSource,     ///< Outputs too, unless all such inputs were flat. They are then flat as well.
+  kSource,     ///< Outputs too, but a state that came flat goes back flat.
   kRowsFirst,  ///< Outputs too.
   kUnstated,   ///< Wherever the two orders differ, only flat rows are taken and given.
 };

@@ -5,7 +5,7 @@
 
 #include "denserun/binding.hpp"
 #include "support/axes.hpp"
-#include "support/text.hpp"
+#include "support/reject.hpp"
 
 namespace denserun::ort {
 namespace {
@@ -37,10 +37,9 @@ RowAxes row_axes_of(Ort::ConstValue input, const TensorSpec& spec, std::size_t d
   if (rank == declared_rank && spec.row_shape.empty()) return shape;
   if (rank == declared_rank && layout.row_shape == spec.row_shape)
     return std::move(layout.row_axes);
-  throw Error(ErrorCode::kInvalidArgument,
-              cat(quote(spec.name), " has the shape ", axes::describe(shape),
-                  ", but its rows have the shape ", axes::describe(spec.row_shape), ", in ",
-                  declared_rank, " axes"));
+  reject(quote(spec.name), " has the shape ", axes::describe(shape),
+         ", but its rows have the shape ", axes::describe(spec.row_shape), ", in ", declared_rank,
+         " axes");
 }
 
 /// Broadcasts `all` with `rows`, as NumPy does.
@@ -48,9 +47,7 @@ void stretch(RowAxes& all, const RowAxes& rows) {
   if (all.size() < rows.size()) all.insert(all.begin(), rows.size() - all.size(), 1);
   for (auto size = all.end() - std::ssize(rows); const std::size_t own : rows) {
     if (*size != own && *size != 1 && own != 1)
-      throw Error(
-          ErrorCode::kInvalidArgument,
-          cat("rows of ", axes::describe(rows), " do not go with rows of ", axes::describe(all)));
+      reject("rows of ", axes::describe(rows), " do not go with rows of ", axes::describe(all));
     *size = own == 1 ? *size : own;
     ++size;
   }
@@ -91,9 +88,8 @@ Dims shape_of(const Part::Output& output, const TensorSpec& spec, const RowAxes&
       dims[axis] = static_cast<std::int64_t>(has_one_open ? values / known : rows.at(axis));
   }
   if (std::accumulate(dims.begin(), dims.end(), std::size_t{1}, std::multiplies()) != values)
-    throw Error(ErrorCode::kInvalidArgument,
-                cat("the model declares a shape for ", quote(spec.name),
-                    " that cannot hold rows of ", axes::describe(rows)));
+    reject("the model declares a shape for ", quote(spec.name), " that cannot hold rows of ",
+           axes::describe(rows));
   return dims;
 }
 

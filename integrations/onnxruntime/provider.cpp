@@ -6,6 +6,7 @@
 
 #include "common/host_policy.hpp"
 #include "kernel.hpp"
+#include "support/reject.hpp"
 
 namespace denserun::ort {
 namespace {
@@ -27,8 +28,7 @@ std::size_t read_min_weights(std::string_view text) {
   std::size_t count = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
   if (error != std::errc() || end != text.end())
-    throw Error(ErrorCode::kInvalidArgument,
-                "min_weights must be a whole number, and not " + excerpt(text));
+    reject("min_weights must be a whole number, and not " + excerpt(text));
   return count;
 }
 
@@ -49,9 +49,8 @@ Provider::Provider(const OrtSessionOptions* session_options, const OrtLogger* lo
   if (const auto weights = options.extract("min_weights"))
     min_weights_ = read_min_weights(weights.mapped());
   if (!options.empty()) {
-    throw Error(ErrorCode::kInvalidArgument,
-                cat("denserun has no option ", quote(options.begin()->first),
-                    "; it has policy, name, min_weights and a policy's keys, such as gpu.mode"));
+    reject("denserun has no option ", quote(options.begin()->first),
+           "; it has policy, name, min_weights and a policy's keys, such as gpu.mode");
   }
 
   GetName = [](const OrtEp* /*self*/) noexcept { return kProviderName; };

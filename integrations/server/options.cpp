@@ -7,7 +7,7 @@
 #include "denserun/error.hpp"
 #include "support/file.hpp"
 #include "support/package_dirs.hpp"
-#include "support/text.hpp"
+#include "support/reject.hpp"
 #include "support/toml.hpp"
 #include "support/units.hpp"
 
@@ -149,8 +149,7 @@ void add_flags(const Arguments& arguments, Options& options) {
     const auto given = arguments.options.find(key.name);
     if (given == arguments.options.end()) continue;
     if (const Complaint expected = key.read(given->second, options)) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  cat(flag_of(key), " cannot be ", quote(given->second), "; expected ", *expected));
+      reject(flag_of(key), " cannot be ", quote(given->second), "; expected ", *expected);
     }
   }
 }
@@ -182,8 +181,7 @@ Configuration read_configuration(const Arguments& arguments) {
 
   if (!named.empty()) configuration.sources = named;
   if (configuration.sources.empty()) {
-    throw Error(
-        ErrorCode::kInvalidArgument,
+    reject(
         "there is nothing to serve; name a model or a folder, or set server.models in a TOML file");
   }
   Options& options = configuration.options;

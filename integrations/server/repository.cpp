@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "message.hpp"
+#include "support/reject.hpp"
 
 namespace denserun::server {
 namespace {
@@ -115,9 +116,8 @@ void Repository::load_and_note(const std::string& name, const Paths& files) {
   const std::shared_ptr<const OpenModel> old = find(name).value_or(Entry()).open;
   try {
     if (files.size() > 1) {
-      throw Error(ErrorCode::kInvalidArgument,
-                  printable(cat(files[0].string(), " and ", files[1].string(),
-                                " would have the same name; remove one")));
+      reject(printable(cat(files[0].string(), " and ", files[1].string(),
+                           " would have the same name; remove one")));
     }
     const Model model = Model::load(files[0]);
     const bool is_new = !old || old->model.hash() != model.hash();

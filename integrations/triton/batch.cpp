@@ -25,14 +25,16 @@ struct Exchange {
   std::optional<Binding> call = {};
 };
 
-/// Gathers the input's buffers in `values`. Triton has held their type to the configuration.
-Tensor read_input(Request* request, const std::string& name, Values& values) {
+/// Gathers the input's buffers in one more of `arrays`. Triton holds its type to the configuration.
+Tensor read_input(Request* request, const std::string& name, std::vector<Values>& arrays) {
   Input* input = nullptr;
   check(TRITONBACKEND_RequestInput(request, name.c_str(), &input));
+  DataType type{};
   const std::int64_t* sizes = nullptr;
   std::uint32_t rank = 0;
   std::uint32_t buffers = 0;
-  check(TRITONBACKEND_InputProperties(input, nullptr, nullptr, &sizes, &rank, nullptr, &buffers));
+  check(TRITONBACKEND_InputProperties(input, nullptr, &type, &sizes, &rank, nullptr, &buffers));
+  Values& values = arrays.emplace_back(find_datatype(TRITONSERVER_DataTypeString(type)).value());
   for (std::uint32_t i = 0; i < buffers; ++i) {
     const void* buffer = nullptr;
     std::uint64_t size = 0;
@@ -51,10 +53,8 @@ Tensor read_input(Request* request, const std::string& name, Values& values) {
 
 void read_inputs(Exchange& exchange, const Placement& placement) {
   std::vector<Tensor> tensors;
-  for (const TensorSpec& spec : placement.model.inputs()) {
-    Values& values = exchange.inputs.emplace_back(placement.ports.input(tensors.size()).type);
-    tensors.push_back(read_input(exchange.request, spec.name, values));
-  }
+  for (const TensorSpec& spec : placement.model.inputs())
+    tensors.push_back(read_input(exchange.request, spec.name, exchange.inputs));
   exchange.call.emplace(placement.model, tensors, placement.ports.order());
 }
 

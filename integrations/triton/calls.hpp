@@ -5,8 +5,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "denserun/error.hpp"
-#include "support/text.hpp"
+#include "support/reject.hpp"
 #include "triton_api.hpp"
 
 namespace denserun::triton {
@@ -50,11 +49,6 @@ inline Owned<Failure> failure_of(const auto& work) noexcept try {
       may_pass ? FailureCode::kUnavailable : FailureCode::kInvalidArgument, error.what()));
 } catch (const std::exception& error) {
   return Owned<Failure>(TRITONSERVER_ErrorNew(FailureCode::kInternal, error.what()));
-}
-
-template <class... Pieces>
-[[noreturn]] void reject(const Pieces&... complaint) {
-  throw Error(ErrorCode::kInvalidArgument, cat(complaint...));
 }
 
 inline void log(Severity severity, const std::string& message) {

@@ -1,7 +1,5 @@
 #include "configuration.hpp"
 
-#include <algorithm>
-
 #include "common/host_policy.hpp"
 #include "common/protocol_names.hpp"
 #include "support/file.hpp"
@@ -59,19 +57,16 @@ Policy Configuration::read_policy() const {
   return policy;
 }
 
-void Configuration::complete(const Model& model) {
-  if (!get(TRITONBACKEND_ModelAutoCompleteConfig, handle_)) return;
+Ports Configuration::complete(const Model& model) {
+  if (!get(TRITONBACKEND_ModelAutoCompleteConfig, handle_)) return {json_, model};
   // Zero also means no batching, which those who want it can show by listing the inputs.
   if (json_["max_batch_size"] == 0 && json_["input"].empty() && json_["output"].empty())
     json_["max_batch_size"] = kUsualLargestBatch;
   const bool is_batched = json_["max_batch_size"] > 0;
   if (is_batched && !json_.contains("dynamic_batching") && !json_.contains("sequence_batching"))
     json_["dynamic_batching"] = Json::object();
-  std::vector<std::string> listed = inputs_from_batcher(json_);
-  for (const Json& port : json_["input"]) listed.push_back(port.at("name"));
   for (const TensorSpec& spec : model.inputs()) {
-    if (std::ranges::count(listed, spec.name) == 0)
-      json_["input"].push_back(describe_port(spec, is_batched));
+    if (!has_input(json_, spec.name)) json_["input"].push_back(describe_port(spec, is_batched));
   }
   if (json_["output"].empty()) {
     for (const TensorSpec& spec : model.outputs())
@@ -82,6 +77,7 @@ void Configuration::complete(const Model& model) {
   Message* message = nullptr;
   check(TRITONSERVER_MessageNewFromSerializedJson(&message, text.data(), text.size()));
   check(TRITONBACKEND_ModelSetConfig(handle_, kConfigVersion, Owned<Message>(message).get()));
+  return {json_, model};
 }
 
 }  // namespace denserun::triton

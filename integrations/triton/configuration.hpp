@@ -20,8 +20,7 @@ class Configuration {
 
   /// Adds the inputs, the outputs and the batching that it leaves out, unless Triton was told not
   /// to.
-  void complete(const Model& model);
-  [[nodiscard]] Ports ports(const Model& model) const { return {json_, model}; }
+  Ports complete(const Model& model);
 
  private:
   ModelHandle* handle_;

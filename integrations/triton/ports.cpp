@@ -27,75 +27,33 @@ Json from_batcher(const Json& configuration, const char* list) {
 
 std::string describe(const Dims& dims) { return cat('[', join(dims, ", "), ']'); }
 
-/// A row may be written in full, flat, or without its axes of size one.
-std::array<Shape, 3> forms_of(const Shape& row_shape) {
-  Shape squeezed = row_shape;
-  std::erase(squeezed, 1);
-  return {row_shape, {axes::product(row_shape)}, squeezed};
+/// How the binder would read a tensor of many rows, if at all.
+std::optional<Layout> layout_of(const Dims& dims, const TensorSpec& spec, AxisOrder order) try {
+  Shape shape(dims.begin(), dims.end());
+  std::ranges::replace(shape, static_cast<std::size_t>(kAnySize), std::size_t{1} << 30);
+  return input_layout(spec, shape, order);
+} catch (const Error&) {
+  return std::nullopt;
 }
 
-bool agree(std::span<const std::int64_t> dims, const Shape& shape, bool allows_any) {
-  return std::ranges::equal(dims, shape, [&](std::int64_t dim, std::size_t size) {
-    return dim == kAnySize ? allows_any : std::cmp_equal(dim, size);
-  });
+/// Nothing if both orders come to the same.
+std::optional<AxisOrder> order_of(const Dims& dims, const TensorSpec& spec) {
+  // What leaves a part of a row open is held to the model at each request.
+  const bool is_vague =
+      std::ranges::count(dims, kAnySize) > 1 || (!dims.empty() && dims.back() < 0);
+  const bool is_first = layout_of(dims, spec, AxisOrder::kRowsFirst).has_value();
+  const std::optional<Layout> source = layout_of(dims, spec, AxisOrder::kSource);
+  const bool is_source = source && source->first_row_axis > 0;
+  if (spec.source_row_axis == 0 && (is_first || is_vague)) return std::nullopt;
+  if (is_first != is_source) return is_first ? AxisOrder::kRowsFirst : AxisOrder::kSource;
+  if (is_first && !orders_differ(spec)) return std::nullopt;
+  if (is_first || is_vague)
+    misfit(describe(dims), " does not show which axis of ", quote(spec.name),
+           " counts its rows; write -1 for that axis, and for no other");
+  misfit(quote(spec.name), " has the shape ", describe(dims),
+         ", with any batch, but the model has ",
+         axes::describe_rows(spec.row_shape, spec.source_row_axis));
 }
-
-/// Reads each `dims` as one of the two orders of axes, and holds them all to the same one.
-class OrderFinder {
- public:
-  explicit OrderFinder(bool is_batched) : is_batched_(is_batched) {}
-
-  void add(const Dims& dims, const TensorSpec& spec) {
-    // A -1 is for an axis of a row only if it cannot be for the rows.
-    for (const bool allows_any : {false, true}) {
-      const bool is_first = has_rows_first(dims, spec, allows_any);
-      const bool is_source = has_rows_later(dims, spec, allows_any);
-      if (!is_first && !is_source) continue;
-      if (is_first && is_source && orders_differ(spec))
-        misfit(describe(dims), " does not show which axis of ", quote(spec.name),
-               " counts its rows; write -1 for that axis, and for no other");
-      if (is_first != is_source && spec.source_row_axis > 0)
-        (is_first ? first_ : source_) = spec.name;
-      return;
-    }
-    misfit(quote(spec.name), " has the shape ", describe(dims),
-           is_batched_ ? " with its batch" : "", ", but the model has ",
-           axes::describe_rows(spec.row_shape, is_batched_ ? 0 : spec.source_row_axis));
-  }
-
-  [[nodiscard]] AxisOrder order() const {
-    if (!first_.empty() && !source_.empty())
-      misfit(quote(first_), " has its rows first, but ", quote(source_),
-             " has them where the model's source does; give both the same order");
-    return source_.empty() ? AxisOrder::kRowsFirst : AxisOrder::kSource;
-  }
-
- private:
-  [[nodiscard]] bool has_rows_first(const Dims& dims, const TensorSpec& spec,
-                                    bool allows_any) const {
-    if (allows_any && spec.source_row_axis > 0 && !dims.empty() && dims[0] != kAnySize)
-      return false;
-    return std::ranges::any_of(forms_of(spec.row_shape), [&](const Shape& form) {
-      const std::size_t batch_axes = is_batched_ ? 1 : 0;
-      // A row of one value may lack its axis only in a plain list.
-      if (form.empty() && !spec.row_shape.empty() && dims.size() > 1) return false;
-      return dims.size() >= form.size() + batch_axes &&
-             agree(std::span(dims).last(form.size()), form, allows_any);
-    });
-  }
-
-  [[nodiscard]] bool has_rows_later(Dims dims, const TensorSpec& spec, bool allows_any) const {
-    if (is_batched_ || spec.source_row_axis == 0 || dims.size() <= spec.source_row_axis)
-      return false;
-    if (allows_any && dims[spec.source_row_axis] != kAnySize) return false;
-    dims.erase(dims.begin() + static_cast<std::ptrdiff_t>(spec.source_row_axis));
-    return agree(dims, spec.row_shape, allows_any);
-  }
-
-  bool is_batched_;
-  std::string first_;  // A port that has each order.
-  std::string source_;
-};
 
 Port read_port(const Json& declared, const std::string& name, bool is_batched) {
   const std::string type_name = declared.at("data_type");
@@ -106,35 +64,10 @@ Port read_port(const Json& declared, const std::string& name, bool is_batched) {
   return {*type, std::move(dims)};
 }
 
-/// In the form of an entry of `input`.
-Json control_as_input(const Json& input) {
-  const Json& control = input.at("control").at(0);
-  const auto has = [&](const char* key) { return !control.value(key, Json::array()).empty(); };
-  return {{"dims", {1}},
-          {"data_type", has("int32_false_true")  ? "TYPE_INT32"
-                        : has("fp32_false_true") ? "TYPE_FP32"
-                        : has("bool_false_true") ? "TYPE_BOOL"
-                                                 : control.at("data_type")}};
-}
-
-/// By name. A control that the model does not read is left out.
-std::map<std::string, Json> declared_inputs(const Json& configuration, const Model& model) {
-  std::map<std::string, Json> inputs;
-  for (const Json& input : configuration.at("input")) inputs[input.at("name")] = input;
-  for (const Json& state : from_batcher(configuration, "state"))
-    inputs[state.at("input_name")] = state;
-  for (const Json& input : from_batcher(configuration, "control_input")) {
-    if (std::ranges::count(model.inputs(), input.at("name").get<std::string>(), &TensorSpec::name) >
-        0)
-      inputs[input.at("name")] = control_as_input(input);
-  }
-  return inputs;
-}
-
-void require_sound_states(const Json& configuration, const std::map<std::string, Json>& inputs) {
+void require_sound_states(const Json& configuration, const Model& model) {
   const bool sees_starts =
       std::ranges::any_of(from_batcher(configuration, "control_input"), [&](const Json& input) {
-        return inputs.contains(input.at("name")) &&
+        return std::ranges::count(model.inputs(), input.value("name", ""), &TensorSpec::name) > 0 &&
                input.at("control").at(0).value("kind", "") == "CONTROL_SEQUENCE_START";
       });
   std::map<std::string, std::string> output_of;
@@ -156,18 +89,21 @@ void require_sound_states(const Json& configuration, const std::map<std::string,
 
 }  // namespace
 
-Ports::Ports(const Json& configuration, const Model& model)
-    : inputs_(model.inputs().size()), outputs_(model.outputs().size()) {
+Ports::Ports(const Json& configuration, const Model& model) : outputs_(model.outputs().size()) {
   const bool is_batched = configuration.at("max_batch_size") > 0;
-  OrderFinder finder(is_batched);
-  const std::map<std::string, Json> inputs = declared_inputs(configuration, model);
-  for (const auto& [name, declared] : inputs) {
-    const std::size_t index = find_port(model.inputs(), name, "input");
-    inputs_[index] = read_port(declared, name, is_batched);
-    finder.add(inputs_[index].dims, model.inputs()[index]);
-  }
+  const auto hold_to = [&](const TensorSpec& spec, const Port& port) {
+    const std::optional<AxisOrder> own = order_of(port.dims, spec);
+    if (own && std::exchange(order_, own).value_or(*own) != own)
+      misfit(quote(spec.name),
+             " has its axes in another order than an earlier state; give both the same order");
+  };
+  const auto add_input = [&](const Json& declared, const std::string& name) {
+    hold_to(model.inputs()[find_port(model.inputs(), name, "input")],
+            read_port(declared, name, is_batched));
+  };
+  for (const Json& input : configuration.at("input")) add_input(input, input.at("name"));
   for (const TensorSpec& spec : model.inputs()) {
-    if (!inputs.contains(spec.name)) misfit("input ", quote(spec.name), " is missing");
+    if (!has_input(configuration, spec.name)) misfit("input ", quote(spec.name), " is missing");
   }
   const auto add_output = [&](const Json& declared, const std::string& name) -> Port& {
     const std::size_t index = find_port(model.outputs(), name, "output");
@@ -175,31 +111,39 @@ Ports::Ports(const Json& configuration, const Model& model)
     Port& port = outputs_[index] = read_port(declared, name, is_batched);
     if (traits_of(port.type).is_integer != traits_of(spec.type).is_integer)
       misfit("output ", quote(name), " must be TYPE_", datatype_of(spec.type), " or of its kind");
-    finder.add(port.dims, spec);
+    hold_to(spec, port);
     return port;
   };
   for (const Json& output : configuration.at("output")) add_output(output, output.at("name"));
-  for (const Json& state : from_batcher(configuration, "state"))
+  for (const Json& state : from_batcher(configuration, "state")) {
+    add_input(state, state.at("input_name"));
     add_output(state, state.at("output_name")).is_state = true;
-  require_sound_states(configuration, inputs);
-  order_ = finder.order();
+  }
+  require_sound_states(configuration, model);
 }
 
-std::vector<std::string> inputs_from_batcher(const Json& configuration) {
-  std::vector<std::string> names;
-  for (const Json& state : from_batcher(configuration, "state"))
-    names.push_back(state.at("input_name"));
-  for (const Json& input : from_batcher(configuration, "control_input"))
-    names.push_back(input.at("name"));
-  return names;
+bool has_input(const Json& configuration, const std::string& name) {
+  const auto is_in = [&](const Json& list, const char* key) {
+    return std::ranges::any_of(list, [&](const Json& entry) { return entry.at(key) == name; });
+  };
+  return is_in(configuration.at("input"), "name") ||
+         is_in(from_batcher(configuration, "state"), "input_name") ||
+         is_in(from_batcher(configuration, "control_input"), "name");
 }
 
 Dims shape_for(const Port& port, const TensorSpec& spec, const Layout& layout) {
-  for (const Shape& form : forms_of(layout.row_shape)) {
-    const Shape shape = Layout{layout.row_axes, layout.first_row_axis, form}.shape();
-    if (agree(port.dims, shape, true)) return {shape.begin(), shape.end()};
-    if (layout.first_row_axis > 0) break;
-  }
+  const Shape own = layout.shape();
+  const auto agree = [](std::int64_t dim, std::size_t size) {
+    return dim < 0 || std::cmp_equal(dim, size);
+  };
+  if (std::ranges::equal(port.dims, own, agree)) return {own.begin(), own.end()};
+  // Its rows are flat, or have other axes of size one.
+  Dims dims = port.dims;
+  if (!dims.empty() && dims[0] < 0) dims[0] = static_cast<std::int64_t>(layout.rows());
+  if (!dims.empty() && dims.back() < 0) dims.back() = static_cast<std::int64_t>(spec.width());
+  const bool holds_all = axes::product(Shape(dims.begin(), dims.end())) == axes::product(own);
+  if (holds_all && layout.first_row_axis == 0 && std::ranges::count(dims, kAnySize) == 0)
+    return dims;
   reject("output ", quote(spec.name), " has the shape ", axes::describe(layout.shape()),
          " for these inputs, but config.pbtxt has ", describe(port.dims));
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <vector>
 
 #include "denserun/binding.hpp"
@@ -24,18 +25,16 @@ class Ports {
   /// Throws Error if they do not.
   Ports(const nlohmann::json& configuration, const Model& model);
 
-  [[nodiscard]] AxisOrder order() const { return order_; }
-  [[nodiscard]] const Port& input(std::size_t index) const { return inputs_[index]; }
+  [[nodiscard]] AxisOrder order() const { return order_.value_or(AxisOrder::kRowsFirst); }
   [[nodiscard]] const Port& output(std::size_t index) const { return outputs_[index]; }
 
  private:
-  AxisOrder order_ = AxisOrder::kRowsFirst;
-  std::vector<Port> inputs_;
+  std::optional<AxisOrder> order_;
   std::vector<Port> outputs_;
 };
 
-/// The inputs that Triton's sequence batcher gives, so that `input` must not list them.
-std::vector<std::string> inputs_from_batcher(const nlohmann::json& configuration);
+/// Whether clients or the sequence batcher are to give it.
+bool has_input(const nlohmann::json& configuration, const std::string& name);
 
 /// The shape that `port` asks for, for an output laid out so. Throws Error if there is none.
 Dims shape_for(const Port& port, const TensorSpec& spec, const Layout& layout);

@@ -31,11 +31,10 @@ ServedModel::ServedModel(ModelHandle* handle, Configuration configuration)
     : name_(get(TRITONBACKEND_ModelName, handle)),
       version_(cat(get(TRITONBACKEND_ModelVersion, handle))),
       policy_(configuration.read_policy()),
-      model_(configuration.load_model()) {
+      model_(configuration.load_model()),
+      ports_(configuration.complete(model_)) {
   for (const std::string& note : model_.notes())
     log(Severity::kInfo, cat("model ", quote(name_), ": ", note));
-  configuration.complete(model_);
-  ports_ = configuration.ports(model_);
 }
 
 Placement& ServedModel::place(InstanceKind kind, int device) {
@@ -46,7 +45,7 @@ Placement& ServedModel::place(InstanceKind kind, int device) {
   if (!placements_.contains(runtime.get()))
     placements_.emplace(
         runtime.get(),
-        Placement{model_, *ports_, runtime, runtime->open(model_, {name_}), {name_, version_}});
+        Placement{model_, ports_, runtime, runtime->open(model_, {name_}), {name_, version_}});
   return placements_.at(runtime.get());
 }
 

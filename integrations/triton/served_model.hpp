@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 
 #include "configuration.hpp"
@@ -36,7 +35,7 @@ class ServedModel {
   const std::string version_;
   const Policy policy_;
   const Model model_;
-  std::optional<Ports> ports_;
+  const Ports ports_;
   std::mutex mutex_;
   std::map<const Runtime*, Placement> placements_;
 };

@@ -44,6 +44,7 @@ void TRITONSERVER_ErrorDelete(Failure* failure);
 Failure* TRITONSERVER_LogMessage(Severity severity, const char* file, int line,
                                  const char* message);
 
+const char* TRITONSERVER_DataTypeString(DataType type);
 DataType TRITONSERVER_StringToDataType(const char* name);
 
 Failure* TRITONSERVER_MessageNewFromSerializedJson(Message** message, const char* json,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,12 @@ def as_input(values: object, spec: TensorSpec, subject: str) -> Array:
 
     The library checks their range. `subject` begins an error.
     """
-    if _is_column(values):
-        values = _column_values(values)
+    values = _with_whole_integers(values)
     array = real_array(values, subject)
+    if spec.dtype.kind in "iu" and array.dtype == np.float32:
+        # Before anything makes doubles of them, which would hide that they have been rounded.
+        for at in np.argwhere(np.abs(array) >= 2**24)[:1]:
+            _refuse(tuple(at), f"{array[tuple(at)]:.0f} that came as a float32", spec, subject)
     if array.dtype == object or (array.dtype.kind == "f" and isinstance(values, list | tuple)):
         array = _from_objects(np.asarray(values, object), spec, subject)
     dtype = array.dtype.newbyteorder("=") if array.dtype.char in "?bBhHiIlLqQefd" else np.float64
@@ -37,18 +40,12 @@ def side_by_side(columns: Sequence[Array], spec: TensorSpec) -> Array:
     return joined
 
 
-def _is_column(values: object) -> bool:
-    """Whether it is one of pandas, Arrow or Polars, which make floats of integers with a gap."""
-    return hasattr(values, "null_count") or (hasattr(values, "isna") and np.ndim(cast(Any, values)) == 1)
-
-
-def _column_values(column: Any) -> Any:
-    """Python's own numbers if it has gaps, with NaN for those."""
-    if hasattr(column, "isna"):
-        has_gaps = not isinstance(column.dtype, np.dtype) and column.isna().any()
-        return column.astype(object).to_numpy(object, na_value=np.nan) if has_gaps else column
-    gaps = column.null_count() if callable(column.null_count) else column.null_count
-    if gaps == 0:
+def _with_whole_integers(column: Any) -> Any:
+    """pandas, Arrow and Polars would make floats of all the integers in a column with a gap."""
+    if hasattr(column, "isna") and column.ndim == 1 and not isinstance(column.dtype, np.dtype):
+        return column.astype(object).to_numpy(na_value=np.nan) if column.isna().any() else column
+    gaps = getattr(column, "null_count", 0)
+    if hasattr(column, "columns") or not (gaps() if callable(gaps) else gaps):
         return column
     items = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
     return [np.nan if item is None else item for item in items]
@@ -65,13 +62,17 @@ def _from_objects(objects: Array, spec: TensorSpec, subject: str) -> Array:
     limits = np.iinfo(spec.dtype)
     for at, value in np.ndenumerate(objects):
         is_whole = np.isfinite(floats[at]) and value == int(value)
-        is_rounded = isinstance(value, float | np.floating) and abs(value) >= 2**53
+        is_rounded = isinstance(value, float | np.floating) and abs(floats[at]) >= 2**53
         if not is_whole or is_rounded or not limits.min <= int(value) <= limits.max:
-            raise InvalidArgumentError(
-                f"row {at[0] + 1 if at else 1}: {subject} takes {spec.dtype}, "
-                f"which cannot hold {value}{' that came as a float' if is_rounded else ''}"
-            )
+            _refuse(at, f"{value}{' that came as a float' if is_rounded else ''}", spec, subject)
     return np.array([int(value) for value in objects.flat], spec.dtype).reshape(objects.shape)
+
+
+def _refuse(at: tuple[int, ...], value: str, spec: TensorSpec, subject: str) -> None:
+    row = at[0] + 1 if at else 1
+    raise InvalidArgumentError(
+        f"row {row}: {subject} takes {spec.dtype}, which cannot hold {value}"
+    )
 
 
 def real_array(values: object, subject: str) -> Array:

@@ -21,22 +21,15 @@ def find_columns(names: Sequence[str], keys: Sequence[Any]) -> list[Any] | None:
     return [keys[position] for position in positions]
 
 
-class Arranger:
-    """Makes one array for each of a model's inputs from the arguments of a call."""
-
-    def __init__(self, specs: Sequence[TensorSpec]) -> None:
-        self._specs = specs
-        self._names = [spec.name for spec in specs]
-
-    def __call__(self, given: Sequence[Any]) -> tuple[Array, ...]:
-        is_one_table = len(given) == 1 and not self._is_keyed_by_input(given[0])
-        if is_one_table and (arrays := _pick(given[0], self._specs)):
+def arrange(given: Sequence[Any], specs: Sequence[TensorSpec]) -> tuple[Array, ...]:
+    """One array for each of a model's inputs, from the arguments of a call."""
+    names = [spec.name for spec in specs]
+    if len(given) == 1:
+        may_be_keyed = isinstance(given[0], Mapping) or len(names) > 1
+        is_keyed_by_input = may_be_keyed and set(names) <= set(headings(given[0]) or ())
+        if not is_keyed_by_input and (arrays := _pick(given[0], specs)):
             return arrays
-        return tuple(map(_array_for, self._specs, in_model_order(given, self._names)))
-
-    def _is_keyed_by_input(self, table: Any) -> bool:
-        may_be = isinstance(table, Mapping) or len(self._names) > 1
-        return may_be and set(self._names) <= set(headings(table) or ())
+    return tuple(map(_array_for, specs, in_model_order(given, names)))
 
 
 def _array_for(spec: TensorSpec, values: Any) -> Array:
@@ -51,16 +44,17 @@ def _array_for(spec: TensorSpec, values: Any) -> Array:
             "or give an array to have them read in order"
         )
     # One by one, since a table would bring its columns to a common type.
-    columns = (
-        [values.iloc[:, i] for i in range(len(keys))]
-        if hasattr(values, "iloc")
-        else [values[key] for key in keys]
-    )
-    return _join(columns, keys, spec)
+    if hasattr(values, "iloc"):
+        return _join([column for _, column in values.items()], keys, spec)
+    return _join([values[key] for key in keys], keys, spec)
 
 
 def _join(columns: Sequence[Any], keys: Sequence[Any], spec: TensorSpec) -> Array:
-    arrays = [as_input(column, spec, f'column "{key}"') for column, key in zip(columns, keys, strict=True)]
+    if spec.source_row_axis and len(spec.row_shape) == 1:
+        raise InvalidArgumentError(f'a table could be read across for "{spec.name}"; give an array')
+    arrays = [
+        as_input(column, spec, f'column "{key}"') for column, key in zip(columns, keys, strict=True)
+    ]
     if len(shapes := {array.shape for array in arrays}) > 1:
         raise InvalidArgumentError(f"the columns must have one shape, but have {sorted(shapes)}")
     return side_by_side([array[..., np.newaxis] for array in arrays], spec)
@@ -77,5 +71,7 @@ def _pick(table: Any, specs: Sequence[TensorSpec]) -> tuple[Array, ...]:
         own, keys = keys[: len(spec.columns)], keys[len(spec.columns) :]
         flat = _join([table[key] for key in own], own, spec)
         # Only flat rows show that they come first, where the source has them later.
-        arrays.append(flat if spec.source_row_axis else flat.reshape(flat.shape[:-1] + spec.row_shape))
+        arrays.append(
+            flat if spec.source_row_axis else flat.reshape(flat.shape[:-1] + spec.row_shape)
+        )
     return tuple(arrays)

@@ -78,7 +78,9 @@ class Model:
     ) -> "Model":
         """The same from memory. ONNX external data cannot be found this way."""
         data = data if isinstance(data, bytes) else memoryview(data).tobytes()
-        return Model(_core.Model.from_bytes(data, _options(outputs, activations, layers, columns, dims)))
+        return Model(
+            _core.Model.from_bytes(data, _options(outputs, activations, layers, columns, dims))
+        )
 
     @staticmethod
     def from_keras(model: Any, sample: Any = None, *, tolerance: float = _TOLERANCE) -> "Model":
@@ -88,7 +90,7 @@ class Model:
         """
         from ._convert import convert, keras
 
-        return convert(keras, model, sample, tolerance)
+        return convert(keras.NAME, lambda: keras.export(model, sample), tolerance)
 
     @staticmethod
     def from_torch(module: Any, sample: Any, *, tolerance: float = _TOLERANCE) -> "Model":
@@ -98,7 +100,7 @@ class Model:
         """
         from ._convert import convert, torch
 
-        return convert(torch, module, sample, tolerance)
+        return convert(torch.NAME, lambda: torch.export(module, sample), tolerance)
 
     @staticmethod
     def from_sklearn(
@@ -169,13 +171,22 @@ def _options(
 ) -> _core.LoadOptions:
     # The library refuses a size of zero, and says why.
     sizes = [(name, max(size, 0)) for name, size in (dims or {}).items()]
-    return _core.LoadOptions(as_names(outputs), as_names(activations), as_names(layers), as_names(columns), sizes)
+    return _core.LoadOptions(
+        as_names(outputs), as_names(activations), as_names(layers), as_names(columns), sizes
+    )
 
 
 def _specs(specs: "Sequence[_core._Spec]") -> tuple[TensorSpec, ...]:
     return tuple(
         TensorSpec(
-            name, np.dtype(dtype), tuple(shape), axis, broadcasts, tuple(columns), constant, tuple(labels)
+            name,
+            np.dtype(dtype),
+            tuple(shape),
+            axis,
+            broadcasts,
+            tuple(columns),
+            constant,
+            tuple(labels),
         )
         for name, dtype, shape, axis, broadcasts, columns, constant, labels in specs
     )

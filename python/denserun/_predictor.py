@@ -150,17 +150,12 @@ def _gather(table: Table, columns: Sequence[str], spec: TensorSpec) -> Array:
     if missing := [name for name in columns if name not in table.names]:
         raise InvalidArgumentError(f"the batch lacks the columns {missing}; it has {table.names}")
     arrays = [
-        as_input(_stacked(table.column(name), name), spec, f'column "{name}"')
-        for name in columns
+        as_input(_stacked(table.column(name), name), spec, f'column "{name}"') for name in columns
     ]
     if len(arrays[0]) == 0:
         return np.empty((0, *spec.row_shape), np.float32)
     if len(arrays) > 1 or arrays[0].ndim == 1:
-        arrays = [
-            side_by_side(
-                [array.reshape(len(array), -1) for array in arrays], spec
-            )
-        ]
+        arrays = [side_by_side([array.reshape(len(array), -1) for array in arrays], spec)]
     # Otherwise several rows of the batch could be taken for one of the model's.
     given, wanted = math.prod(arrays[0].shape[1:]), math.prod(spec.row_shape)
     if given % wanted != 0:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._columns import Arranger
+from ._columns import arrange
 from ._errors import InvalidArgumentError
 from ._model import Model
 from ._packages import package_dirs
@@ -55,7 +55,7 @@ class Session(_OfOneProcess):
 
     def __init__(self, core: _core.Session, model: Model) -> None:
         self._core = core
-        self._arrange = Arranger(model.inputs)
+        self._inputs = model.inputs
 
     def __call__(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Any:
         """Returns a new array, or a tuple of them if the model has several outputs.
@@ -77,9 +77,7 @@ class Session(_OfOneProcess):
         Rows move to the CPU in time to meet `timeout`, in seconds, if the GPU is slow to answer.
         """
         timeout = None if timeout is None else _seconds(timeout)
-        return Outcome(
-            *(self._core.run(inputs, timeout) or self._convert_and_run(inputs, timeout))
-        )
+        return Outcome(*(self._core.run(inputs, timeout) or self._convert_and_run(inputs, timeout)))
 
     def replace(self, model: Model) -> None:
         """Serves `model` in place of the present one, and loses no call.
@@ -89,7 +87,7 @@ class Session(_OfOneProcess):
         """
         require_type(model, Model)
         self._core.replace(model._core)
-        self._arrange = Arranger(model.inputs)
+        self._inputs = model.inputs
 
     def wait_ready(self, timeout: float | None = None) -> bool:
         """Waits until the GPU has been admitted for this model or given up on.
@@ -107,7 +105,7 @@ class Session(_OfOneProcess):
     def _convert_and_run(
         self, inputs: tuple[object, ...], timeout: float | None
     ) -> "_core._Answer":
-        answer = self._core.run(self._arrange(inputs), timeout)
+        answer = self._core.run(arrange(inputs, self._inputs), timeout)
         assert answer is not None
         return answer
 
@@ -121,7 +119,9 @@ class Runtime(_OfOneProcess):
     def __init__(self, policy: Policy | None = None) -> None:
         self._core = _core.Runtime.start(_for_this_python(policy))
 
-    def open(self, model: Model, name: str = "model", *, max_rows: int = 0, rows_first: bool = False) -> Session:
+    def open(
+        self, model: Model, name: str = "model", *, max_rows: int = 0, rows_first: bool = False
+    ) -> Session:
         """Never waits for the GPU, which starts in the background while the CPU answers.
 
         `name` appears in the log and the health, and selects the policy's [model.NAME]. If
@@ -131,7 +131,9 @@ class Runtime(_OfOneProcess):
         require_type(model, Model)
         if operator.index(max_rows) < 0:
             raise InvalidArgumentError(f"max_rows cannot be {max_rows}")
-        return Session(self._core.open(model._core, name, operator.index(max_rows), bool(rows_first)), model)
+        return Session(
+            self._core.open(model._core, name, operator.index(max_rows), bool(rows_first)), model
+        )
 
     def health(self) -> Health:
         return read_health(*self._core.report())

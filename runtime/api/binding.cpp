@@ -6,17 +6,12 @@
 
 #include "support/axes.hpp"
 #include "support/elements.hpp"
-#include "support/text.hpp"
+#include "support/reject.hpp"
 
 namespace denserun {
 namespace {
 
 using axes::Sizes;
-
-template <class... Pieces>
-[[noreturn]] void misfit(const Pieces&... complaint) {
-  throw Error(ErrorCode::kInvalidArgument, cat(complaint...));
-}
 
 /// The layout in which `shape` has `row_shape` around some axes from `first_row_axis` on.
 std::optional<Layout> around_rows(const Shape& shape, Sizes row_shape, std::size_t first_row_axis) {
@@ -58,7 +53,8 @@ std::optional<Layout> with_rows_later(const Shape& shape, const TensorSpec& spec
   if (order == AxisOrder::kSource && has_source_rank) return as_in_source();
   if (!orders_differ(spec)) return as_in_source() ? as_in_source() : with_rows_first(shape, spec);
   if (shape == spec.row_shape) return with_rows_first(shape, spec);
-  return shape.size() <= 2 ? as_flat_rows(shape, spec) : std::nullopt;
+  // With one axis in a row, a square fits the source too.
+  return shape.size() <= 2 && !as_in_source() ? as_flat_rows(shape, spec) : std::nullopt;
 }
 
 std::string describe_shapes(const TensorSpec& spec, AxisOrder order) {
@@ -91,7 +87,7 @@ const Shape& common_row_axes(const std::vector<TensorSpec>& specs,
     const Shape& other = inputs[model].row_axes;
     if (inputs[i].rows() != inputs[model].rows() ||
         (own.size() > 1 && other.size() > 1 && own != other)) {
-      misfit("input ", quote(specs[i].name), " has its rows laid out as ", axes::describe(own),
+      reject("input ", quote(specs[i].name), " has its rows laid out as ", axes::describe(own),
              ", but input ", quote(specs[model].name), " as ", axes::describe(other));
     }
     if (own.size() > other.size()) model = i;
@@ -99,15 +95,18 @@ const Shape& common_row_axes(const std::vector<TensorSpec>& specs,
   return inputs[first].row_axes;
 }
 
-/// Whether the inputs that the source has on a later axis came as flat rows, and there are any.
-bool are_flat(const std::vector<TensorSpec>& specs, const std::vector<Layout>& inputs) {
-  bool has_flat = false;
+/// Whether the state that `output` is the next of came as flat rows. With no such input, whether
+/// all that the source has on a later axis did, and there are any.
+bool comes_flat(const TensorSpec& output, const std::vector<TensorSpec>& specs,
+                const std::vector<Layout>& inputs) {
+  std::optional<bool> are_all_flat;
   for (std::size_t i = 0; i < specs.size(); ++i) {
     if (specs[i].source_row_axis == 0) continue;
-    if (inputs[i].row_shape.size() > 1 || inputs[i].first_row_axis > 0) return false;
-    has_flat = true;
+    const bool is_flat = inputs[i].row_shape.size() <= 1 && inputs[i].first_row_axis == 0;
+    if (specs[i].row_shape == output.row_shape) return is_flat;
+    are_all_flat = is_flat && are_all_flat.value_or(true);
   }
-  return has_flat;
+  return are_all_flat.value_or(false);
 }
 
 std::vector<const Tensor*> in_model_order(const std::vector<TensorSpec>& specs,
@@ -117,13 +116,13 @@ std::vector<const Tensor*> in_model_order(const std::vector<TensorSpec>& specs,
     const std::string& name = tensors[i].name;
     const std::size_t index = name.empty() ? i : find_port(specs, name, "input");
     if (index >= specs.size())
-      misfit("the model has ", count_of(specs.size(), "input"), ", but the call has ",
+      reject("the model has ", count_of(specs.size(), "input"), ", but the call has ",
              tensors.size());
     if (std::exchange(ordered[index], &tensors[i]) != nullptr)
-      misfit("input ", quote(specs[index].name), " is given twice");
+      reject("input ", quote(specs[index].name), " is given twice");
   }
   for (std::size_t i = 0; i < specs.size(); ++i) {
-    if (ordered[i] == nullptr) misfit("input ", quote(specs[i].name), " is missing");
+    if (ordered[i] == nullptr) reject("input ", quote(specs[i].name), " is missing");
   }
   return ordered;
 }
@@ -168,7 +167,7 @@ std::size_t find_port(const std::vector<TensorSpec>& specs, std::string_view nam
   if (found != specs.end()) return found - specs.begin();
   std::vector<std::string_view> names(specs.size());
   std::ranges::transform(specs, names.begin(), &TensorSpec::name);
-  misfit("the model has no ", kind, ' ', excerpt(name), "; it has ", quote_all(names));
+  reject("the model has no ", kind, ' ', excerpt(name), "; it has ", quote_all(names));
 }
 
 Layout input_layout(const TensorSpec& input, const Shape& shape, AxisOrder order) {
@@ -176,20 +175,21 @@ Layout input_layout(const TensorSpec& input, const Shape& shape, AxisOrder order
   std::optional<Layout> layout =
       has_rows_first ? with_rows_first(shape, input) : with_rows_later(shape, input, order);
   if (layout) return std::move(*layout);
-  misfit("input ", quote(input.name), " has the shape ", axes::describe(shape), ", but ",
+  reject("input ", quote(input.name), " has the shape ", axes::describe(shape), ", but ",
          describe_shapes(input, order));
 }
 
 std::vector<Layout> output_layouts(const Model& model, const std::vector<Layout>& inputs,
                                    AxisOrder order) {
-  if (inputs.size() != model.inputs().size()) misfit("there must be a layout for each input");
+  if (inputs.size() != model.inputs().size()) reject("there must be a layout for each input");
   const Shape& row_axes = common_row_axes(model.inputs(), inputs);
   std::vector<Layout> outputs;
   outputs.reserve(model.outputs().size());
   for (const TensorSpec& spec : model.outputs()) {
     Layout& layout = outputs.emplace_back(Layout{row_axes, 0, spec.row_shape});
     if (spec.source_row_axis == 0 || order == AxisOrder::kRowsFirst) continue;
-    if (order == AxisOrder::kSource ? are_flat(model.inputs(), inputs) : orders_differ(spec)) {
+    if (order == AxisOrder::kSource ? comes_flat(spec, model.inputs(), inputs)
+                                    : orders_differ(spec)) {
       layout.row_shape = {spec.width()};
     } else if (order == AxisOrder::kSource && row_axes.size() == 1) {
       layout.first_row_axis = spec.source_row_axis;

@@ -82,8 +82,14 @@ Tensors binarizer(const NodeContext& node) {
 Tensors one_hot_encoder(const NodeContext& node) {
   const AttributeProto* categories = node.attribute("cats_int64s");
   if (categories == nullptr) unsupported("its categories must be integers");
+  if (categories->integers.empty()) malformed("it has no categories");
   Tensor x = truncate(node.graph, node.input());
-  if (!node.flag("zeros", true) && !categories->integers.empty()) {
+  if (node.flag("zeros", true) && node.input().type == Tensor::Type::kReal) {
+    std::int64_t unknown = -1;
+    while (std::ranges::count(categories->integers, unknown) > 0) --unknown;
+    x = choose(node.graph, node.apply(Operator::kEqual, node.input(), node.input()), x,
+               integer({unknown}));
+  } else if (!node.flag("zeros", true)) {
     Check check{Check::Kind::kCategory, categories->integers};
     std::ranges::sort(check.values);
     x = where_branch_is_taken(node.graph, x, integer({check.values[0]}));

@@ -49,19 +49,11 @@ std::vector<WideNumber> work_out_wide(Operation operation, std::span<const Tenso
   HostProgram::Memory memory;
   if (const std::optional<Error> refusal = plan.host.run({}, {0, 1}, memory))
     malformed("its constants have no answer: ", refusal->what());
-  std::vector<WideNumber> numbers;
-  for (std::size_t i = 0; i < graph.width(result); ++i)
-    numbers.push_back(number_at(memory.view(plan.host_outputs[0].value()), i));
+  std::vector<WideNumber> numbers(graph.width(result));
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    numbers[i] = number_at(memory.view(plan.host_outputs[0].value()), i);
   return numbers;
 }
-
-/// Not counting weights and tables, which are not copied for each use.
-std::size_t own_parameters(const Operation& operation) {
-  if (const auto* dense = std::get_if<Dense>(&operation)) return dense->bias.size();
-  return std::holds_alternative<Lookup>(operation) ? 0 : count_parameters(operation);
-}
-
-constexpr std::size_t kFloatsPerWideNumber = sizeof(WideNumber) / sizeof(float);
 
 std::vector<std::size_t> extents_of(std::span<const Size> sizes) {
   std::vector<std::size_t> extents;
@@ -75,6 +67,11 @@ bool keeps_order(const Positions& positions) {
 }
 
 }  // namespace
+
+std::size_t TensorGraph::own_parameters(const Operation& operation) {
+  if (const auto* dense = std::get_if<Dense>(&operation)) return dense->bias.size();
+  return std::holds_alternative<Lookup>(operation) ? 0 : count_parameters(operation);
+}
 
 Size TensorGraph::row_count(std::size_t axis) const {
   return {1, row_counts_[axis] == 1 ? 0 : 1U << axis};
@@ -181,90 +178,6 @@ ValueId TensorGraph::value_of(const Tensor& tensor) {
   return add(Fill{*tensor.reals()}, {});
 }
 
-/// Values are rounded before they are picked where that gives the same, so that an input of many
-/// ids goes to the processor whole, and the host has no work.
-ValueId TensorGraph::narrowed(ValueId value, bool must_be_exact, int depth) {
-  constexpr int kDeepest = 8;
-  const Node& node = graph_.nodes()[value];
-  if (!node.is_wide()) return value;
-  const std::pair key(value, must_be_exact);
-  if (const auto known = narrowed_.find(key); known != narrowed_.end()) return known->second;
-  // Floats that have only been made doubles are back where they were.
-  const auto* cast = std::get_if<Activate>(&node.operation);
-  if (cast != nullptr && cast->activation.kind == Activation::Kind::kIdentity &&
-      !graph_.nodes()[node.operands[0]].is_wide())
-    return node.operands[0];
-  if (must_be_exact || depth == kDeepest || !std::holds_alternative<Select>(node.operation))
-    return narrowed_[key] = add(Narrow{must_be_exact}, {value});
-  Operation select = node.operation;
-  const ValueId source = narrowed(node.operands[0], false, depth + 1);
-  return narrowed_[key] = add(std::move(select), {source});
-}
-
-Tensor TensorGraph::narrow(Tensor x) {
-  if (auto* value = std::get_if<ValueId>(&x.data)) *value = narrowed(*value, false);
-  return x;
-}
-
-Tensor TensorGraph::widen(const Tensor& x) {
-  if (x.is_constant() || is_wide(x) || facts_of(x).steps_from_host == ValueFacts::kBeyondHost)
-    return x;
-  Tensor wide = x;
-  const ValueId doubles = widened(std::get<ValueId>(x.data));
-  wide.data =
-      x.type == Tensor::Type::kReal ? doubles : add(Activate{}, {doubles}, 1, ElementType::kInt64);
-  return wide;
-}
-
-ValueId TensorGraph::widened(ValueId value) {
-  if (const auto known = widened_.find(value); known != widened_.end()) return known->second;
-  const Node node = graph_.nodes()[value];
-  spend(node.width + kFloatsPerWideNumber * own_parameters(node.operation));
-  const bool is_on_host = node.is_input() || graph_.is_on_host(value);
-  return widened_[value] =
-             is_on_host ? add(Activate{}, {value}, 1, ElementType::kFloat64) : widened_step(node);
-}
-
-/// A sum, a product or a quotient of floats, rounded from a double, has the bits that fp32 gives
-/// it.
-ValueId TensorGraph::widened_step(const Node& node) {
-  constexpr ElementType kDoubles = ElementType::kFloat64;
-  const auto constant = [&](const std::vector<float>& values) {
-    return add(WideFill{{values.begin(), values.end()}}, {}, node.groups, kDoubles);
-  };
-  if (const auto* fill = std::get_if<Fill>(&node.operation)) return constant(fill->values);
-  std::vector<ValueId> operands = node.operands;
-  for (ValueId& operand : operands) operand = widened(operand);
-  if (const auto* affine = std::get_if<Affine>(&node.operation)) {
-    const ValueId scaled = add(Arithmetic{Arithmetic::Kind::kMultiply},
-                               {operands[0], constant(affine->scale)}, 1, kDoubles);
-    return rounded_on_host(
-        add(Arithmetic{Arithmetic::Kind::kAdd}, {scaled, constant(affine->shift)}, 1, kDoubles));
-  }
-  const ValueId result = add(node.operation, std::move(operands), node.groups, kDoubles);
-  return never_rounds(node.operation) ? result : rounded_on_host(result);
-}
-
-ValueId TensorGraph::rounded_on_host(ValueId value) {
-  return add(Activate{}, {add(Narrow{}, {value})}, 1, ElementType::kFloat64);
-}
-
-void TensorGraph::widen_together(std::span<Tensor> operands) {
-  if (std::ranges::none_of(operands, [&](const Tensor& x) { return is_wide(x); })) return;
-  const auto is_beyond_host = [&](const Tensor& x) {
-    return !x.is_constant() && facts_of(x).steps_from_host == ValueFacts::kBeyondHost;
-  };
-  if (std::ranges::any_of(operands, is_beyond_host)) return;
-  for (Tensor& x : operands) x = widen(x);
-}
-
-bool TensorGraph::claim_wide_product(const Tensor& x, std::size_t weights) {
-  if (!is_wide(x) || !facts_of(x).keeps_offset || weights > kMostWideWeights - wide_weights_)
-    return false;
-  wide_weights_ += weights;
-  return true;
-}
-
 Tensor TensorGraph::checked(Tensor x, Check check) {
   if (auto* value = std::get_if<ValueId>(&x.data)) {
     spend(check.values.size());
@@ -340,6 +253,8 @@ Tensor TensorGraph::emit_wide(Operation operation, std::span<const Tensor> opera
 Tensor TensorGraph::look_up(const Tensor& table, const Tensor& indices, Shape shape) {
   if (!std::holds_alternative<Tensor::Reals>(table.data)) spend(table.count());
   if (const auto* doubles = std::get_if<Tensor::Doubles>(&table.data)) {
+    if (const Tensor wide = widen(indices); is_wide(wide))
+      return look_up_doubles(table, wide, shape);
     if (RowCheck{{Check::Kind::kFloat32}}.find_refusal(**doubles, 0))
       unsupported("its table has doubles beyond ", kMaxWidth,
                   ", which would lose whole digits in float32");

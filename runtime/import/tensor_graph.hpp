@@ -61,16 +61,22 @@ class TensorGraph {
   /// Whether a result keeps all its digits: no operand has been through fp32, and the file's own
   /// arithmetic is wider than that.
   [[nodiscard]] bool stays_wide(std::span<const Tensor> operands, Tensor::Type result) const;
-  /// x as a wide value, if the host can compute it: no layer lies between it and the inputs.
-  /// Otherwise x.
+  /// Whether the host can compute x: no layer lies between it and the inputs.
+  [[nodiscard]] bool is_within_hosts_reach(const Tensor& x) const {
+    return x.is_constant() || facts_of(x).steps_from_host != ValueFacts::kBeyondHost;
+  }
+  /// x as a wide value, if the host can compute it. Otherwise x.
   Tensor widen(const Tensor& x);
   /// Widens the operands that it can, if any is wide already, so that it loses no digit.
   void widen_together(std::span<Tensor> operands);
   /// Whether a product of x with that many weights for each row is the host's to do, in doubles.
-  /// It is for one that may yet cancel a large offset, while such products are small.
+  /// It is for one that has not been centred and scaled, while such products are small.
   bool claim_wide_product(const Tensor& x, std::size_t weights);
   /// x, in rows that pass the check.
   Tensor checked(Tensor x, Check check);
+  /// The same as x where `is_used` holds. Elsewhere its last few steps refuse no row for a cast or
+  /// an argmax, as in `where(b == 0, 0, int(a / b))`.
+  Tensor only_where(const Tensor& is_used, Tensor x);
   /// x rounded to fp32 if it is wide, even where that changes an integer. Otherwise x.
   Tensor narrow(Tensor x);
 
@@ -94,7 +100,10 @@ class TensorGraph {
 
  private:
   static constexpr std::size_t kAllowancePerStoredValue = 16;
+  static constexpr std::size_t kFloatsPerWideNumber = sizeof(WideNumber) / sizeof(float);
 
+  /// Not counting weights and tables, which are not copied for each use.
+  static std::size_t own_parameters(const Operation& operation);
   [[nodiscard]] std::uint32_t all_row_axes() const;
   [[nodiscard]] std::vector<std::size_t> row_shape_of(const Shape& shape) const;
   [[nodiscard]] std::optional<std::size_t> later_row_axis(const Shape& shape) const;
@@ -107,6 +116,8 @@ class TensorGraph {
   ValueId widened(ValueId value);
   ValueId widened_step(const Node& node);
   ValueId rounded_on_host(ValueId value);
+  ValueId guarded(ValueId value, ValueId is_used, int depth);
+  Tensor look_up_doubles(const Tensor& table, const Tensor& indices, const Shape& shape);
   ValueId below(ValueId integers, std::size_t limit);
   [[nodiscard]] const ValueFacts& facts_of(const Tensor& x) const {
     return facts_[std::get<ValueId>(x.data)];

@@ -37,10 +37,12 @@ Tensor one_hot(TensorGraph& graph, const Tensor& indices, std::size_t axis, std:
   graph.spend(count_values(Shape{{depth}}) * (sizeof(Size) / sizeof(float)));
   std::vector<std::int64_t> all(static_cast<std::size_t>(depth));
   std::iota(all.begin(), all.end(), 0);
-  const Tensor rounded = graph.narrow(indices);
-  const Tensor negative = combine(graph, Operator::kGreater, integer({0}), rounded);
-  const Tensor wrapped = combine(graph, Operator::kAdd, rounded,
-                                 combine(graph, Operator::kMask, negative, integer({depth})));
+  // Rounding leaves an index outside the depth outside it.
+  const Tensor rounded = to_floats(graph, indices);
+  const Tensor negative = combine(graph, Operator::kGreater, real(0), rounded);
+  const Tensor wrapped =
+      combine(graph, Operator::kAdd, rounded,
+              combine(graph, Operator::kMask, negative, real(static_cast<float>(depth))));
   return compare_with_each(graph, wrapped, axis, make_integer_list(all));
 }
 

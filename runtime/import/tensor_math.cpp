@@ -320,6 +320,9 @@ Tensor truncate(TensorGraph& graph, const Tensor& x, std::int64_t bits) {
 
 Tensor where_branch_is_taken(TensorGraph& graph, const Tensor& x, const Tensor& filler) {
   if (!graph.branch_condition || x.is_constant()) return x;
+  // A layer's verdict would take x from the host, and cost it its digits.
+  if (graph.is_within_hosts_reach(x) && !graph.is_within_hosts_reach(*graph.branch_condition))
+    return x;
   return choose(graph, *graph.branch_condition, x, filler);
 }
 
@@ -340,6 +343,9 @@ Tensor combine(TensorGraph& graph, Operator kind, const Tensor& left, const Tens
   std::array operands{left,
                       divides_integers ? where_branch_is_taken(graph, right, integer({1})) : right};
   auto& [a, b] = operands;
+  // A mask has no digits to keep, so the floats that it masks need not go to the host.
+  if (kind == Operator::kMask && b.type == Type::kReal && !b.is_constant() && !graph.is_wide(b))
+    a = graph.narrow(a);
   graph.widen_together(operands);
   if (graph.stays_wide(operands, type))
     return emit_on_pairs(graph, Arithmetic{kind}, a, b, shape, type);
@@ -389,9 +395,11 @@ Tensor choose(TensorGraph& graph, const Tensor& condition, const Tensor& yes, co
   if (has_digits(yes) || has_digits(no)) operands[0] = graph.widen(condition);
   if (graph.is_wide(yes) || graph.is_wide(no)) graph.widen_together(operands);
   const Tensor otherwise = combine(graph, Operator::kEqual, operands[0], integer({0}));
-  const Tensor kept = combine(graph, Operator::kMask, operands[0], operands[1]);
-  return combine(graph, Operator::kAdd, kept,
-                 combine(graph, Operator::kMask, otherwise, operands[2]));
+  const auto where = [&](const Tensor& is_used, const Tensor& x) {
+    return combine(graph, Operator::kMask, is_used, graph.only_where(is_used, x));
+  };
+  const Tensor kept = where(operands[0], operands[1]);
+  return combine(graph, Operator::kAdd, kept, where(otherwise, operands[2]));
 }
 
 Tensor multiply_matrices(TensorGraph& graph, const Tensor& a, const Tensor& b) {

@@ -21,8 +21,8 @@ double bound_of(const Node& node, const Graph& graph, std::span<const ValueFacts
   for (const ValueId operand : node.operands) largest = std::max(largest, known[operand].bound);
   const auto operand = [&](std::size_t index) { return known[node.operands[index]].bound; };
   const auto terms = [&] {
-    return static_cast<double>(graph.width(node.operands[0]) / node.groups);
-  };  // NOLINT(bugprone-integer-division)
+    return static_cast<double>(graph.width(node.operands[0])) / static_cast<double>(node.groups);
+  };
   const Overloaded bound{
       [](const Fill& fill) { return largest_size(fill.values); },
       [&](const ArgMax&) { return terms(); },
@@ -60,24 +60,30 @@ double bound_of(const Node& node, const Graph& graph, std::span<const ValueFacts
   return std::isnan(result) ? kUnbounded : result;
 }
 
-bool takes_offset(const Node& node, const Graph& graph) {
+/// Whether the result's size has little to do with that of its operands.
+bool starts_afresh(const Node& node) {
   if (const auto* activate = std::get_if<Activate>(&node.operation))
     return !traits_of(activate->activation.kind).is_exact();
+  return is_any_of<Modulo, ArgMax, Lookup>(node.operation) || is_comparison(node.operation);
+}
+
+/// Whether it is one of those two operations, with a constant that changes every column.
+bool applies_constant(const Node& node, const Graph& graph, Arithmetic::Kind kind,
+                      Arithmetic::Kind inverse, double neutral) {
   const auto* arithmetic = std::get_if<Arithmetic>(&node.operation);
-  if (arithmetic == nullptr) return is_any_of<Modulo, ArgMax, Lookup>(node.operation);
-  const auto is_constant = [&](ValueId value) {
-    return is_any_of<WideFill>(graph.nodes()[value].operation);
-  };
-  return arithmetic->kind == Arithmetic::Kind::kSubtract || is_comparison(node.operation) ||
-         (arithmetic->kind == Arithmetic::Kind::kAdd &&
-          std::ranges::any_of(node.operands, is_constant));
+  if (arithmetic == nullptr || (arithmetic->kind != kind && arithmetic->kind != inverse))
+    return false;
+  return std::ranges::any_of(node.operands, [&](ValueId operand) {
+    const auto* fill = std::get_if<WideFill>(&graph.nodes()[operand].operation);
+    return fill != nullptr && std::ranges::count(fill->values, neutral, rounded_to<double>) == 0;
+  });
 }
 
 }  // namespace
 
 ValueFacts facts_of_input(const TensorSpec& input) {
   const ElementTraits& type = traits_of(input.type);
-  return {input.broadcasts, true,
+  return {input.broadcasts, true, true,
           type.is_integer ? static_cast<double>(type.highest) + 1 : ValueFacts::kUnbounded};
 }
 
@@ -92,10 +98,15 @@ ValueFacts facts_of(const Node& node, const Graph& graph, std::span<const ValueF
     facts.is_shared = facts.is_shared || known[value].is_shared;
     has_own_rows = has_own_rows || (!known[value].is_shared && !is_constant);
     facts.keeps_offset = facts.keeps_offset || known[value].keeps_offset;
+    facts.keeps_scale = facts.keeps_scale || known[value].keeps_scale;
     steps = std::max(steps, known[value].steps_from_host);
   }
   facts.is_shared = facts.is_shared && !has_own_rows;
-  facts.keeps_offset = facts.keeps_offset && !takes_offset(node, graph);
+  using enum Arithmetic::Kind;
+  if (starts_afresh(node) || applies_constant(node, graph, kAdd, kSubtract, 0))
+    facts.keeps_offset = false;
+  if (starts_afresh(node) || applies_constant(node, graph, kMultiply, kDivide, 1))
+    facts.keeps_scale = false;
   if (graph.is_on_host(static_cast<ValueId>(known.size()))) return facts;
   const bool is_host_work =
       is_any_of<Fill, Affine>(node.operation) ||

@@ -14,8 +14,9 @@ struct ValueFacts {
 
   /// It is computed from inputs that broadcast, and from no others.
   bool is_shared = false;
-  /// It may still have all of an input's offset, as a Unix time does until one is subtracted.
+  // A Unix time suits fp32 only once an offset has been taken from it, and it has been scaled.
   bool keeps_offset = false;
+  bool keeps_scale = false;
   /// No value's size is greater, if it holds integers as floats.
   double bound = kUnbounded;
   /// How many steps deep the host would have to compute it again, to have it too.

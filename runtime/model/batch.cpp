@@ -4,21 +4,15 @@
 #include <cmath>
 #include <cstdint>
 
-#include "denserun/error.hpp"
 #include "model/loaded_model.hpp"
 #include "support/numbers.hpp"
-#include "support/text.hpp"
+#include "support/reject.hpp"
 
 namespace denserun {
 namespace {
 
 /// The host's memory for a slice, and what a workspace may keep of each output's answers.
 constexpr std::size_t kBytesPerSlice = std::size_t{16} << 20;
-
-template <class... Pieces>
-[[noreturn]] void refuse(const Pieces&... complaint) {
-  throw Error(ErrorCode::kInvalidArgument, cat(complaint...));
-}
 
 std::size_t width_of(const Graph& graph, const Port& port) {
   return graph.nodes()[port.value].width;
@@ -47,11 +41,11 @@ void check_sizes(const Graph& graph, std::string_view kind, const std::vector<Po
     const std::string& name = ports[i].spec.name;
     const std::size_t width = width_of(graph, ports[i]);
     if (views[i].size() != rows * width && !is_one_for_all(ports[i], views[i].size())) {
-      refuse(kind, ' ', quote(name), " has ", count_of(views[i].size(), "value"), ", but ",
+      reject(kind, ' ', quote(name), " has ", count_of(views[i].size(), "value"), ", but ",
              count_of(rows, "row"), " of ", width, " would be ", rows * width);
     }
-    if (views[i].data() == nullptr && rows > 0) refuse(kind, ' ', quote(name), " is null");
-    if (!is_known(views[i].type())) refuse(kind, ' ', quote(name), " has an unknown type");
+    if (views[i].data() == nullptr && rows > 0) reject(kind, ' ', quote(name), " is null");
+    if (!is_known(views[i].type())) reject(kind, ' ', quote(name), " has an unknown type");
   }
 }
 
@@ -60,7 +54,7 @@ void check_apart(const Port& output, Bytes bytes, const std::vector<Port>& ports
                  std::span<const View> views) {
   for (std::size_t i = 0; i < views.size(); ++i) {
     if (overlap(bytes, bytes_of(views[i]))) {
-      refuse("output ", quote(output.spec.name), " overlaps ", quote(ports[i].spec.name),
+      reject("output ", quote(output.spec.name), " overlaps ", quote(ports[i].spec.name),
              " in memory; a retry would read what it had overwritten");
     }
   }
@@ -73,7 +67,7 @@ std::size_t count_rows(const Graph& graph, std::span<const InputView> inputs) {
   const Port& port = graph.inputs()[first];
   const std::size_t width = width_of(graph, port);
   if (inputs[first].size() % width != 0) {
-    refuse("input ", quote(port.spec.name), " has ", count_of(inputs[first].size(), "value"),
+    reject("input ", quote(port.spec.name), " has ", count_of(inputs[first].size(), "value"),
            ", which is not a whole number of rows of ", width);
   }
   return inputs[first].size() / width;
@@ -84,7 +78,7 @@ void check_type(const TensorSpec& output, ElementType view) {
     return type == ElementType::kFloat32 || type == ElementType::kFloat64;
   };
   if (view == output.type || (is_real(view) && is_real(output.type))) return;
-  refuse("output ", quote(output.name), " is ", name_of(output.type), ", but its view is ",
+  reject("output ", quote(output.name), " is ", name_of(output.type), ", but its view is ",
          name_of(view));
 }
 
@@ -102,7 +96,7 @@ std::size_t most_rows_in_a_slice(const Plan& plan) {
 
 void check_view_counts(const Graph& graph, std::size_t inputs, std::size_t outputs) {
   if (inputs == graph.inputs().size() && outputs == graph.outputs().size()) return;
-  refuse("the model has ", count_of(graph.inputs().size(), "input"), " and ",
+  reject("the model has ", count_of(graph.inputs().size(), "input"), " and ",
          count_of(graph.outputs().size(), "output"), ", but the call has ", inputs, " and ",
          outputs);
 }

@@ -199,6 +199,24 @@ TEST_CASE("every input takes every type of view") {
   }
 }
 
+TEST_CASE("an id beyond fp32 is named with all its digits, or else is hot nowhere") {
+  OnnxWriter padded =
+      from_ids().integer("zero", 0).floats("t", {2}, {10, 20}).floats("none", {}, {0});
+  padded.node("Less", {"x", "zero"}, "is_padding")
+      .node("Where", {"is_padding", "zero", "x"}, "i")
+      .node("Gather", {"t", "i"}, "entry")
+      .node("Where", {"is_padding", "none", "entry"}, "y");
+  CHECK(on_both<float>(padded.load(), Ids{1, -100}, 2) == Floats{20, 0});
+  check_error(ErrorCode::kInvalidArgument, "the index 123456789",
+              [&] { on_both<float>(padded.load(), Ids{123456789}, 1); });
+  const Model hot = from_ids()
+                        .integer("depth", 2)
+                        .floats("values", {2}, {0, 1})
+                        .node("OneHot", {"x", "depth", "values"}, "y")
+                        .load();
+  CHECK(on_both<float>(hot, Ids{-1, kLargestId}, 2) == Floats{0, 1, 0, 0});
+}
+
 /// Entry i is i % 1000. Two look-ups share it, and their sum is the output.
 Model large_table(std::size_t entries) {
   Floats table(entries);

@@ -8,7 +8,16 @@ import onnx
 import onnxruntime as ort
 import pytest
 from onnx import numpy_helper
-from plugin import DEVICE, assert_same, count_parts, floats, model_of, node, open_alone, open_with_plugin
+from plugin import (
+    DEVICE,
+    assert_same,
+    count_parts,
+    floats,
+    model_of,
+    node,
+    open_alone,
+    open_with_plugin,
+)
 
 ON_GPU = {"gpu.mode": "require"}
 
@@ -243,9 +252,12 @@ def test_weights_from_the_sessions_options_replace_the_files():
     "body",
     [
         """f = Flatten(c) y = ai.onnx.ml.LinearRegressor
-           <coefficients = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0], post_transform = "LOGISTIC"> (f)""",
-        'p = MaxPool <kernel_shape = [3], dilations = [2], auto_pad = "SAME_UPPER"> (c) y = Flatten(p)',
-        'p = MaxPool <kernel_shape = [3], strides = [5], auto_pad = "SAME_LOWER"> (c) y = Flatten(p)',
+           <coefficients = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0],
+            post_transform = "LOGISTIC"> (f)""",
+        """p = MaxPool <kernel_shape = [3], dilations = [2], auto_pad = "SAME_UPPER"> (c)
+           y = Flatten(p)""",
+        """p = MaxPool <kernel_shape = [3], strides = [5], auto_pad = "SAME_LOWER"> (c)
+           y = Flatten(p)""",
         "f = Flatten(c) s = Softmax(f) y = Log(s)",
         "f = Flatten(c) e = Exp(f) y = Clip(e)",
     ],

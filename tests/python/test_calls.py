@@ -44,7 +44,10 @@ def test_inputs_go_in_order_or_by_name(critic):
         ((), "but the call has 0"),
         ((state,), "one argument for each of .'input0', 'input1'."),
         (({"input0": state, "typo": action},), "typo"),
-        ((action, state), r'input "input0" has the shape .*6\), but its rows have the shape \(17,\)'),
+        (
+            (action, state),
+            r'input "input0" has the shape .*6\), but its rows have the shape \(17,\)',
+        ),
         ((state, action[:5]), r'"input1" has its rows laid out as \(5,\)'),
         ((state[:6].reshape(2, 3, 17), action[:6].reshape(3, 2, 6)), r"as \(3, 2\)"),
     ]:

@@ -1,7 +1,5 @@
 """The check that follows every export, with a stored file in place of a framework."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from support import DATA, Case, on_cpu
@@ -12,7 +10,7 @@ from denserun._convert import Export, convert
 
 def convert_expecting(case, outputs, tolerance=1e-3, inputs=None):
     export = Export(case.model.to_bytes(), inputs or case.inputs, outputs)
-    return convert(SimpleNamespace(NAME="Stored", export=lambda *_: export), None, None, tolerance)
+    return convert("Stored", lambda: export, tolerance)
 
 
 def changed(outputs, which, index, change):
@@ -56,9 +54,8 @@ def test_nan_must_match_and_cannot_be_all_there_is():
 
 
 def test_a_frameworks_failure_is_the_cause():
-    broken = SimpleNamespace(NAME="Stored", export=lambda *_: (DATA / "absent").read_bytes())
     with pytest.raises(denserun.ConversionError, match="Stored could not") as caught:
-        convert(broken, None, None, 1e-3)
+        convert("Stored", (DATA / "absent").read_bytes, 1e-3)
     assert isinstance(caught.value.__cause__, FileNotFoundError)
 
 

@@ -47,6 +47,16 @@ def test_large_ids_beside_a_column_of_floats_keep_their_digits():
         session(table | {"j": np.array([1.5])})
 
 
+def test_an_id_that_float32_has_rounded_is_refused_however_it_comes():
+    columns = [*"abcde", "i", "j", "k"]
+    session = on_cpu(denserun.Model.load(DATA / "hashed_ids/model.onnx", columns=columns))
+    rounded = np.float32([[123456789, 1, 1]])
+    table = {name: np.array([1]) for name in columns} | {"i": rounded[:, 0]}
+    for arguments in ([table], [np.ones((1, 5)), rounded], [np.ones((1, 5)), list(rounded)]):
+        with pytest.raises(denserun.InvalidArgumentError, match=r"row 1: .* 123456792"):
+            session(*arguments)
+
+
 def test_a_state_has_the_order_that_the_session_was_opened_with():
     case = Case.named("lstm_step_policy")
     x, h, c = case.inputs

@@ -118,13 +118,20 @@ class ProtocolTest(ServerTestCase):
             (body([2, 2, 1], rows_first=False), [11, 22, 31, 42]),
         ]:
             (output,) = self.ask(path, asked)["outputs"]
-            self.assertEqual((output["shape"], output["data"]), (asked["inputs"][1]["shape"], expected))
+            self.assertEqual(
+                (output["shape"], output["data"]), (asked["inputs"][1]["shape"], expected)
+            )
         self.assert_refused(self.request(path, json.dumps(body([2, 2, 1]))), 400, "rows_first")
 
     def test_json_carries_nan_and_both_infinities(self):
         self.serve(DATA / "two_layer_state.onnx")
         x = {"name": "x", "datatype": "BOOL", "shape": [2, 1], "data": [False, True]}
-        h = {"name": "h", "datatype": "FP64", "shape": [2, 2], "data": [None, -math.inf, math.nan, math.inf]}
+        h = {
+            "name": "h",
+            "datatype": "FP64",
+            "shape": [2, 2],
+            "data": [None, -math.inf, math.nan, math.inf],
+        }
         reply = self.ask("/v2/models/two_layer_state/infer", {"inputs": [x, h]})
         self.assertEqual(reply["outputs"][0]["data"], [None, -math.inf, None, math.inf])
 
@@ -142,7 +149,10 @@ class ProtocolTest(ServerTestCase):
             (images(shape=[-1, 784]), "list of whole numbers"),
             (images(data=[1e39, *IMAGE[1:]]), "flat index 0 does not fit FP32: it is 1e+39"),
             (images(data=[*IMAGE[1:], "1"]), "flat index 783"),
-            (images(data=[IMAGE[:392], IMAGE[392:]]), "a list of 2 lists, which does not fit its shape"),
+            (
+                images(data=[IMAGE[:392], IMAGE[392:]]),
+                "a list of 2 lists, which does not fit its shape",
+            ),
             (images(datatype="FLOAT"), "FLOAT"),
             (images(datatype="UINT8", data=[300] * 784), "does not fit UINT8: it is 300"),
             (images(datatype="INT64", data=[1.5] * 784), "does not fit INT64: it is 1.5"),

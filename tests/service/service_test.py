@@ -126,7 +126,9 @@ class ServiceTest(ServerTestCase):
 
     def test_a_port_that_is_taken_is_an_error(self):
         second = subprocess.run(
-            [BUILD / "denserun", "serve", MODEL, "--port", str(self.port)], capture_output=True, text=True
+            [BUILD / "denserun", "serve", MODEL, "--port", str(self.port)],
+            capture_output=True,
+            text=True,
         )
         self.assertEqual(second.returncode, 2)
         self.assertIn(f"listen on 127.0.0.1:{self.port}: Address already in use", second.stderr)

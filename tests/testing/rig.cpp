@@ -74,6 +74,7 @@ Outcome Rig::run_checked(const Served& model, std::size_t rows, Deadline deadlin
   const std::uint32_t call = ++calls_;
   Rows batch(loaded->graph, rows, call);
   std::vector<std::vector<double>> doubles;
+  doubles.reserve(batch.inputs.size());
   for (const Floats& input : batch.inputs) doubles.emplace_back(input.begin(), input.end());
   const std::vector<InputView> wide(doubles.begin(), doubles.end());
   const Outcome outcome = call % 2 == 0 ? session.run(wide, batch.output_views(), deadline)

@@ -66,7 +66,12 @@ def server(folder):
 
     def call(file, inputs):
         tensors = [
-            {"name": name, "datatype": np_to_triton_dtype(x.dtype), "shape": x.shape, "data": x.tolist()}
+            {
+                "name": name,
+                "datatype": np_to_triton_dtype(x.dtype),
+                "shape": x.shape,
+                "data": x.tolist(),
+            }
             for name, x in inputs.items()
         ]
         body = json.dumps({"inputs": tensors, "parameters": {"rows_first": False}}).encode()
@@ -77,7 +82,8 @@ def server(folder):
             assert error.code == 400
             raise RefusedError(json.load(error)["error"]) from error
         return [
-            np.array(y["data"], triton_to_np_dtype(y["datatype"])).reshape(y["shape"]) for y in outputs
+            np.array(y["data"], triton_to_np_dtype(y["datatype"])).reshape(y["shape"])
+            for y in outputs
         ]
 
     yield call
@@ -93,7 +99,9 @@ def configuration_of(file):
             tensor = port.type.tensor_type
             datatype = np_to_triton_dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
             dims = [dim.dim_value or -1 for dim in tensor.shape.dim]
-            lines.append(f'{kind} {{ name: "{port.name}" data_type: TYPE_{datatype} dims: {dims} }}')
+            lines.append(
+                f'{kind} {{ name: "{port.name}" data_type: TYPE_{datatype} dims: {dims} }}'
+            )
     return "\n".join(lines)
 
 

@@ -115,11 +115,13 @@ def test_one_refused_request_does_not_cost_its_batch_their_answers(triton):
 
 
 ZEROS = 'initial_state { name: "zeros" data_type: TYPE_FP32 dims: 1 zero_data: true }'
-SUM = "g (float[N, 1] x, float[N, 1] h) => (float[N, 1] y, float[N, 1] hn) { y = Add(x, h) hn = Identity(y) }"
+SUM = """g (float[N, 1] x, float[N, 1] h) => (float[N, 1] y, float[N, 1] hn)
+         { y = Add(x, h) hn = Identity(y) }"""
 
 
 def state(name, output, initial=ZEROS):
-    return f'state {{ input_name: "{name}" output_name: "{output}" data_type: TYPE_FP32 dims: 1 {initial} }}'
+    return f"""state {{ input_name: "{name}" output_name: "{output}"
+                        data_type: TYPE_FP32 dims: 1 {initial} }}"""
 
 
 def step(triton, sequence, x, start=False):
@@ -139,7 +141,8 @@ def test_each_sequence_keeps_its_own_state(triton, strategy):
 def test_a_model_may_reset_its_own_state_at_a_start(triton):
     graph = """g (float[N, 1] x, float[N, 1] h, bool[N, 1] START) => (float[N, 1] y, float[N, 1] hn)
                { sum = Add(x, h) y = Where(START, x, sum) hn = Identity(y) }"""
-    control = 'control_input {{ name: "{0}" control {{ kind: CONTROL_SEQUENCE_{0} bool_false_true: [false, true] }} }}'
+    control = """control_input {{ name: "{0}" control {{ kind: CONTROL_SEQUENCE_{0}
+                 bool_false_true: [false, true] }} }}"""
     controls = control.format("START") + control.format("END")
     load_text(triton, graph, f"sequence_batching {{ {controls} {state('h', 'hn', '')} }}")
     assert [step(triton, 1, 2, start=True), step(triton, 1, 3)] == [2, 5]

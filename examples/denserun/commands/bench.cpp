@@ -47,10 +47,8 @@ Arrays made_up_rows(const Model& model, std::size_t rows) {
     std::ranges::generate(inputs.emplace_back(rows * spec.width()),
                           [&] { return uniform(random); });
   std::vector<Values> outputs = room_for(model.outputs(), rows);
-  const Session session =
-      Runtime(Policy(Policy::Environment::kIgnore).set("gpu.mode=off")).open(model);
-  if (session.try_run(std::vector<InputView>(inputs.begin(), inputs.end()),
-                      writable_views_of(outputs)))
+  if (open_on_cpu(model).try_run(std::vector<InputView>(inputs.begin(), inputs.end()),
+                                 writable_views_of(outputs)))
     return inputs;
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     const std::vector<float>& samples = model.samples().inputs[input];

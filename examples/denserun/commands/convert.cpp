@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "commands/chunk_size.hpp"
-#include "denserun/runtime.hpp"
 #include "files/file_claims.hpp"
 #include "files/inputs.hpp"
 #include "files/ports.hpp"
@@ -78,8 +77,8 @@ class Comparison {
  public:
   Comparison(const Model& exact, const Model& rounded)
       : specs_(exact.outputs()),
-        exact_(runtime_.open(exact)),
-        rounded_(runtime_.open(rounded)),
+        exact_(open_on_cpu(exact)),
+        rounded_(open_on_cpu(rounded)),
         movements_(specs_.begin(), specs_.end()) {}
 
   void add(const InputChunk& chunk) {
@@ -98,7 +97,6 @@ class Comparison {
   }
 
   const std::vector<TensorSpec>& specs_;
-  const Runtime runtime_{Policy(Policy::Environment::kIgnore).set("gpu.mode=off")};
   const Session exact_;
   const Session rounded_;
   std::vector<Movement> movements_;
@@ -117,11 +115,7 @@ void say_what_rounding_does(const Model& exact, const Model& rounded,
     InputChunk chunk;
     do {
       chunk = files.read(rows);
-      try {
-        comparison.add(chunk);
-      } catch (const Error& error) {
-        files.rethrow(error);
-      }
+      files.naming_rows([&] { comparison.add(chunk); });
     } while (chunk.rows == rows);
     std::ranges::for_each(files.take_notes(), say);
   }

@@ -194,19 +194,15 @@ void run_on_files(const RunArguments& arguments, const Model& model, const Polic
   Run run(arguments, model, policy, cuda_may_be_stuck);
   OutputFiles outputs(output_arguments(arguments), model, inputs.output_layouts(),
                       arguments.uses_labels);
-  try {
-    run.reporting_on([&] {
-      ProgressBar progress(outputs.use_standard_output());
-      do {
-        outputs.write(run.answer(chunk), chunk.kept);
-        if (chunk.rows < chunk_rows) break;
-        progress.show(run.rows(), inputs.fraction_read());
-        chunk = inputs.read(chunk_rows);
-      } while (chunk.rows > 0);
-    });
-  } catch (const Error& error) {
-    inputs.rethrow(error);
-  }
+  run.reporting_on([&] {
+    ProgressBar progress(outputs.use_standard_output());
+    do {
+      inputs.naming_rows([&] { outputs.write(run.answer(chunk), chunk.kept); });
+      if (chunk.rows < chunk_rows) break;
+      progress.show(run.rows(), inputs.fraction_read());
+      chunk = inputs.read(chunk_rows);
+    } while (chunk.rows > 0);
+  });
   outputs.commit();
   say_notes();
   say(run.summary("row"));

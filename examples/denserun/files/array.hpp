@@ -4,9 +4,8 @@
 #include <vector>
 
 #include "denserun/binding.hpp"
-#include "denserun/error.hpp"
 #include "support/axes.hpp"
-#include "support/text.hpp"
+#include "support/reject.hpp"
 #include "support/values.hpp"
 
 namespace denserun::cli {
@@ -20,10 +19,9 @@ struct OutputLayouts {
   bool knows_rows = true;  ///< If not, each has one axis of rows, whose size is zero so far.
 };
 
-/// Ends the command with exit status 2.
-template <class... Pieces>
-[[noreturn]] void reject(const Pieces&... complaint) {
-  throw Error(ErrorCode::kInvalidArgument, cat(complaint...));
+/// For the command's own look at a model's answers, which no policy should affect.
+inline Session open_on_cpu(const Model& model) {
+  return Runtime(Policy(Policy::Environment::kIgnore).set("gpu.mode=off")).open(model);
 }
 
 }  // namespace denserun::cli

@@ -157,8 +157,10 @@ std::size_t InputFiles::read_step(std::size_t rows) {
   return most;
 }
 
-void InputFiles::rethrow(const Error& error) const {
-  if (!error.row()) throw error;
+void InputFiles::naming_rows(const std::function<void()>& work) const try {
+  work();
+} catch (const Error& error) {
+  if (!error.row()) throw;
   reject(names(), ": ", error.after_rows(rows_before_chunk_).what());
 }
 

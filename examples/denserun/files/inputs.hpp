@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,9 +34,8 @@ class InputFiles {
   /// The next `rows` rows, or fewer if the files end first. They last until the next call.
   InputChunk read(std::size_t rows);
 
-  /// Throws an error of the call that was made with the last chunk, with a row counted among the
-  /// files'.
-  [[noreturn]] void rethrow(const Error& error) const;
+  /// Does `work`, which runs the last chunk, and counts a row that it refuses among the files'.
+  void naming_rows(const std::function<void()>& work) const;
 
   [[nodiscard]] OutputLayouts output_layouts() const;
   [[nodiscard]] std::optional<double> fraction_read() const;

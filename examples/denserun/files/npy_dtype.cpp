@@ -1,37 +1,17 @@
 #include "files/npy_dtype.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <span>
 
 #include "support/elements.hpp"
+#include "support/text.hpp"
 
 namespace denserun::cli {
-namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-using NamedType = std::pair<std::string_view, ElementType>;
-
-constexpr auto kDescrs = std::to_array<NamedType>({
-    {"<b1", ElementType::kBool},
-    {"<i1", ElementType::kInt8},
-    {"<u1", ElementType::kUint8},
-    {"<i2", ElementType::kInt16},
-    {"<u2", ElementType::kUint16},
-    {"<i4", ElementType::kInt32},
-    {"<u4", ElementType::kUint32},
-    {"<i8", ElementType::kInt64},
-    {"<u8", ElementType::kUint64},
-    {"<f2", ElementType::kFloat16},
-    {"<f4", ElementType::kFloat32},
-    {"<f8", ElementType::kFloat64},
-});
-
-}  // namespace
 
 bool Dtype::make_native(std::vector<char>& bytes) const {
   for (std::size_t at = 0; is_big_endian && at < bytes.size(); at += size)
@@ -54,13 +34,13 @@ std::optional<Dtype> find_dtype(std::string_view descr) {
   if (descr.find_first_of("<>|=") == 0) descr.remove_prefix(1);
   // This is the long double of the machine that wrote it. Like NumPy, we take it to be ours.
   if (descr == "f16") return Dtype{sizeof(long double), ElementType::kFloat64, is_big};
-  const auto* found = std::ranges::find(kDescrs, cat('<', descr), &NamedType::first);
-  if (found == kDescrs.end()) return std::nullopt;
-  return Dtype{traits_of(found->second).bytes, found->second, is_big};
+  for (int i = 0; i < static_cast<int>(ElementType::kBfloat16); ++i) {  // NumPy lacks the last.
+    const auto type = static_cast<ElementType>(i);
+    if (descr_of(type).substr(1) == descr) return Dtype{traits_of(type).bytes, type, is_big};
+  }
+  return std::nullopt;
 }
 
-std::string_view descr_of(ElementType type) {
-  return std::ranges::find(kDescrs, type, &NamedType::second)->first;
-}
+std::string descr_of(ElementType type) { return cat('<', name_of(type)[0], traits_of(type).bytes); }
 
 }  // namespace denserun::cli

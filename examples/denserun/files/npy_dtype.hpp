@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +23,6 @@ struct Dtype {
 std::optional<Dtype> find_dtype(std::string_view descr);
 
 /// The same for one of this machine's.
-std::string_view descr_of(ElementType type);
+std::string descr_of(ElementType type);
 
 }  // namespace denserun::cli

@@ -83,7 +83,7 @@ class NpyWriter final : public RowWriter {
  public:
   NpyWriter(OutputFile file, const TensorSpec& spec, const Layout& layout, bool knows_rows)
       : RowWriter(std::move(file), spec.width()),
-        header_{std::string(descr_of(spec.type)), false, layout.shape()},
+        header_{descr_of(spec.type), false, layout.shape()},
         row_axis_(layout.first_row_axis),
         counts_rows_(!knows_rows),
         pieces_(layout.pieces()),

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "message.hpp"
-#include "support/text.hpp"
+#include "support/reject.hpp"
 
 namespace denserun::server {
 
@@ -19,10 +19,5 @@ ParsedJson parse_body(std::string_view text);
 
 /// Null if there is no such member, or `json` is no object.
 const ParsedJson& member(const ParsedJson& json, std::string_view key);
-
-template <class... Pieces>
-[[noreturn]] void reject(const Pieces&... complaint) {
-  throw Refusal(Status::kBadRequest, cat(complaint...));
-}
 
 }  // namespace denserun::server

@@ -2,9 +2,8 @@
 
 import importlib.util
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
 
 import numpy as np
 
@@ -25,27 +24,21 @@ class Export:
     columns: Sequence[str] = ()
 
 
-class Framework(Protocol):
-    NAME: str
-
-    def export(self, source: Any, sample: Any) -> Export: ...
-
-
-def convert(framework: Framework, source: Any, sample: Any, tolerance: float) -> Model:
+def convert(framework: str, make_export: Callable[[], Export], tolerance: float) -> Model:
     if not tolerance >= 0:
         raise InvalidArgumentError(f"the tolerance cannot be {tolerance}")
     try:
-        export = framework.export(source, sample)
+        export = make_export()
     except (Error, ImportError, MemoryError):
         raise
     except Exception as error:
         raise ConversionError(
-            f"{framework.NAME} could not run or export the model: {type(error).__name__}: {error}"
+            f"{framework} could not run or export the model: {type(error).__name__}: {error}"
         ) from error
     try:
         model = Model.from_bytes(export.onnx, columns=export.columns)
     except BadModelError as error:
-        raise ConversionError(f"{framework.NAME} exported an unsound graph: {error}") from error
+        raise ConversionError(f"{framework} exported an unsound graph: {error}") from error
     check(model, export, tolerance)
     return model
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from .._model import Model
 from . import Export, convert, random_rows, require_modules, require_rows
 from .ports import name_ports, rearrange
 
+NAME = "scikit-learn"
+
 _FURTHER_OUTPUTS = {
     "predict_proba": "probabilities",
     "decision_function": "scores",
@@ -24,21 +26,12 @@ _FURTHER_OUTPUTS = {
 def convert_estimator(source: Any, sample: Any, tolerance: float) -> Model:
     """In doubles, as scikit-learn computes, so that times and ids keep their digits."""
     try:
-        return convert(_Exporter(in_doubles=True), source, sample, tolerance)
+        return convert(NAME, partial(_export, source, sample, True), tolerance)
     except ConversionError:
         # skl2onnx has a few estimators in floats alone.
         with contextlib.suppress(ConversionError):
-            return convert(_Exporter(in_doubles=False), source, sample, tolerance)
+            return convert(NAME, partial(_export, source, sample, False), tolerance)
         raise
-
-
-@dataclass
-class _Exporter:
-    in_doubles: bool
-    NAME: str = "scikit-learn"
-
-    def export(self, source: Any, sample: Any) -> Export:
-        return _export(source, sample, self.in_doubles)
 
 
 def _export(source: Any, sample: Any, in_doubles: bool) -> Export:
@@ -57,6 +50,7 @@ def _export(source: Any, sample: Any, in_doubles: bool) -> Export:
     onnx = _to_onnx(twin, inputs, in_doubles)
     if not in_doubles:
         _require_small_constants(onnx.graph)
+    _leave_fractions_unknown(onnx.graph)
     inputs = _used(onnx.graph, inputs)
     try:
         answers = _answers(source, rows.copy())
@@ -155,6 +149,20 @@ def _require_small_constants(graph: Any) -> None:
         raise ConversionError("float32 is too coarse for the model")
 
 
+def _leave_fractions_unknown(graph: Any) -> None:
+    """The exporter casts a category to an integer, which would make 1.5 into the category 1."""
+    from onnx import helper, numpy_helper
+
+    encoded = {node.input[0] for node in graph.node if node.op_type == "OneHotEncoder"}
+    graph.initializer.append(numpy_helper.from_array(np.array(np.nan), "no category"))
+    for at, cast in reversed(list(enumerate(graph.node))):
+        if cast.op_type == "Cast" and cast.output[0] in encoded:
+            x, y = cast.input[0], cast.output[0]
+            cast.CopyFrom(helper.make_node("Where", [f"{y} is whole", x, "no category"], [y]))
+            graph.node.insert(at, helper.make_node("Equal", [x, f"{y} floor"], [f"{y} is whole"]))
+            graph.node.insert(at, helper.make_node("Floor", [x], [f"{y} floor"]))
+
+
 def _prepared_copy(source: Any) -> Any:
     """A copy whose pipelines, however deep, have an identity where a step is switched off."""
     from sklearn.pipeline import Pipeline
@@ -225,7 +233,9 @@ def _keep_last_score(graph: Any) -> None:
     graph.node.append(
         helper.make_node("Gather", [scores.name, "last column"], ["last score"], axis=1)
     )
-    scores.CopyFrom(helper.make_tensor_value_info("last score", scores.type.tensor_type.elem_type, [None]))
+    scores.CopyFrom(
+        helper.make_tensor_value_info("last score", scores.type.tensor_type.elem_type, [None])
+    )
 
 
 def _dense(values: Any) -> Array:

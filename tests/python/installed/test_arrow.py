@@ -58,7 +58,9 @@ def test_a_tensor_whose_axes_are_stored_in_another_order():
     assert_close(scored["output"].to_pylist(), on_cpu(model)(images))
 
 
-@pytest.mark.parametrize("make", [pa.table, lambda columns: pandas.DataFrame(columns, dtype="Int64")])
+@pytest.mark.parametrize(
+    "make", [pa.table, lambda columns: pandas.DataFrame(columns, dtype="Int64")]
+)
 def test_a_gap_among_ids_is_refused_by_its_row_and_rounds_no_other(make):
     model = denserun.Model.load(DATA / "large_ids/model.onnx", columns=["a", "b"])
     session, large = on_cpu(model), 2**60 + 1

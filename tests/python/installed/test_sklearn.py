@@ -9,7 +9,13 @@ from sklearn.linear_model import LogisticRegression, Perceptron, Ridge, RidgeCla
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, PowerTransformer, StandardScaler
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    PowerTransformer,
+    StandardScaler,
+)
 from sklearn.svm import LinearSVC
 from support import assert_close, on_cpu
 
@@ -131,8 +137,12 @@ def test_times_and_large_ids_keep_their_digits():
     assert_close(probabilities, pipeline.predict_proba(frame))
 
     times = frame[["t"]]
-    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(times, times["t"] > 1_790_001_800)
-    assert (on_cpu(denserun.Model.from_sklearn(pipeline))(times)[0] == pipeline.predict(times)).all()
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(
+        times, times["t"] > 1_790_001_800
+    )
+    assert (
+        on_cpu(denserun.Model.from_sklearn(pipeline))(times)[0] == pipeline.predict(times)
+    ).all()
 
 
 def test_what_exports_only_in_floats_is_taken_unless_it_was_fitted_on_times():
@@ -145,3 +155,22 @@ def test_what_exports_only_in_floats_is_taken_unless_it_was_fitted_on_times():
 def test_a_clip_that_the_exporter_would_drop_is_refused():
     with pytest.raises(denserun.ConversionError, match="MaxAbsScaler's clip"):
         denserun.Model.from_sklearn(MaxAbsScaler(clip=True).fit(X), X)
+
+
+def test_a_fraction_or_a_gap_is_an_unknown_category():
+    known, strange = np.array([[0.0], [1], [2]]), np.array([[1.5], [np.nan], [1]])
+    lenient = OneHotEncoder(handle_unknown="ignore", sparse_output=False).fit(known)
+    found = on_cpu(denserun.Model.from_sklearn(lenient, known))(strange)
+    assert found.tolist() == [[0, 0, 0], [0, 0, 0], [0, 1, 0]]
+    strict = on_cpu(denserun.Model.from_sklearn(OneHotEncoder().fit(known), known))
+    with pytest.raises(denserun.InvalidArgumentError, match="row 1: "):
+        strict(strange[:1])
+
+
+@pytest.mark.parametrize("first", [StandardScaler(with_mean=False), PCA()])
+def test_large_values_that_are_only_scaled_or_only_centred_keep_their_digits(first):
+    random = np.random.default_rng(0)
+    rows = np.stack([random.lognormal(15, 2, 300), 1.7e9 + 1000 * random.normal(size=300)], 1)
+    pipeline = make_pipeline(first, Ridge()).fit(rows, rows[:, 1] - 1.7e9)
+    found = on_cpu(denserun.Model.from_sklearn(pipeline))(rows)
+    assert_close(found.ravel(), pipeline.predict(rows))
