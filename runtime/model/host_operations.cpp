@@ -100,7 +100,8 @@ class HostLoops {
     combine([](T a, T b) {
       const T rest = rest_of(a, b);
       // The sign of a hashed id cannot be predicted, so this is no branch.
-      return rest + ((rest != 0) & ((rest < 0) != (b < 0)) ? b : T{0});
+      const bool is_opposite = (rest != 0) & ((rest < 0) != (b < 0));
+      return rest + (is_opposite ? b : T{0});
     });
   }
 

@@ -187,7 +187,8 @@ class Planner {
       check.width = width;
       plan_.device_checks.push_back({device_.outputs().size(), std::move(check)});
     }
-    std::ranges::rotate(plan_.device_checks, plan_.device_checks.begin() + output_checks);
+    auto& checks = plan_.device_checks;
+    std::rotate(checks.begin(), checks.begin() + output_checks, checks.end());
     device_.add_output({"checked", ElementType::kFloat32, {width}},
                        parts.size() == 1 ? parts[0] : device_.add(Concat{}, parts));
   }
