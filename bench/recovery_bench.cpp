@@ -20,7 +20,7 @@ namespace {
 using cudasim::Trouble;
 
 Policy policy(const char* assignment = "gpu.mode=prefer") {
-  return Policy(Policy::Environment::kIgnore).set(assignment);
+  return Policy(Policy::Environment::kIgnore).set("verify.mode=sample").set(assignment);
 }
 
 Session ready(const Runtime& runtime, const Model& model) {

@@ -142,6 +142,7 @@ void write_answer(const Exchange& exchange, const Placement& placement, const Ou
   check(TRITONBACKEND_ResponseSetStringParameter(exchange.response, "processor",
                                                  processor_of(outcome)));
   check(TRITONBACKEND_ResponseSetBoolParameter(exchange.response, "degraded", outcome.degraded));
+  check(TRITONBACKEND_ResponseSetBoolParameter(exchange.response, "verified", outcome.verified));
   for (std::uint32_t i = 0; i < get(TRITONBACKEND_RequestOutputCount, exchange.request); ++i) {
     const char* name = nullptr;
     check(TRITONBACKEND_RequestOutputName(exchange.request, i, &name));

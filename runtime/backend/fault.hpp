@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <string_view>
 
@@ -52,6 +53,10 @@ struct Fault {
   bool is_only_slow = false;          ///< A timeout of which the worker has not died, so far.
   std::uint64_t requested_bytes = 0;  ///< Of the allocation that failed.
   std::uint64_t waited_ms = 0;        ///< Before a timeout.
+
+  // For wrong numbers, the rows that went out unchecked before them.
+  std::uint64_t unchecked_rows = 0;
+  std::chrono::system_clock::time_point unchecked_since{};
 
   /// Text from the loader, the PTX compiler or the system.
   using Detail = FixedText<400>;

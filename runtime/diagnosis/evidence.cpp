@@ -7,6 +7,7 @@
 
 #include "support/overloaded.hpp"
 #include "support/text.hpp"
+#include "support/units.hpp"
 
 namespace denserun {
 namespace {
@@ -88,6 +89,8 @@ constexpr auto kSources = std::to_array<Source>({
     {"rows", [](const Case& c) { return nonzero(c.fault.rows); }},
     {"layer", [](const Case& c) { return text(layer_of(c.fault)); }},
     {"requested_bytes", [](const Case& c) { return nonzero(c.fault.requested_bytes); }},
+    {"unchecked_rows", [](const Case& c) { return nonzero(c.fault.unchecked_rows); }},
+    {"unchecked_since", [](const Case& c) { return text(c.fault.unchecked_rows == 0 ? "" : in_utc(c.fault.unchecked_since)); }},
 
     {"gpu", [](const Case& c) { return text(c.device.name.view()); }},
     {"pci_address", [](const Case& c) { return text(c.device.pci_address.view()); }},
@@ -174,8 +177,9 @@ std::pair<std::string, bool> fill_in_part(std::string_view text, const Case& fac
 }  // namespace
 
 std::vector<Fact> list_evidence(const Case& facts, std::string_view names) {
-  const std::string all = cat("detail signal waited_ms rows layer requested_bytes ", names,
-                              names.empty() ? "" : " ", "kernel_log xid xid_means");
+  const std::string all =
+      cat("detail signal waited_ms rows layer requested_bytes unchecked_rows unchecked_since ",
+          names, names.empty() ? "" : " ", "kernel_log xid xid_means");
   std::vector<Fact> evidence;
   for (std::string_view rest = all; !rest.empty();) {
     const std::string_view name = take_until(rest, ' ');

@@ -43,7 +43,8 @@ WaitEnd Attempt::try_once(Work& work, const Terms& terms, std::optional<FailedJo
   }
   met_fault_ = true;
   const bool is_first_mismatch = !job.failure && !job.trial && replica_.device.on_wrong_numbers();
-  const FailedJob failed = job.failure ? *job.failure : job.blame({Failure::kWrongResult});
+  const FailedJob failed =
+      job.failure ? *job.failure : job.blame(replica_.device.unchecked_rows.as_wrong_result());
   if (queue.claim_fault(part, recovery_)) {
     claimed = failed;
   } else if (is_first_mismatch) {

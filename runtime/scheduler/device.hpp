@@ -8,6 +8,7 @@
 
 #include "scheduler/incident_log.hpp"
 #include "scheduler/precautions.hpp"
+#include "scheduler/unchecked_rows.hpp"
 #include "scheduler/worker.hpp"
 
 namespace denserun {
@@ -98,6 +99,7 @@ class Device final : public JobQueue::Listener {
 
   DeviceLoad load;
   std::atomic<std::uint64_t> rows = 0;  ///< That it has answered.
+  UncheckedRows unchecked_rows;
   std::atomic<TimePoint> last_wrong_numbers = TimePoint::min();
   const std::unique_ptr<Alarm> alarm;  ///< Wakes the prober.
 

@@ -310,6 +310,10 @@ class Request {
     add(counters.late_rows, outcome.late ? done_.rows : 0);
     add(counters.hedged_rows, hedged_rows_);
     counters.call_time.add(Counters::in_nanoseconds(time));
+    for (const Replica& replica : model_.replicas) {
+      if ((devices_used_ & bit_for(replica.device)) != 0)
+        replica.device.unchecked_rows.add(done_.gpu_rows - done_.checked_rows);
+    }
   }
 
   [[noreturn]] void refuse(const std::string& causes) const {

@@ -206,7 +206,10 @@ TEST_CASE("boxes that fail in the middle of a run") {
   CHECK(job.on("segfault", chunks) == "crash/unknown: cpu; 20000 + 10000");
   CHECK(job.report["incidents"][0]["call"] == "cublasSgemm_v2");
   CHECK(job.report["incidents"][0]["evidence"]["signal"] == "SIGSEGV");
-  CHECK(job.on("corrupt", chunks) == "wrong_result/unknown: shrink_batch, gemm, cpu; 0 + 30000");
+  CHECK(job.on("corrupt", chunks) ==
+        "wrong_result/unknown: shrink_batch, gemm, cpu; 20000 + 10000");
+  CHECK(job.on("corrupt", chunks + Words{"--set", "verify.mode=sample"}) ==
+        "wrong_result/unknown: shrink_batch, gemm, cpu; 0 + 30000");
 
   CHECK(job.on("hang", chunks + impatient + Words{"--set", "gpu.isolation=thread"}) ==
         "timeout/driver_hang: cpu; 20000 + 10000");

@@ -190,7 +190,7 @@ def test_run_says_where_the_rows_ran(critic):
     session.wait_ready(float("inf"))
     outcome = session.run(*critic.inputs, timeout=float("inf"))
     assert (outcome.gpu_rows, outcome.cpu_rows) == (rows, 0)
-    assert not (outcome.degraded or outcome.verified or outcome.late)
+    assert outcome.verified and not (outcome.degraded or outcome.late)
 
     outcome = session.run(*critic.inputs, timeout=-1)
     assert (outcome.cpu_rows, outcome.verified, outcome.late) == (rows, True, True)

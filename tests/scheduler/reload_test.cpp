@@ -36,9 +36,10 @@ struct Reloaded : Site {
 };
 
 TEST_CASE_FIXTURE(Reloaded, "keys that calls read apply at once, and leave the worker alone") {
+  rig.reload({"verify.mode=sample"});
   CHECK_FALSE(rig.run_checked(model, 50).verified);
   const std::string first_hash = rig.health().policy_hash;
-  rig.reload({"gpu.min_rows=10", "model.model.verify=all"});
+  rig.reload({"verify.mode=sample", "gpu.min_rows=10", "model.model.verify=all"});
   CHECK(rig.run_checked(model, 9).cpu_rows == 9);
   const Outcome outcome = rig.run_checked(model, 50);
   CHECK((outcome.gpu_rows == 50 && outcome.verified));
@@ -46,7 +47,7 @@ TEST_CASE_FIXTURE(Reloaded, "keys that calls read apply at once, and leave the w
   CHECK(rig.health().policy_hash != first_hash);
   check_mentions(rig.log(), rig.health().policy_hash);
 
-  rig.reload({});
+  rig.reload({"verify.mode=sample"});
   CHECK(rig.run_checked(model, 9).gpu_rows == 9);
   CHECK(rig.health().policy_hash == first_hash);
 }

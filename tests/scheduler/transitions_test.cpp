@@ -251,7 +251,7 @@ TEST_CASE_FIXTURE(TwoScripted, "two GPUs share the load, and stand in for each o
 }
 
 TEST_CASE_FIXTURE(TwoScripted, "one GPU's wrong numbers put no other on probation") {
-  Rig rig({"gpu.devices=[0,1]", "on_failure.wrong_result=[cpu]"}, gpus);
+  Rig rig({"verify.mode=sample", "gpu.devices=[0,1]", "on_failure.wrong_result=[cpu]"}, gpus);
   const auto model = rig.open(graph);
   gpus[0].fail_next({Failure::kWrongResult});
   for (int i = 0; i < 2; ++i) CHECK(rig.run_checked(model, 400).gpu_rows == 400);

@@ -1,4 +1,5 @@
 #include <future>
+#include <random>
 
 #include "recovery/breaker.hpp"
 #include "scheduler/served_model.hpp"
@@ -22,7 +23,7 @@ TEST_CASE_FIXTURE(Site,
 
 TEST_CASE_FIXTURE(Site,
                   "a mismatch recomputes the call's earlier rows, which may have slipped through") {
-  Rig rig({"gpu.max_batch_rows=10"});
+  Rig rig({"verify.mode=sample", "gpu.max_batch_rows=10"});
   const auto model = rig.open(graph);
   rig.run_checked(model, 200);  // Spends the budget, so that most small chunks go unchecked.
   box.faults.trouble = Trouble::kCorruption;
@@ -31,8 +32,8 @@ TEST_CASE_FIXTURE(Site,
   CHECK(box.counters.faults_fired > 10);
 }
 
-TEST_CASE_FIXTURE(Site, "with verify.mode all, one bad chunk among many is caught and redone") {
-  Rig rig({"verify.mode=all", "gpu.max_batch_rows=4", "on_failure.wrong_result=[retry,cpu]"});
+TEST_CASE_FIXTURE(Site, "one bad chunk among many is caught and redone") {
+  Rig rig({"gpu.max_batch_rows=4", "on_failure.wrong_result=[retry,cpu]"});
   const auto model = rig.open(graph);
   box.faults.trouble_after_rows = 701;
   box.faults.heal_after = 1;
@@ -44,7 +45,7 @@ TEST_CASE_FIXTURE(Site, "with verify.mode all, one bad chunk among many is caugh
 
 TEST_CASE_FIXTURE(Site,
                   "after wrong numbers every model is fully checked, until success is sustained") {
-  Rig rig;
+  Rig rig({"verify.mode=sample"});
   const auto culprit = rig.open(graph);
   const auto bystander = rig.open(graph);
   CHECK_FALSE(rig.run_checked(bystander, 500).verified);
@@ -66,7 +67,7 @@ TEST_CASE_FIXTURE(Site,
 
 TEST_CASE_FIXTURE(Site, "sampling checks one row in a hundred, and no more, at any call size") {
   for (const std::size_t rows : {1, 2, 7, 300}) {
-    Rig rig;
+    Rig rig({"verify.mode=sample"});
     const auto model = rig.open(graph);
     Rows batch(graph, rows);
     while (rig.health().gpu_rows < 1500) Rig::run(model, batch);
@@ -80,7 +81,7 @@ TEST_CASE("after wrong numbers, all the slices of a wide call are redone") {
   constexpr std::size_t kRows = 1'000'000;
   std::array<FakeGpu, 1> gpus;
   const Graph graph = network({12, 1});
-  Rig rig({"on_failure.wrong_result=[cpu]"}, gpus);
+  Rig rig({"verify.mode=sample", "on_failure.wrong_result=[cpu]"}, gpus);
   const auto model = rig.open(graph);
   Rows rows(graph, kRows);
   const std::vector<double> doubles(rows.inputs[0].begin(), rows.inputs[0].end());
@@ -96,6 +97,34 @@ TEST_CASE("after wrong numbers, all the slices of a wide call are redone") {
   gpus[0].release();
   const Outcome outcome = call.get();
   CHECK((outcome.cpu_rows == kRows && outcome.verified));
+}
+
+TEST_CASE("under the built-in policy no wrong row gets out, however rare the fault is") {
+  std::array<FakeGpu, 1> gpus;
+  Rig rig({}, gpus);
+  const auto model = rig.open(network({12, 20, 3}));
+  std::minstd_rand random(1);
+  for (int fault = 0; fault < 10; ++fault) {
+    for (auto calls = random() % 100; calls > 0; --calls)
+      CHECK(rig.run_checked(model, 1).gpu_rows == 1);
+    gpus[0].fail_next({Failure::kWrongResult});
+    const Outcome outcome = rig.run_checked(model, 1);
+    CHECK((outcome.degraded && outcome.verified));
+    rig.advance(1h);
+  }
+  const Health health = rig.health();
+  CHECK((health.checked_rows == health.gpu_rows && health.incidents.at(0).count == 10));
+  CHECK_FALSE(contains(rig.log(), "unchecked"));
+}
+
+TEST_CASE_FIXTURE(Site,
+                  "under sampling, wrong numbers are reported with the rows that went unchecked") {
+  Rig rig({"verify.mode=sample"});
+  const auto model = rig.open(graph);
+  rig.run_checked(model, 500);
+  box.faults.trouble = Trouble::kCorruption;
+  rig.run_checked(model, 500);
+  check_mentions(rig.log(), "unchecked_rows=497 unchecked_since=\"20");
 }
 
 /// Every class ties with another, so rounding alone decides the argmax.
@@ -199,9 +228,9 @@ TEST_CASE_FIXTURE(Site,
   off.run(off.open(partly), on_cpu);
   CHECK(rows.floats == on_cpu.floats);
 
-  Rig sampling;
+  Rig sampling({"verify.mode=sample"});
   Rows many(partly, 300);
-  sampling.run(sampling.open(partly), many);
+  Rig::run(sampling.open(partly), many);
   CHECK(summary(sampling.health()) == "");
   CHECK(sampling.health().checked_rows == 0);
 }

@@ -35,6 +35,7 @@ class ProtocolTest(ServerTestCase):
             "gpu_rows": 2,
             "cpu_rows": 0,
             "degraded": False,
+            "verified": True,
             "late": False,
         }
         self.assertEqual(reply["parameters"], outcome)

@@ -62,7 +62,7 @@ def test_the_configuration_is_completed_from_a_model_bin(triton, tmp_path):
     assert configuration["input"][0]["dims"] == [28, 28]
     assert configuration["max_batch_size"] == 1024 and "dynamic_batching" in configuration
     assert configuration["instance_group"][0]["kind"] == "KIND_MODEL"
-    assert classify(triton) == {"processor": "gpu", "degraded": False}
+    assert classify(triton) == {"processor": "gpu", "degraded": False, "verified": True}
 
 
 @pytest.mark.parametrize(
@@ -240,8 +240,12 @@ def test_tritons_choice_of_processor_is_respected(tmp_path):
             # The poison strikes after 20,000 rows.
             for _ in range(21):
                 triton.client.infer("first", tensors(input=np.tile(IMAGES, (500, 1, 1))))
-        assert classify(triton, "second") == {"processor": "gpu", "degraded": False}
-        assert classify(triton, "cpu") == {"processor": "cpu", "degraded": False}
+        assert classify(triton, "second") == {
+            "processor": "gpu",
+            "degraded": False,
+            "verified": True,
+        }
+        assert classify(triton, "cpu") == {"processor": "cpu", "degraded": False, "verified": True}
     finally:
         triton.stop()
 
@@ -278,7 +282,7 @@ def test_no_request_fails_through_failures_and_a_reload(triton, tmp_path):
             while not triton.metric("denserun_incident_active", f'failure="{failure}"'):
                 classify(triton)
             await_state(triton, "degraded", "cpu")
-            assert classify(triton) == {"processor": "cpu", "degraded": True}
+            assert classify(triton) == {"processor": "cpu", "degraded": True, "verified": True}
             set_trouble("none")
             await_state(triton, "healthy", "gpu")
         triton.load("m", MODEL, policy + "max_batch_size: 32")

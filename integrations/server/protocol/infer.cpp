@@ -8,11 +8,9 @@ namespace denserun::server {
 namespace {
 
 Json describe_outcome(const Outcome& outcome) {
-  return {{"processor", processor_of(outcome)},
-          {"gpu_rows", outcome.gpu_rows},
-          {"cpu_rows", outcome.cpu_rows},
-          {"degraded", outcome.degraded},
-          {"late", outcome.late}};
+  return {{"processor", processor_of(outcome)}, {"gpu_rows", outcome.gpu_rows},
+          {"cpu_rows", outcome.cpu_rows},       {"degraded", outcome.degraded},
+          {"verified", outcome.verified},       {"late", outcome.late}};
 }
 
 /// Appends an object without its closing brace, for more members to follow.

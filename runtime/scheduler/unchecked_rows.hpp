@@ -1,0 +1,27 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+
+#include "backend/fault.hpp"
+
+namespace denserun {
+
+/// The rows of one GPU that callers got without a check. A sample vouches for none of
+/// them, so the count never starts again. Safe from many threads.
+class UncheckedRows {
+ public:
+  void add(std::size_t rows) {
+    if (rows > 0 && rows_.fetch_add(rows) == 0) since_ = std::chrono::system_clock::now();
+  }
+
+  [[nodiscard]] Fault as_wrong_result() const {
+    return {.failure = Failure::kWrongResult, .unchecked_rows = rows_, .unchecked_since = since_};
+  }
+
+ private:
+  std::atomic<std::uint64_t> rows_ = 0;
+  std::atomic<std::chrono::system_clock::time_point> since_{};
+};
+
+}  // namespace denserun
