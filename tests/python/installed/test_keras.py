@@ -150,7 +150,9 @@ def test_a_subclassed_model_needs_weights_and_a_sample():
 
 
 def test_what_cannot_run_is_refused_by_name():
-    with pytest.raises(denserun.UnsupportedModelError, match="Conv"):
-        denserun.Model.from_keras(keras.Sequential([keras.Input((9, 2)), layers.Conv1D(2, 3)]))
+    with pytest.raises(denserun.UnsupportedModelError, match="ConvTranspose"):
+        denserun.Model.from_keras(
+            keras.Sequential([keras.Input((9, 2)), layers.Conv1DTranspose(2, 3)])
+        )
     with pytest.raises(denserun.InvalidArgumentError, match="Keras 3"):
         denserun.Model.from_keras("model.keras")
