@@ -82,8 +82,8 @@ class Session(_OfOneProcess):
     def replace(self, model: Model) -> None:
         """Serves `model` in place of the present one, and loses no call.
 
-        Its inputs and outputs must have rows of the same shapes and types. Once this returns, no
-        call is using the old one.
+        Its inputs and outputs must have rows of the same shapes, and an output of integers must
+        stay one. Once this returns, no call is using the old model.
         """
         require_type(model, Model)
         self._core.replace(model._core)

@@ -55,14 +55,14 @@ ArraySession::ArraySession(Model model, Session session, AxisOrder order)
   const nb::module_ numpy = nb::module_::import_("numpy");
   ndarray_ = numpy.attr("ndarray");
   empty_ = numpy.attr("empty");
-  for (const TensorSpec& spec : model_.outputs())
-    output_dtypes_.push_back(numpy.attr("dtype")(std::string(name_of(spec.type)).c_str()));
+  for (const auto type : {ElementType::kFloat32, ElementType::kInt64, ElementType::kFloat64})
+    dtypes_[type] = numpy.attr("dtype")(std::string(name_of(type)).c_str());
 }
 
-nb::object ArraySession::make_output(std::size_t index, const Shape& sizes) const {
+nb::object ArraySession::make_output(ElementType type, const Shape& sizes) const {
   nb::tuple_builder shape(sizes.size());
   for (const std::size_t size : sizes) shape.put(size);
-  return empty_(shape.commit(), output_dtypes_[index]);
+  return empty_(shape.commit(), dtypes_.at(type));
 }
 
 nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> timeout_seconds) const {
@@ -71,7 +71,7 @@ nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> time
   const Model model = model_;  // Python may let another thread replace it at any call.
   if (arrays.size() != model.inputs().size()) return nb::none();
 
-  std::vector<Buffer> buffers(arrays.size() + output_dtypes_.size());
+  std::vector<Buffer> buffers(arrays.size() + model.outputs().size());
   auto buffer = buffers.begin();
   std::vector<Tensor> inputs;
   for (const nb::handle array : arrays) {
@@ -83,10 +83,10 @@ nb::object ArraySession::run(const nb::tuple& arrays, std::optional<double> time
   }
 
   const Binding call(model, inputs, order_);
-  nb::tuple_builder results(output_dtypes_.size());
+  nb::tuple_builder results(model.outputs().size());
   std::vector<OutputView> outputs;
   for (const TensorSpec& spec : model.outputs()) {
-    const nb::object array = make_output(outputs.size(), call.output_shape(outputs.size()));
+    const nb::object array = make_output(spec.type, call.output_shape(outputs.size()));
     outputs.push_back(buffer++->hold_for_writing(array, spec.type));
     results.put(array);
   }

@@ -2,8 +2,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <map>
 #include <optional>
-#include <vector>
 
 #include "denserun/binding.hpp"
 #include "without_gil.hpp"
@@ -32,7 +32,7 @@ class ArraySession {
   }
 
  private:
-  [[nodiscard]] nanobind::object make_output(std::size_t index, const Shape& sizes) const;
+  [[nodiscard]] nanobind::object make_output(ElementType type, const Shape& sizes) const;
 
   Model model_;
   AxisOrder order_;
@@ -40,7 +40,7 @@ class ArraySession {
   // NumPy's, looked up once.
   nanobind::object ndarray_;
   nanobind::object empty_;
-  std::vector<nanobind::object> output_dtypes_;  // A replacement has the same.
+  std::map<ElementType, nanobind::object> dtypes_;  // Every type that an output can have.
 };
 
 }  // namespace denserun::python

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas
 import pytest
+from onnx import TensorProto, helper
 from sklearn.cluster import KMeans
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
@@ -174,3 +175,23 @@ def test_large_values_that_are_only_scaled_or_only_centred_keep_their_digits(fir
     pipeline = make_pipeline(first, Ridge()).fit(rows, rows[:, 1] - 1.7e9)
     found = on_cpu(denserun.Model.from_sklearn(pipeline))(rows)
     assert_close(found.ravel(), pipeline.predict(rows))
+
+
+def test_doubles_replace_floats_and_floats_replace_doubles():
+    rows, largest = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows", width])
+        for name, width in (("x", 4), ("y", 1))
+    )
+    node = helper.make_node("ReduceMax", ["x"], ["y"], axes=[1])
+    graph = helper.make_graph([node], "largest", [rows], [largest])
+    made = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    floats = denserun.Model.from_bytes(made.SerializeToString())
+    ridge = Ridge().fit(X, TARGETS[:, :1])
+
+    session = on_cpu(floats)
+    session.replace(denserun.Model.from_sklearn(ridge))
+    assert session(X).dtype == np.float64
+    assert_close(session(X).ravel(), ridge.predict(X).ravel())
+    session.replace(floats)
+    assert session(X).dtype == np.float32
+    assert session(X).ravel().tolist() == X.max(axis=1).tolist()
