@@ -12,7 +12,10 @@ namespace denserun {
 class UncheckedRows {
  public:
   void add(std::size_t rows) {
-    if (rows > 0 && rows_.fetch_add(rows) == 0) since_ = std::chrono::system_clock::now();
+    if (rows == 0) return;
+    // The time comes first, so that whoever sees rows sees it too.
+    if (rows_ == 0) since_ = std::chrono::system_clock::now();
+    rows_ += rows;
   }
 
   [[nodiscard]] Fault as_wrong_result() const {
