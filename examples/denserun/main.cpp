@@ -15,6 +15,7 @@
 #include "denserun/error.hpp"
 #include "denserun/version.hpp"
 #include "support/file.hpp"
+#include "support/reject.hpp"
 #include "support/text.hpp"
 
 namespace denserun::cli {
@@ -143,8 +144,8 @@ class CommandLine {
     if (word == meant || word.find_first_of("-./") != std::string::npos ||
         !resembles(word, meant) || is_there(word))
       return;
-    throw Error(ErrorCode::kInvalidArgument, cat("there is no command or file named ", quote(word),
-                                                 "; did you mean `denserun ", meant, "`?"));
+    reject("there is no command or file named ", quote(word), "; did you mean `denserun ", meant,
+           "`?");
   }
 
   /// `action` returns the exit status.

@@ -34,19 +34,6 @@ bool squeezes_all_axes(const Node& node) {
   return node.op_type == "Squeeze" && !has_axes;
 }
 
-template <class Result>
-Result attribute_or(const Node& node, const char* name, Result otherwise) {
-  Ort::ConstOpAttr attribute;
-  if (!node.handle.GetAttributeByName(name, attribute).IsOK() || attribute == nullptr)
-    return otherwise;
-  if constexpr (std::is_arithmetic_v<Result> || std::is_same_v<Result, std::string>) {
-    check(attribute.GetValue(otherwise));
-  } else {
-    check(attribute.GetValueArray(otherwise));
-  }
-  return otherwise;
-}
-
 /// A model must give the same answers with the plugin as without it.
 bool departs_from_onnx(const Node& node) {
   using std::string_literals::operator""s;

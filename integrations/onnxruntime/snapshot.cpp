@@ -8,13 +8,6 @@
 namespace denserun::ort {
 namespace {
 
-bool is_flag_set(Ort::ConstNode node, const char* name) {
-  Ort::ConstOpAttr attribute;
-  std::int64_t value = 0;
-  return node.GetAttributeByName(name, attribute).IsOK() && attribute != nullptr &&
-         attribute.GetValue(value).IsOK() && value != 0;
-}
-
 bool computes_from_shapes(const Node& node) {
   const auto follows = [](const Value* input) { return input != nullptr && input->follows_shapes; };
   const auto is_fixed = [&](const Value* input) {
@@ -98,14 +91,15 @@ Value& Snapshot::find(Ort::ConstValueInfo handle) {
 /// After a Reshape to a computed shape, ONNX Runtime may not know how wide a layer's input is.
 void Snapshot::infer_width_from_weights(const Node& node) {
   const bool is_dense =
-      node.op_type == "MatMul" || (node.op_type == "Gemm" && !is_flag_set(node.handle, "transA"));
+      node.op_type == "MatMul" ||
+      (node.op_type == "Gemm" && attribute_or<std::int64_t>(node, "transA", 0) == 0);
   if (!is_dense || node.inputs.size() < 2 || node.inputs[0] == nullptr || node.inputs[1] == nullptr)
     return;
   std::optional<Dims>& dims = values_.at(node.inputs[0]->name).dims;
   const Value& weights = *node.inputs[1];
   if (dims && !dims->empty() && is_open(dims->back()) && weights.is_constant && weights.dims &&
       weights.dims->size() == 2)
-    dims->back() = weights.dims->at(is_flag_set(node.handle, "transB") ? 1 : 0);
+    dims->back() = weights.dims->at(attribute_or<std::int64_t>(node, "transB", 0) != 0 ? 1 : 0);
 }
 
 Boundary::Boundary(const Snapshot& graph, const NodeIds& nodes) {

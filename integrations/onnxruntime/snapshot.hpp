@@ -50,6 +50,19 @@ struct Node {
   [[nodiscard]] std::string describe() const;
 };
 
+template <class Result>
+Result attribute_or(const Node& node, const char* name, Result otherwise) {
+  Ort::ConstOpAttr attribute;
+  if (!node.handle.GetAttributeByName(name, attribute).IsOK() || attribute == nullptr)
+    return otherwise;
+  if constexpr (std::is_arithmetic_v<Result> || std::is_same_v<Result, std::string>) {
+    check(attribute.GetValue(otherwise));
+  } else {
+    check(attribute.GetValueArray(otherwise));
+  }
+  return otherwise;
+}
+
 class Snapshot {
  public:
   explicit Snapshot(Ort::ConstGraph graph);

@@ -19,7 +19,7 @@ class Service final : public Handler {
   using ReadConfiguration = std::function<Configuration()>;
 
   /// Loads the models. Throws Error.
-  Service(const Configuration& configuration);
+  explicit Service(const Configuration& configuration);
 
   void handle(const Request& request, Respond respond) override;
   void on_reply(const Request& request, Status status) override;

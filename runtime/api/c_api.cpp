@@ -9,6 +9,7 @@
 #include "denserun/denserun.hpp"
 #include "model/batch.hpp"
 #include "scheduler/request.hpp"
+#include "support/reject.hpp"
 #include "support/text.hpp"
 
 struct denserun_policy {
@@ -60,7 +61,7 @@ denserun_status guard(char** error, Action action) try {
 
 template <class Pointee>
 Pointee* required(Pointee* pointer, const char* name) {
-  if (pointer == nullptr) throw Error(ErrorCode::kInvalidArgument, cat(name, " is NULL"));
+  if (pointer == nullptr) reject(name, " is NULL");
   return pointer;
 }
 
@@ -99,7 +100,7 @@ ElementType type_of(const denserun_type& type, const char* whose) {
   static_assert(sizeof number == sizeof type);
   std::memcpy(&number, &type, sizeof number);
   if (is_known(static_cast<ElementType>(number))) return static_cast<ElementType>(number);
-  throw Error(ErrorCode::kInvalidArgument, cat(whose, " has the unknown type ", number));
+  reject(whose, " has the unknown type ", number);
 }
 
 InputView to_view(const denserun_typed_input& input) {

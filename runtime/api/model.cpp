@@ -15,6 +15,7 @@
 #include "model/weight_types.hpp"
 #include "support/file.hpp"
 #include "support/hash.hpp"
+#include "support/reject.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -62,12 +63,12 @@ std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
   require_within(bytes.size(), file_size_limit(bytes), "bytes");
   const FileKind kind = identify(bytes);
   if (kind != FileKind::kSafetensors && !options.activations.empty()) {
-    bad_option("activations are for safetensors alone; this model has its own");
+    reject("activations are for safetensors alone; this model has its own");
   }
   if (kind != FileKind::kSafetensors && !options.layers.empty())
-    bad_option("the order of layers is for safetensors alone; this model has its own");
+    reject("the order of layers is for safetensors alone; this model has its own");
   if (kind != FileKind::kOnnx && !options.dims.empty())
-    bad_option("sizes of axes are for ONNX alone; all of this model's are fixed");
+    reject("sizes of axes are for ONNX alone; all of this model's are fixed");
   Imported imported;
   if (kind == FileKind::kOnnx) {
     imported = import_onnx(bytes, folder, options);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "model/refusal.hpp"
+#include "support/reject.hpp"
 
 namespace denserun::safetensors {
 namespace {
@@ -70,7 +71,7 @@ std::vector<Layer> as_named(const std::vector<Layer>& layers,
     if (const auto found = unused.extract(trim(name))) ordered.push_back(*found.mapped());
   }
   if (ordered.size() != names.size() || !unused.empty())
-    bad_option("the order of the layers must name each of these once: ", describe(layers));
+    reject("the order of the layers must name each of these once: ", describe(layers));
   return ordered;
 }
 
@@ -90,7 +91,7 @@ std::vector<Layer> in_order(const std::vector<Layer>& layers,
   if (!names.empty()) {
     ordered = as_named(layers, names);
   } else if (ChainSearch search(layers); search.chains.size() > 1 || search.gave_up()) {
-    bad_option(
+    reject(
         "neither the names nor the widths of the layers settle their order, so give it "
         "(--layers): ",
         describe(layers));

@@ -6,6 +6,7 @@
 
 #include "model/limits.hpp"
 #include "model/refusal.hpp"
+#include "support/reject.hpp"
 
 namespace denserun::onnx {
 namespace {
@@ -182,14 +183,14 @@ void fix_axes(ModelProto& model, const std::map<std::string, std::size_t>& sizes
       const auto size = sizes.find(*names.insert(name_of_axis(input, axis)).first);
       if (size == sizes.end()) continue;
       if (size->second < 1 || size->second > kMaxWidth)
-        bad_option("the size of axis ", quote(size->first), " must be from 1 to ", kMaxWidth);
+        reject("the size of axis ", quote(size->first), " must be from 1 to ", kMaxWidth);
       input.dims[axis] = static_cast<std::int64_t>(size->second);
     }
   }
   for (const auto& [name, size] : sizes) {
     if (names.contains(name)) continue;
-    bad_option("the inputs have no open axis named ", quote(name),
-               names.empty() ? "" : ", only " + quote_all(names));
+    reject("the inputs have no open axis named ", quote(name),
+           names.empty() ? "" : ", only " + quote_all(names));
   }
 }
 

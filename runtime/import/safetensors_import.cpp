@@ -7,6 +7,7 @@
 #include "import/safetensors_file.hpp"
 #include "model/fusion.hpp"
 #include "model/refusal.hpp"
+#include "support/reject.hpp"
 
 namespace denserun {
 namespace safetensors {
@@ -88,8 +89,8 @@ ValueId add_activation(Graph& graph, std::string_view name, ValueId x) {
   }
   if (name == "softmax" || name == "log_softmax") return graph.add(Softmax{name != "softmax"}, {x});
   if (name != "selu")
-    bad_option("there is no activation ", quote(name), ", only ", known,
-               "selu, softmax and log_softmax");
+    reject("there is no activation ", quote(name), ", only ", known,
+           "selu, softmax and log_softmax");
   const ValueId unscaled = graph.add(Activate{{Kind::kElu, kSeluAlpha}}, {x});
   const std::size_t width = graph.width(x);
   return graph.add(Affine{std::vector(width, kSeluScale), std::vector(width, 0.0F)}, {unscaled});
@@ -107,7 +108,7 @@ ValueId add_layer(Graph& graph, const Layer& layer, ValueId x) try {
 
 Imported read_chain(const std::vector<Layer>& layers, const std::vector<std::string>& activations) {
   if (activations.size() != layers.size()) {
-    bad_option(
+    reject(
         "safetensors stores no activations, so name one for each layer, \"none\" included "
         "(--activations): ",
         activations.size(), " given for ", count_of(layers.size(), "layer"), ", ",

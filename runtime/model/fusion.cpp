@@ -9,6 +9,7 @@
 #include "model/formulas.hpp"
 #include "model/refusal.hpp"
 #include "model/selections.hpp"
+#include "support/reject.hpp"
 
 namespace denserun {
 namespace {
@@ -167,10 +168,10 @@ std::vector<std::size_t> find_outputs(const std::vector<std::string_view>& names
   for (const std::string& name : chosen) {
     const auto position = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
     if (position == names.size()) {
-      bad_option("the model has no output named ", quote(name), ", only ", quote_all(names));
+      reject("the model has no output named ", quote(name), ", only ", quote_all(names));
     }
     if (std::ranges::count(positions, position) > 0)
-      bad_option("output ", quote(name), " is chosen twice");
+      reject("output ", quote(name), " is chosen twice");
     positions.push_back(position);
   }
   return positions;

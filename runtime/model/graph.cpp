@@ -11,6 +11,7 @@
 #include "model/refusal.hpp"
 #include "model/traits.hpp"
 #include "support/elements.hpp"
+#include "support/reject.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -263,13 +264,13 @@ void Graph::add_output(TensorSpec spec, ValueId value) {
 
 void Graph::name_columns(std::span<const std::string> names) {
   if (names.size() != total_width(inputs_)) {
-    bad_option("the model takes ", count_of(total_width(inputs_), "value"), " in a row, but ",
-               count_of(names.size(), "column"), names.size() == 1 ? " is" : " are", " named");
+    reject("the model takes ", count_of(total_width(inputs_), "value"), " in a row, but ",
+           count_of(names.size(), "column"), names.size() == 1 ? " is" : " are", " named");
   }
   std::unordered_set<std::string_view> seen;
   for (const std::string& name : names) {
-    if (trim(name).empty()) bad_option("column ", seen.size() + 1, " has an empty name");
-    if (!seen.insert(name).second) bad_option("two columns are named ", quote(name));
+    if (trim(name).empty()) reject("column ", seen.size() + 1, " has an empty name");
+    if (!seen.insert(name).second) reject("two columns are named ", quote(name));
   }
   for (Port& input : inputs_) {
     const auto own = names.first(input.spec.width());

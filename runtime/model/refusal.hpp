@@ -21,10 +21,4 @@ inline void require_within(std::size_t count, std::size_t limit, std::string_vie
   if (count > limit) unsupported("the model has more than ", limit, ' ', what, ", the limit");
 }
 
-/// The caller's LoadOptions do not fit the model.
-template <class... Pieces>
-[[noreturn]] void bad_option(const Pieces&... reason) {
-  throw Error(ErrorCode::kInvalidArgument, cat(reason...));
-}
-
 }  // namespace denserun

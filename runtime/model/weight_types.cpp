@@ -4,6 +4,7 @@
 
 #include "model/refusal.hpp"
 #include "support/half.hpp"
+#include "support/reject.hpp"
 
 namespace denserun {
 namespace {
@@ -15,8 +16,8 @@ std::vector<float> all_nearest_in(WeightType type, std::span<const float> weight
   std::ranges::transform(weights, rounded.begin(), [type](float weight) {
     const float result = nearest_in(type, weight);
     if (std::isinf(result) && !std::isinf(weight)) {
-      bad_option("a weight of ", weight, " is too large for ",
-                 type == WeightType::kFloat16 ? "fp16; bf16 has a wider range" : "bf16");
+      reject("a weight of ", weight, " is too large for ",
+             type == WeightType::kFloat16 ? "fp16; bf16 has a wider range" : "bf16");
     }
     return result;
   });

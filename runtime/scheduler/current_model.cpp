@@ -1,5 +1,6 @@
 #include "scheduler/current_model.hpp"
 
+#include "support/reject.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -9,8 +10,7 @@ namespace {
 void check_same_rows(const std::vector<Port>& old, const std::vector<Port>& next,
                      std::string_view kind) {
   const auto refuse = [](const auto&... reason) {
-    throw Error(ErrorCode::kInvalidArgument,
-                cat("cannot replace the model: ", reason..., "; open a new session for it"));
+    reject("cannot replace the model: ", reason..., "; open a new session for it");
   };
   if (old.size() != next.size())
     refuse("the new one has ", count_of(next.size(), kind), ", and the old one ", old.size());

@@ -6,6 +6,7 @@
 
 #include "policy/printer.hpp"
 #include "scheduler/health_summary.hpp"
+#include "support/reject.hpp"
 #include "support/text.hpp"
 
 namespace denserun {
@@ -178,8 +179,7 @@ bool Engine::is_forked() const { return ::getpid() != owner_; }
 
 void Engine::refuse_in_fork(std::string_view what) const {
   if (!is_forked()) return;
-  throw Error(ErrorCode::kInvalidArgument,
-              cat("cannot ", what, ": this process is a fork of the one that made the runtime"));
+  reject("cannot ", what, ": this process is a fork of the one that made the runtime");
 }
 
 /// Its paths are tied to the folder in which the runtime was made.

@@ -11,7 +11,7 @@
 namespace denserun::server {
 
 /// `data` is a list of numbers, flat or nested as `shape` says, where null stands for NaN. Throws
-/// Refusal for anything else, and for a number that `datatype` cannot hold.
+/// Error for anything else, and for a number that `datatype` cannot hold.
 Values read_json_values(const ParsedJson& data, const Shape& shape, ElementType datatype,
                         const TensorSpec& input);
 
