@@ -258,6 +258,8 @@ denserun_configure(denserun)
 add_dependencies(denserun denserun_core denserun-worker)
 target_include_directories(denserun PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(denserun INTERFACE cxx_std_17)
+# Before glibc 2.34, a host that is linked without it counts references with no atomics.
+target_link_options(denserun INTERFACE -pthread)
 target_link_libraries(denserun PRIVATE denserun_support Threads::Threads ${CMAKE_DL_LIBS})
 # nodelete: an abandoned thread may still be running this code when a host calls dlclose.
 target_link_options(denserun PRIVATE

@@ -32,7 +32,8 @@ int set_priority(pthread_t thread, int realtime_priority) {
 
 bool is_realtime_thread() {
   const int policy = ::sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
-  return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
+  constexpr int kDeadline = 6;  // SCHED_DEADLINE, which the release's glibc does not name.
+  return policy == SCHED_FIFO || policy == SCHED_RR || policy == kDeadline;
 }
 
 std::chrono::nanoseconds thread_cpu_time() {

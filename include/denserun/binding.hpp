@@ -82,7 +82,7 @@ class DENSERUN_API Binding {
   [[nodiscard]] Shape output_shape(std::size_t index) const { return outputs_[index].shape(); }
 
   /// Session::run, into outputs of those shapes.
-  Outcome run(const Session& session, Outputs outputs, Deadline deadline = {}) const;
+  Outcome run(const Session& session, const Outputs& outputs, const Deadline& deadline = {}) const;
 
   // The two halves of that, for a host that joins several calls into one.
 

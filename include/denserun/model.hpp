@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "denserun/export.hpp"
+#include "denserun/file_path.hpp"
 #include "denserun/view.hpp"
 
 namespace denserun {
@@ -99,14 +99,14 @@ class DENSERUN_API Model {
  public:
   /// Reads a model.bin, an ONNX file or a safetensors state dict, told apart by content.
   /// Throws Error: kIo, kBadModel, kUnsupportedModel, or kInvalidArgument if `options` do not fit.
-  static Model load(const std::filesystem::path& file, const LoadOptions& options = {});
+  static Model load(const FilePath& path, const LoadOptions& options = {});
 
   /// The same from memory, which is not kept. ONNX external data cannot be found this way.
   static Model from_bytes(const void* data, std::size_t size, const LoadOptions& options = {});
 
   /// Writes a model.bin. The file is replaced whole or not at all. Throws Error: kIo.
   /// Returns the file's hash, which is hash() unless the model was read from an older format.
-  std::string save(const std::filesystem::path& file) const;
+  std::string save(const FilePath& file) const;
 
   /// What save() would write.
   [[nodiscard]] std::string to_bytes() const;

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "denserun/export.hpp"
+#include "denserun/file_path.hpp"
 
 namespace denserun {
 
@@ -36,10 +36,9 @@ class DENSERUN_API Policy {
   Policy();
   explicit Policy(Environment environment);
 
-  static Policy load(const std::filesystem::path& file,
-                     Environment environment = Environment::kUse);
+  static Policy load(const FilePath& file, Environment environment = Environment::kUse);
 
-  Policy& add_file(const std::filesystem::path& file);
+  Policy& add_file(const FilePath& file);
 
   /// `origin` stands for the file name in messages.
   Policy& add_text(std::string_view toml, std::string_view origin = "policy text");
@@ -50,7 +49,11 @@ class DENSERUN_API Policy {
   /// Names the site-packages folders and conda environments in which pip or conda may have put
   /// CUDA. What they have is preferred to the system's, unless gpu.library_dirs is set. They
   /// describe the process, so they are no part of the TOML, and a reload keeps a runtime's own.
-  Policy& set_package_dirs(const std::vector<std::filesystem::path>& folders);
+  Policy& set_package_dirs(const std::vector<FilePath>& folders);
+  template <class Folder>
+  Policy& set_package_dirs(const std::vector<Folder>& folders) {
+    return set_package_dirs(std::vector<FilePath>(folders.begin(), folders.end()));
+  }
 
   [[nodiscard]] SessionPolicy for_session(const std::string& name) const;
 

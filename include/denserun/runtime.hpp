@@ -64,6 +64,8 @@ struct Cost {
   std::optional<std::chrono::nanoseconds> on_gpu = {};
 };
 
+/// Like every parameter that holds a std::optional, it is passed by reference: by value, GCC 7 and
+/// later compilers disagree on where it goes.
 using Deadline = std::optional<std::chrono::steady_clock::time_point>;
 
 /// A model opened on a Runtime, which it keeps alive. All of its functions are safe from many
@@ -83,10 +85,11 @@ class DENSERUN_API Session {
   /// Throws Error: kInvalidArgument, with nothing written, for views that do not fit or a row that
   /// has no answer, such as an id outside its table; or, where the policy forbids the CPU,
   /// kGpuUnavailable or kDeadlineExceeded, which leave the outputs unspecified.
-  Outcome run(Inputs inputs, Outputs outputs, Deadline deadline = {}) const;
+  Outcome run(const Inputs& inputs, const Outputs& outputs, const Deadline& deadline = {}) const;
 
   /// The same, with the error returned and not thrown.
-  RunResult try_run(Inputs inputs, Outputs outputs, Deadline deadline = {}) const noexcept;
+  RunResult try_run(const Inputs& inputs, const Outputs& outputs,
+                    const Deadline& deadline = {}) const noexcept;
 
   /// For a host that must decide whether to take a call of that many rows. It never waits.
   [[nodiscard]] Cost cost(std::size_t rows) const;
@@ -103,7 +106,7 @@ class DENSERUN_API Session {
   /// answers of earlier calls have been judged, and until the cause of a failure has been looked
   /// into, which takes 3 s at most. Returns false if the timeout came
   /// first. Without one, the policy's timeouts bound the wait.
-  bool wait_ready(std::optional<std::chrono::milliseconds> timeout = {}) const;
+  bool wait_ready(const std::optional<std::chrono::milliseconds>& timeout = {}) const;
 
  private:
   friend class Runtime;

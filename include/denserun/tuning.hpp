@@ -52,6 +52,6 @@ struct Tuning {
 ///
 /// Throws Error (kInvalidArgument) if the rows are too few to choose by, if one has no answer, or
 /// if `precision` goes beyond `max_error`.
-DENSERUN_API Tuning tune(const Model& model, Inputs rows, const TuningOptions& options);
+DENSERUN_API Tuning tune(const Model& model, const Inputs& rows, const TuningOptions& options);
 
 }  // namespace denserun

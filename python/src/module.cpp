@@ -109,12 +109,16 @@ void bind_model(nb::module_& module) {
                           list_of(done.outputs, as_tuple), done.judged_rows, done.gain_for_one_row,
                           done.gain_for_batch);
   };
+  const auto load = [](const Path& file, const LoadOptions& options) {
+    return Model::load(file, options);
+  };
+  const auto save = [](const Model& model, const Path& file) { return model.save(file); };
   nb::class_<Model>(module, "Model")
       .def("tune", tuned, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
-      .def_static("load", &Model::load, Unlocked())
+      .def_static("load", load, Unlocked())
       .def_static("from_bytes", from_bytes)
       .def("to_bytes", encode)
-      .def("save", &Model::save, Unlocked())
+      .def("save", save, Unlocked())
       .def("inputs", [](const Model& model) { return list_of(model.inputs(), spec_as_tuple); })
       .def("outputs", [](const Model& model) { return list_of(model.outputs(), spec_as_tuple); })
       .def("notes", [](const Model& model) { return list_of(model.notes(), to_str); })

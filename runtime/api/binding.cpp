@@ -221,7 +221,8 @@ Binding::Binding(const Model& model, const std::vector<Tensor>& tensors, AxisOrd
   outputs_ = output_layouts(model, layouts, order);
 }
 
-Outcome Binding::run(const Session& session, Outputs outputs, Deadline deadline) const {
+Outcome Binding::run(const Session& session, const Outputs& outputs,
+                     const Deadline& deadline) const {
   const Outcome outcome = session.run(inputs_, outputs, deadline);
   for (std::size_t i = 0; i < outputs_.size(); ++i) arrange_output(i, outputs.data()[i]);
   return outcome;

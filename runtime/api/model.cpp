@@ -162,7 +162,8 @@ std::shared_ptr<const Model::Impl> Model::Impl::read(std::string_view bytes,
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
-Model Model::load(const std::filesystem::path& file, const LoadOptions& options) {
+Model Model::load(const FilePath& path, const LoadOptions& options) {
+  const std::filesystem::path file = path.string();
   const FileContents contents(file);
   try {
     return Model(Impl::read(contents.bytes, contents.pages,
@@ -178,9 +179,9 @@ Model Model::from_bytes(const void* data, std::size_t size, const LoadOptions& o
   return Model(Impl::read({static_cast<const char*>(data), size}, nullptr, std::nullopt, options));
 }
 
-std::string Model::save(const std::filesystem::path& file) const {
+std::string Model::save(const FilePath& file) const {
   const EncodedModel encoded = encode_in_pieces(impl_->loaded.graph, impl_->loaded.samples);
-  OutputFile output(file);
+  OutputFile output(file.string());
   for (const std::string_view piece : encoded.pieces) output.write(piece);
   output.commit();
   return to_hex(encoded.checksum);

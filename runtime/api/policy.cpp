@@ -12,8 +12,8 @@
 namespace denserun {
 namespace {
 
-PolicyLayer layer_from_file(const std::filesystem::path& file) {
-  return {file.string(), read_file(file, kLargestPolicy)};
+PolicyLayer layer_from_file(const FilePath& file) {
+  return {file.string(), read_file(file.string(), kLargestPolicy)};
 }
 
 /// A policy can name a program to run, so a set-user-ID host does not take one from its caller.
@@ -46,11 +46,11 @@ Policy::Policy(Environment environment)
         if (environment == Environment::kUse) first.from_environment = layer_from_environment();
       })) {}
 
-Policy Policy::load(const std::filesystem::path& file, Environment environment) {
+Policy Policy::load(const FilePath& file, Environment environment) {
   return Policy(environment).add_file(file);
 }
 
-Policy& Policy::add_file(const std::filesystem::path& file) {
+Policy& Policy::add_file(const FilePath& file) {
   const PolicyLayer layer = layer_from_file(file);
   return add_text(layer.toml, layer.origin);
 }
@@ -67,12 +67,12 @@ Policy& Policy::set(std::string_view assignment) {
   return *this;
 }
 
-Policy& Policy::set_package_dirs(const std::vector<std::filesystem::path>& folders) {
+Policy& Policy::set_package_dirs(const std::vector<FilePath>& folders) {
   std::vector<std::string> absolute;
-  for (const std::filesystem::path& folder : folders) {
+  for (const FilePath& folder : folders) {
     // The host may change its working folder before a worker starts.
     std::error_code nowhere;
-    const std::filesystem::path path = std::filesystem::absolute(folder, nowhere);
+    const std::filesystem::path path = std::filesystem::absolute(folder.string(), nowhere);
     if (!nowhere) absolute.push_back(path);
   }
   impl_ = impl_->with([&](Impl& next) { next.package_dirs = absolute; });

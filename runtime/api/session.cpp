@@ -19,7 +19,8 @@ Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;
 Session::~Session() = default;
 
-Outcome Session::run(Inputs inputs, Outputs outputs, Deadline deadline) const try {
+Outcome Session::run(const Inputs& inputs, const Outputs& outputs, const Deadline& deadline) const
+    try {
   const CurrentModel::Use model(impl_->model);
   return answer(*impl_->engine, *model, {inputs.data(), inputs.size()},
                 {outputs.data(), outputs.size()}, deadline);
@@ -27,7 +28,8 @@ Outcome Session::run(Inputs inputs, Outputs outputs, Deadline deadline) const tr
   throw Error(out_of_memory());
 }
 
-RunResult Session::try_run(Inputs inputs, Outputs outputs, Deadline deadline) const noexcept try {
+RunResult Session::try_run(const Inputs& inputs, const Outputs& outputs,
+                           const Deadline& deadline) const noexcept try {
   return {run(inputs, outputs, deadline), std::nullopt};
 } catch (const Error& error) {
   return {{}, error};
@@ -45,7 +47,7 @@ void Session::replace(const Model& model) const try {
   throw Error(ErrorCode::kResourceExhausted, error.what());
 }
 
-bool Session::wait_ready(std::optional<std::chrono::milliseconds> timeout) const {
+bool Session::wait_ready(const std::optional<std::chrono::milliseconds>& timeout) const {
   return impl_->model.wait_until_ready(timeout ? limit_after(*timeout) : std::nullopt);
 }
 

@@ -27,7 +27,7 @@ Graph plain_form(const Graph& graph) {
 }
 
 /// What the host makes of the rows. Throws Error if one has no answer.
-Arrays device_inputs_for(const LoadedModel& model, Inputs rows) {
+Arrays device_inputs_for(const LoadedModel& model, const Inputs& rows) {
   const std::span inputs(rows.data(), rows.size());
   check_view_counts(model.graph, inputs.size(), model.graph.outputs().size());
   std::size_t count = 0;
@@ -146,7 +146,7 @@ std::string_view name_of(Precision precision) {
   return precision == Precision::kInt16 ? "int16" : precision == Precision::kInt8 ? "int8" : "fp32";
 }
 
-Tuning tune(const Model& model, Inputs rows, const TuningOptions& options) {
+Tuning tune(const Model& model, const Inputs& rows, const TuningOptions& options) {
   const auto& [max_error, precision] = options;
   if (!max_error && !precision) reject("tuning needs a largest error, a precision, or both");
   if (max_error && !(*max_error > 0 && *max_error < 1))

@@ -34,7 +34,11 @@ class SpawnSettings {
     ::posix_spawnattr_init(&attributes_);
     sigemptyset(&signals);
     ::posix_spawnattr_setsigmask(&attributes_, &signals);
-    sigfillset(&signals);
+    // Old C libraries fail the start if the set has a signal that cannot be reset.
+    for (int signal = 1; signal <= SIGRTMAX; ++signal) {
+      const bool is_reserved = signal > SIGSYS && signal < SIGRTMIN;
+      if (signal != SIGKILL && signal != SIGSTOP && !is_reserved) sigaddset(&signals, signal);
+    }
     ::posix_spawnattr_setsigdefault(&attributes_, &signals);
     ::posix_spawnattr_setflags(
         &attributes_, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);

@@ -1,8 +1,11 @@
 #include "isolation/shared_memory.hpp"
 
+#include <linux/memfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "isolation/system_call.hpp"
 #include "support/numbers.hpp"
@@ -11,6 +14,10 @@ namespace denserun {
 namespace {
 
 constexpr std::size_t kStagingOffset = 4096;
+
+// The release is built against glibc 2.17, which names neither these nor memfd_create.
+constexpr int kAddSeals = 1033;  // F_ADD_SEALS
+constexpr int kFixedSize = 0x7;  // F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW
 
 std::size_t size_for(std::size_t staging_bytes) {
   return kStagingOffset + kStagingSlots * round_up(staging_bytes, kStagingOffset);
@@ -46,12 +53,11 @@ Descriptor SharedMemory::make_file(std::size_t staging_bytes) {
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
     throw std::system_error(EFBIG, std::generic_category(), "shared memory under `ulimit -f`");
   }
-  Descriptor file =
-      adopt(::memfd_create("denserun-staging", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create");
+  const long made =
+      ::syscall(SYS_memfd_create, "denserun-staging", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  Descriptor file = adopt(static_cast<int>(made), "memfd_create");
   if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0) throw_errno("ftruncate");
-  if (::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    throw_errno("fcntl");
-  }
+  if (::fcntl(file.get(), kAddSeals, kFixedSize) != 0) throw_errno("fcntl");
   return file;
 }
 

@@ -3,7 +3,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>
@@ -59,11 +59,8 @@ void close_inherited_descriptors() {
 /// Readable once the host has died, even if a child of the host keeps the channel open. Kernels
 /// before 5.3 lack this, and the channel's end has to do.
 int open_host() {
-#ifdef SYS_pidfd_open
-  return static_cast<int>(::syscall(SYS_pidfd_open, ::getppid(), 0));
-#else
-  return -1;
-#endif
+  constexpr long kPidfdOpen = 434;  // On every architecture. The release's glibc does not name it.
+  return static_cast<int>(::syscall(kPidfdOpen, ::getppid(), 0));
 }
 
 /// The main thread may be stuck in the driver when the host goes, so another thread watches.

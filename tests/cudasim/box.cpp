@@ -1,7 +1,9 @@
 #include "box.hpp"
 
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -37,7 +39,7 @@ Box* open_box() {
 
 // The file is reached through /proc, so it goes when this process does, however that happens.
 Box& make_box() {
-  const int file = ::memfd_create("cudasim", MFD_CLOEXEC);
+  const int file = static_cast<int>(::syscall(SYS_memfd_create, "cudasim", MFD_CLOEXEC));
   if (file < 0 || ::ftruncate(file, sizeof(Box)) != 0) give_up("cudasim: cannot make the box");
   const std::string path = "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(file);
   ::setenv(kBoxVariable, path.c_str(), 1);
