@@ -10,6 +10,7 @@ option(DENSERUN_BUILD_FUZZERS "Link the fuzz targets, which takes Clang; see ./d
 option(DENSERUN_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 option(DENSERUN_REQUIRE_TEST_DATA "Fail where a suite of tests would be left out" OFF)
 set(DENSERUN_SANITIZE "" CACHE STRING "What to give -fsanitize=, such as address,undefined")
+set(DENSERUN_NOTICES "" CACHE FILEPATH "The notices of what is compiled in, to install; see ./dev release")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -35,7 +35,7 @@ endif()
 if(TARGET denserun-serve)
   set_property(TARGET denserun-serve APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
   install(TARGETS denserun-serve COMPONENT runtime)
-  install(FILES packaging/alerts.yml packaging/kserve-runtime.yaml packaging/nginx.conf
+  install(FILES packaging/alerts.yml packaging/kserve-runtime.yaml packaging/kubernetes.yaml packaging/nginx.conf
     DESTINATION ${CMAKE_INSTALL_DATADIR}/denserun COMPONENT runtime)
 endif()
 if(TARGET denserun_onnxruntime)
@@ -46,8 +46,9 @@ if(TARGET triton_denserun)
   set_property(TARGET triton_denserun PROPERTY INSTALL_RPATH $ORIGIN/../../..)
   install(TARGETS triton_denserun DESTINATION ${CMAKE_INSTALL_LIBDIR}/denserun/backends/denserun COMPONENT runtime)
 endif()
-install(FILES LICENSE RENAME copyright
-  DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/denserun COMPONENT runtime)
+set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/denserun)
+install(FILES LICENSE RENAME copyright DESTINATION ${doc_dir} COMPONENT runtime)
+install(FILES CHANGELOG.md ${DENSERUN_NOTICES} DESTINATION ${doc_dir} COMPONENT runtime)
 
 install(DIRECTORY include/denserun TYPE INCLUDE COMPONENT development)
 

@@ -1,11 +1,11 @@
 # The extension module, and the install component `python`, which is the whole of the wheel.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS PROTECT_STACK
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS PROTECT_STACK
   src/array_session.cpp
   src/log_relay.cpp
   src/module.cpp)
@@ -20,6 +20,7 @@ endif()
 
 set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY denserun DESTINATION . ${in_wheel} PATTERN __pycache__ EXCLUDE)
+install(FILES ${DENSERUN_NOTICES} DESTINATION denserun ${in_wheel})
 install(TARGETS _core DESTINATION denserun ${in_wheel})
 install(TARGETS denserun LIBRARY DESTINATION denserun/lib ${in_wheel} NAMELINK_SKIP)
 install(TARGETS denserun-worker DESTINATION denserun/lib ${in_wheel})

@@ -188,11 +188,18 @@ denserun_add_tests(threaded_tests threaded
   scheduler/waiting_test.cpp
   tuning_test.cpp)
 target_sources(threaded_tests PRIVATE testing/allocations.cpp)
+# It is by far the longest, so it starts first.
+set_tests_properties(scheduler/sweep PROPERTIES COST 1000)
 
 add_executable(awkward_host isolation/host.cpp)
 denserun_configure(awkward_host)
 target_include_directories(awkward_host PRIVATE .)
 target_link_libraries(awkward_host PRIVATE denserun::denserun cudasim_box)
+
+# ./dev release builds it with GCC 7. It is here for clang-tidy.
+add_executable(old_host EXCLUDE_FROM_ALL release/old_host.cpp)
+denserun_configure(old_host)
+target_link_libraries(old_host PRIVATE denserun::denserun)
 
 add_custom_target(all_tests
   DEPENDS unit_tests threaded_tests awkward_host denserun_cli denserun_embed control_loop)

@@ -51,6 +51,18 @@ TEST_CASE("layers apply in a fixed order, whatever the order of the calls") {
   check_mentions(Policy::load(program, Policy::Environment::kIgnore).to_toml(), "min_rows = 7\n");
 }
 
+TEST_CASE("a file is named by any kind of string or path") {
+  const TempFolder folder;
+  const std::string name = folder.write("edge.toml", "gpu.min_rows = 7");
+  const std::filesystem::path path = name;
+  for (const Policy& policy :
+       {Policy::load(name), Policy::load(name.c_str()), Policy::load(std::string_view(name)),
+        Policy::load(path), Policy::load(std::filesystem::directory_entry(path))}) {
+    CHECK(policy.for_session("any").min_rows == 7);
+  }
+  CHECK_NOTHROW(Policy().set_package_dirs({"a", "b"}).set_package_dirs(std::vector{path}));
+}
+
 TEST_CASE("a missing DENSERUN_POLICY is an error that says where the name came from") {
   const EnvironmentPolicy environment("/nonexistent.toml");
   check_error(ErrorCode::kIo, "DENSERUN_POLICY: /nonexistent.toml", [] { Policy(); });

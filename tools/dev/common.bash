@@ -7,6 +7,8 @@ readonly ROOT=$PWD PEERS=$PWD/build/peers
 
 say() { echo "dev: $*" >&2; }
 
+version() { grep -oP 'project\(denserun VERSION \K[0-9.]+' CMakeLists.txt; }
+
 # need DEBIAN_PACKAGE...
 need() {
   if ! command -v dpkg-query >/dev/null; then
@@ -34,6 +36,19 @@ need_listed() {
   local packages
   mapfile -t packages < <(listed "$1")
   need "${packages[@]}"
+}
+
+# unpack_debian ARCHITECTURE FOLDER PACKAGE...
+# Unpacks packages into FOLDER, so that the machine need not take on a second architecture.
+unpack_debian() {
+  local package apt=(apt-get -qq -o "APT::Architecture=$1" -o "APT::Architectures=$1"
+    -o "Dir::State=$2/apt" -o "Dir::Cache=$2/apt" -o Dir::State::status=/dev/null
+    -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$2/apt/lists/partial"
+  "${apt[@]}" update
+  (cd "$2/apt" && "${apt[@]}" download "${@:3}")
+  for package in "$2"/apt/*.deb; do dpkg-deb --extract "$package" "$2"; done
+  rm -r "$2/apt"
 }
 
 # configure PRESET [CMAKE_OPTION...]
@@ -82,6 +97,9 @@ test_with() {
   DENSERUN_BUILD=$ROOT/build PYTHONPATH=$ROOT/build/python-package:$ROOT/tests/service PYTHONDONTWRITEBYTECODE=1 \
     build/cudasim healthy -- "$1/bin/pytest" --quiet "${@:2}"
 }
+
+# conda_create FOLDER PACKAGE...
+conda_create() { micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}" >&2; }
 
 # conda_peer NAME SIGN
 # Installs requirements/conda-NAME.txt into build/peers, unless the path SIGN shows that it is there.

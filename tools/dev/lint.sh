@@ -16,7 +16,7 @@ fi
 say "formatting, layering and scripts"
 sources | xargs clang-format-14 --dry-run --Werror
 python3 tools/check_layers.py
-shellcheck -x dev .ci/run packaging/*.bash packaging/debian/p* tests/*.sh tests/*/*.sh tools/*.sh tools/dev/*
+shellcheck -x dev .ci/run packaging/*.bash packaging/debian/p* tests/*.sh tests/*/*.sh tools/*.sh tools/dev/* tools/release/*
 ruff check --quiet
 ruff format --check --quiet
 mypy --no-error-summary
