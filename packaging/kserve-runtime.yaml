@@ -1,4 +1,4 @@
-# Lets an InferenceService name `runtime: denserun`. Set the image to one that has denserun.
+# Lets an InferenceService name `runtime: denserun`. The image is that of packaging/Containerfile.
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
 metadata:
@@ -13,7 +13,7 @@ spec:
   protocolVersions: [v1, v2]
   containers:
     - name: kserve-container
-      image: denserun
+      image: denserun:0.3.0
       command: [denserun, serve]
       args: [/mnt/models, "--model-name={{.Name}}", --host=0.0.0.0, --port=8080]
       readinessProbe:

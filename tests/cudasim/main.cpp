@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <iomanip>
 #include <iostream>
+#include <optional>
 #include <sstream>
 #include <vector>
 
@@ -31,11 +32,13 @@ struct Arguments {
   const Scenario* scenario = nullptr;
   std::string counts_file;
   std::uint64_t heal_after = UINT64_MAX;
+  std::optional<std::uint64_t> trouble_after_rows;
   char** command = nullptr;
 };
 
 void print_usage() {
-  std::cerr << "usage: cudasim SCENARIO [--heal-after FAULTS] [--counts FILE] -- COMMAND...\n\n";
+  std::cerr << "usage: cudasim SCENARIO [--after ROWS] [--heal-after FAULTS] [--counts FILE] "
+               "-- COMMAND...\n\n";
   for (const Scenario& scenario : scenarios()) {
     std::cerr << "  " << std::left << std::setw(23) << scenario.name << scenario.description
               << '\n';
@@ -53,6 +56,8 @@ Arguments parse(std::span<char*> words) {
     const std::string_view option = words[0];
     if (option == "--counts") {
       arguments.counts_file = words[1];
+    } else if (option == "--after") {
+      arguments.trouble_after_rows = std::stoull(words[1]);
     } else if (option == "--heal-after") {
       arguments.heal_after = std::stoull(words[1]);
     } else {
@@ -143,6 +148,7 @@ int simulate(const Arguments& arguments) {
   for (Speed& speed : box.speeds) speed.first_use_ms = 10;
   arguments.scenario->set_up(box);
   box.faults.heal_after = arguments.heal_after;
+  if (arguments.trouble_after_rows) box.faults.trouble_after_rows = *arguments.trouble_after_rows;
   set_environment(*arguments.scenario, box.hardware);
   const int status = run(arguments.command);
   if (!arguments.counts_file.empty())
