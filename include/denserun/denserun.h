@@ -149,7 +149,7 @@ DENSERUN_API denserun_status denserun_runtime_reload(const denserun_runtime* run
                                                      const denserun_policy* policy, char** error);
 DENSERUN_API denserun_status denserun_runtime_state(const denserun_runtime* runtime,
                                                     denserun_state* state, char** error);
-/// The report that docs/cli.md describes.
+/// The report that docs/monitoring.md describes.
 DENSERUN_API denserun_status denserun_runtime_health_json(const denserun_runtime* runtime,
                                                           char** json, char** error);
 DENSERUN_API denserun_status denserun_runtime_health_prometheus(const denserun_runtime* runtime,

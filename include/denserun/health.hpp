@@ -120,10 +120,10 @@ struct DENSERUN_API Health {
   /// That the process may use: its affinity, or its cgroup's quota if that is less.
   double cpu_cores = 0;
 
-  /// The report that docs/cli.md describes.
+  /// The report that docs/monitoring.md describes.
   [[nodiscard]] std::string to_json() const;
 
-  /// The metrics that docs/deployment.md lists, in Prometheus's text format.
+  /// The metrics that docs/monitoring.md lists, in Prometheus's text format.
   [[nodiscard]] std::string to_prometheus() const;
 };
 

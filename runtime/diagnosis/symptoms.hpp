@@ -1,6 +1,6 @@
 #pragma once
 
-// How failures show, and their causes by how common they are. The index in docs/troubleshooting.md
+// How failures show, and their causes by how common they are. The index in docs/errors.md
 // is made from this table.
 
 #include <optional>

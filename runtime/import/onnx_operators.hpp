@@ -1,6 +1,6 @@
 #pragma once
 
-// The supported operators, in tables by family. docs/models.md lists them too.
+// The supported operators, in tables by family. docs/onnx.md lists them too.
 
 #include <array>
 #include <span>

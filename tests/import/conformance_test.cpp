@@ -154,11 +154,11 @@ TEST_CASE("ONNX's conformance cases are refused or right") {
     }
   }
   CHECK(passed == std::ranges::count(listed, '\n') - 1);
-  check_mentions(contents_of(source_path("docs/models.md")), cat(' ', passed, ' '));
+  check_mentions(contents_of(source_path("docs/onnx.md")), cat(' ', passed, ' '));
 }
 
 TEST_CASE("the manual lists exactly the supported operators") {
-  const std::string manual = contents_of(source_path("docs/models.md"));
+  const std::string manual = contents_of(source_path("docs/onnx.md"));
   const std::size_t start = manual.find("| Operators |");
   std::set<std::string> listed;
   std::string_view table =
