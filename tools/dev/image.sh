@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.bash"
 
 need podman curl
 python_tools image
-compgen -G 'build/release/denserun-*-linux-x86_64.tar.gz' >/dev/null || tools/dev/release.sh x86_64
+[[ -f build/release/denserun-$(version)-linux-x86_64.tar.gz ]] || tools/dev/release.sh x86_64
 podman build -f packaging/Containerfile -t "denserun:$(version)" ${BASE:+--build-arg "BASE=$BASE"} build/release
 kubernetes-validate --strict packaging/kubernetes.yaml
 PYTHONDONTWRITEBYTECODE=1 pytest --quiet tests/release/test_image.py

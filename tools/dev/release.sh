@@ -47,7 +47,9 @@ make_wheels() {
 }
 
 [[ $(uname -m) == x86_64 ]] || { say "a release is built on x86-64, for Arm too" && exit 1; }
-(($# > 0)) || { rm -rf "$OUTPUT" && set -- x86_64 aarch64; }
+unshare --map-root-user --mount true || { say "its tests take user namespaces" && exit 1; }
+umask 022
+(($# > 0)) || set -- x86_64 aarch64
 need git dpkg-dev file
 need_listed debian-build
 need_listed debian-server
@@ -63,10 +65,12 @@ mkdir -p "$OUTPUT"
 for part in "$@"; do
   case $part in
     x86_64)
+      rm -f "$OUTPUT"/denserun*{x86_64,amd64}*
       make_archive_and_package x86_64
       make_wheels
       ;;
     aarch64)
+      rm -f "$OUTPUT"/denserun*{aarch64,arm64}*
       need qemu-user-static
       make_archive_and_package aarch64
       ;;
