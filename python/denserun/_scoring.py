@@ -64,7 +64,11 @@ def score_file(
             model, name, rows_first=True, labels=labels
         )
         session.wait_ready()
-        write_tables(job.scored_tables(session), target)
+        try:
+            write_tables(job.scored_tables(session), target)
+        finally:
+            # Until the verdict on any doubtful answer, the runtime would call the GPU healthy.
+            session.wait_ready()
     return job.result
 
 

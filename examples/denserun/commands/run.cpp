@@ -147,8 +147,8 @@ class Run {
  private:
   void write_report() const {
     if (report_.empty()) return;
-    // For the verdict on any doubtful answer.
-    if (has_met_gpu_) session_.wait_ready(std::chrono::seconds(3));
+    // Until the verdict on any doubtful answer, the report would call the GPU healthy.
+    if (has_met_gpu_) session_.wait_ready();
     OutputFile file = open_output(report_);
     file.write(runtime_.health().to_json());
     file.commit();
