@@ -190,6 +190,10 @@ denserun_add_tests(threaded_tests threaded
 target_sources(threaded_tests PRIVATE testing/allocations.cpp)
 # It is by far the longest, so it starts first.
 set_tests_properties(scheduler/sweep PROPERTIES COST 1000)
+if(CMAKE_CROSSCOMPILING)
+  set_source_files_properties(scheduler/sweep_test.cpp PROPERTIES COMPILE_DEFINITIONS DENSERUN_EMULATED)
+  set_tests_properties(scheduler/sweep PROPERTIES TIMEOUT 1800)
+endif()
 
 add_executable(awkward_host isolation/host.cpp)
 denserun_configure(awkward_host)

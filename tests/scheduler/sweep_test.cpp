@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::size_t kRows = 12;
 
-/// Under a sanitizer a start takes ten times as long, so each call fails with only one of its
-/// statuses. The calls take turns at them.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+/// Under a sanitizer or an emulator a start takes ten times as long, so each call fails with only
+/// one of its statuses. The calls take turns at them.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(DENSERUN_EMULATED)
 constexpr bool kEveryStatus = false;
 #else
 constexpr bool kEveryStatus = true;
