@@ -24,6 +24,8 @@ python tools/plot_precision.py build/precision.md build/precision.png
 [[ ! -x build/exports_bench ]] || build/exports_bench tests/data/*/model.onnx
 [[ ! -x build/cold_bench ]] || build/cold_bench build/networks
 [[ ! -x build/plugin_bench ]] || build/plugin_bench
+released=build-release/x86_64/denserun-$(version)-linux-x86_64/bin/denserun
+[[ ! -x $released ]] || python bench/release_bench.py build/denserun "$released" build/networks/{fashion,mnist,ppo,robot,wide}{,.qdq}.onnx
 build/scaling_bench
 PYTHONPATH=build/python-package python bench/python_call.py
 PYTHONPATH=$ROOT/build/python-package python bench/parquet_bench.py
