@@ -25,12 +25,14 @@ def test_every_row_comes_back_once_and_right(agent, tmp_path, scenario, cause):
         features = pa.array(list(agent.inputs[0][picks[part]]))
         table = pa.table({"id": part, "features": features})
         pyarrow.parquet.write_table(table, tmp_path / f"rows/{index}.parquet")
+    # Hedges go by real time, so a busy machine would move rows of the good GPU to the CPU.
+    (tmp_path / "policy.toml").write_text("gpu.hedge = false")
 
     subprocess.run(
         [Path(__file__).with_name("on_two_nodes.sh"), "healthy", scenario]
         + [sys.executable, ROOT / "examples/python/score_parquet.py"]
         + [DATA / "ppo_actor_critic/model.onnx", "rows", "scored", "--columns", "features"]
-        + ["--actors", "2", "--gpus", "1", "--batch-rows", "2000"],
+        + ["--actors", "2", "--gpus", "1", "--batch-rows", "2000", "--policy", "policy.toml"],
         cwd=tmp_path,
         env={**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
         check=True,
