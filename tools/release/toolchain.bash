@@ -5,7 +5,7 @@
 # The C++ library is compiled in, except for its core: exceptions, type information, new and delete.
 # Those must be the host's own, or a host that caught an Error would count its exceptions wrongly,
 # and one with its own operator new would free what another had allocated. What is kept of the core
-# has no state, or is newer than GCC 7.
+# is newer than GCC 7, or is needed by that part, as is a terminate handler of its own.
 split_cpp_library() {
   local folder members
   folder=$(echo "$1"/lib/gcc/*/14.*)
